@@ -12,12 +12,12 @@ import aiohttp
 import psutil
 import uvloop
 
-from bot.embedded import embedded_servers
-from bot.tokens import create_token
-from engine.db import connect
-from engine.roster import save_staff
-from tests.deployment import STAFF
-from tests.processes import XINGLIN, free_port, running
+from bot.accounts.tokens import create_token
+from bot.runtime.embedded import embedded_servers
+from engine.db.pool import connect
+from engine.people.roster import save_staff
+from tests.support.deployment import STAFF
+from tests.support.processes import XINGLIN, free_port, running
 
 DRUGS = ["华法林", "布洛芬", "胺碘酮", "辛伐他汀", "地高辛", "二甲双胍", "氯吡格雷", "奥美拉唑", "螺内酯", "缬沙坦"]
 NOTE = f"男，72岁，房颤，胃溃疡，肌酐150，在用{'、'.join(DRUGS)}。今日查房精神可，继续观察。"

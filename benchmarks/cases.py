@@ -10,15 +10,15 @@ from pathlib import Path
 
 import uvloop
 
-from bot.embedded import embedded_servers
-from bot.tokens import create_token
+from bot.accounts.tokens import create_token
+from bot.runtime.embedded import embedded_servers
 from engine.clock import Clock
-from engine.conversation import open_turn
+from engine.turn.store import open_turn
 from skills.case.skill import CaseSkill
 from tests.case.script import INPATIENT, SEED, Script, plan
-from tests.deployment import STAFF, Deployment
-from tests.fakes.model import FakeModel
-from tests.processes import CONDA_CHANNEL
+from tests.support.deployment import STAFF, Deployment
+from tests.support.fakes.model import FakeModel
+from tests.support.processes import CONDA_CHANNEL
 
 RUNS = 30
 MODEL_SECONDS = 0.5

@@ -16,10 +16,10 @@ import tomli_w
 import uvloop
 
 from benchmarks.api import NOTE
-from bot.embedded import embedded_servers
-from tests.fakes.model import FakeModel, call
-from tests.fakes.wecom import FakeWeCom, text_callback
-from tests.processes import CONDA_CHANNEL, XINGLIN, free_port, running
+from bot.runtime.embedded import embedded_servers
+from tests.support.fakes.model import FakeModel, call
+from tests.support.fakes.wecom import FakeWeCom, text_callback
+from tests.support.processes import CONDA_CHANNEL, XINGLIN, free_port, running
 
 SMALL_TALK = "帮我想一句组会的开场白"
 KINDS = {

@@ -18,9 +18,9 @@ from pathlib import Path
 from benchmarks import medication_references as references
 from benchmarks.medication_references import DRUGS, SHARED, alerts, checker, drug, rows
 from engine.errors import UserError
-from skills.medication import ddinter, loader
 from skills.medication.checker import Checker
 from skills.medication.reading.reader import MAX_CHARS
+from skills.medication.rules import ddinter, loader
 from tests.medication.hostile import hostile_texts
 from tests.medication.scoring import all_found, meets, read_cases
 

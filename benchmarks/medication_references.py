@@ -12,10 +12,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from skills.medication import loader
 from skills.medication.checker import Checker
+from skills.medication.concepts import Rule, Side
 from skills.medication.facts import Entity, Facts
-from skills.medication.model import Rule, Side
+from skills.medication.rules import loader
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
 DRUGS, CONDITIONS = SHARED / "drugs/data", SHARED / "conditions/data"

@@ -10,15 +10,15 @@ import time
 from datetime import timedelta
 from pathlib import Path
 
-from bot.console import keys
-from bot.embedded import embedded_servers
+from bot.accounts import keys
+from bot.runtime.embedded import embedded_servers
 from engine.clock import Clock
-from engine.staff import Caller, Grant, Role
+from engine.people.staff import Caller, Grant, Role
 from skills.trial.skill import WARM_SECONDS
-from skills.trial.store.library import Library
-from skills.trial.store.sync import sync
+from skills.trial.store.studies import Library
+from skills.trial.sync.sync import sync
 from tests.console.client import Client
-from tests.deployment import Deployment, person
+from tests.support.deployment import Deployment, person
 
 REPEATS = 9
 SITES, VISITS = 20, range(1, 13)

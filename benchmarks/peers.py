@@ -8,8 +8,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from bot.embedded import embedded_servers
-from tests.processes import CONDA_CHANNEL, XINGLIN
+from bot.runtime.embedded import embedded_servers
+from tests.support.processes import CONDA_CHANNEL, XINGLIN
 
 BENCH = Path(__file__).resolve().parents[2] / "shared" / "bench"
 CONFIG = ("--config", BENCH / "config.toml")

@@ -15,10 +15,10 @@ from pathlib import Path
 
 import tomli_w
 
-from bot.embedded import embedded_servers
-from tests.deployment import eventually
-from tests.fakes.robot import FakeRobot
-from tests.processes import CONDA_CHANNEL, free_port, launch, wait_until_serving
+from bot.runtime.embedded import embedded_servers
+from tests.support.deployment import eventually
+from tests.support.fakes.robot import FakeRobot
+from tests.support.processes import CONDA_CHANNEL, free_port, launch, wait_until_serving
 
 QUESTION = "患者消化性溃疡活动期，能用布洛芬吗"
 PEOPLE, KILLS = 200, 3

@@ -8,11 +8,11 @@ import time
 from datetime import date, timedelta
 from pathlib import Path
 
-from engine.tables import write_workbook
+from engine.files.tables import write_workbook
 from skills.trial.sources.read import read_study
-from skills.trial.study import parse_study
-from skills.trial.visits import due
-from tests.fakes.redcap import TOKEN, FakeRedcap, variable
+from skills.trial.study.config import parse_study
+from skills.trial.study.visits import due
+from tests.support.fakes.redcap import TOKEN, FakeRedcap, variable
 from tests.trial.data.support import write_csv
 
 VISITS = range(1, 21)

@@ -15,19 +15,19 @@ from pathlib import Path
 
 import uvloop
 
-from bot.embedded import embedded_servers
-from engine.conversation import open_turn
+from bot.runtime.embedded import embedded_servers
 from engine.definitions.runner import dry_run
 from engine.definitions.store import load_definition
-from engine.think import think
+from engine.turn.store import open_turn
+from engine.turn.think import think
+from skills.trial.reports.overview import prepare
 from skills.trial.sources.redcap.export import DICTIONARY_COLUMNS
-from skills.trial.store.library import Library
-from skills.trial.store.overview import prepare
-from skills.trial.store.sync import poll_key, sync
+from skills.trial.store.studies import Library
 from skills.trial.store.view import SYNC_JOB
-from skills.trial.study import load_study
-from tests.deployment import Deployment, ShiftedClock, person
-from tests.fakes.wecom import FakeWeCom
+from skills.trial.study.config import load_study
+from skills.trial.sync.sync import poll_key, sync
+from tests.support.deployment import Deployment, ShiftedClock, person
+from tests.support.fakes.wecom import FakeWeCom
 
 TODAY = date(2027, 1, 4)
 VISITS, SITES, WEEKS_APART = 20, 20, 4

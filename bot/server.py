@@ -12,15 +12,15 @@ from aiohttp.typedefs import Handler
 
 from bot.api.app import build_api
 from bot.api.endpoint import PREFIX
+from bot.api.hooks import Hooks
 from bot.channels.base import Malformed
 from bot.console.app import add_console
-from bot.hooks import Hooks
-from bot.ops.monitoring import monitoring_routes
-from bot.runtime import Process
-from engine import jobs
-from engine.db import OUTAGE
+from bot.runtime.monitoring import monitoring_routes
+from bot.runtime.process import Process
+from engine.db.pool import OUTAGE
 from engine.errors import UserError
-from engine.pump import Pump
+from engine.queues import jobs
+from engine.queues.pump import Pump
 
 log = logging.getLogger(__name__)
 

@@ -13,12 +13,12 @@ from bot.channels.official import OfficialSettings
 from bot.channels.robot.connection import RobotSettings
 from bot.channels.wecom.app import AppSettings
 from bot.channels.wecom.kf import KfSettings
-from bot.ops.retention import RetentionSettings
+from bot.runtime.retention import RetentionSettings
 from engine.clock import DEFAULT_ZONE
 from engine.errors import UserError
-from engine.model import ModelSettings
-from engine.section import Limits, Section
-from engine.tables import read_text
+from engine.files.tables import read_text
+from engine.llm.model import ModelSettings
+from engine.settings import Limits, Section
 from skills.trial.settings import TrialSettings
 
 PLAIN_WORDS = {"extra_forbidden": "unknown setting", "missing": "must be set"}

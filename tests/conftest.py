@@ -12,11 +12,11 @@ import pytest
 from blockbuster import blockbuster_ctx
 from hypothesis import settings
 
-from bot.embedded import embedded_servers
-from tests.deployment import STAFF, Deployment, ShiftedClock
-from tests.fakes.model import FakeModel
-from tests.fakes.wecom import FakeWeCom
-from tests.processes import CONDA_CHANNEL
+from bot.runtime.embedded import embedded_servers
+from tests.support.deployment import STAFF, Deployment, ShiftedClock
+from tests.support.fakes.model import FakeModel
+from tests.support.fakes.wecom import FakeWeCom
+from tests.support.processes import CONDA_CHANNEL
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")

@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 
 from bot import wiring
-from engine.tables import write_workbook
-from skills.trial.sample import write_sample_study
+from bot.demo.sample import write_sample_study
+from engine.files.tables import write_workbook
 from tests.conftest import SHARED
-from tests.processes import free_port, running
+from tests.support.processes import free_port, running
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -10,14 +10,16 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
-from bot.api import cases, coding, medication
+from bot.accounts.tokens import require_token
 from bot.api.endpoint import Call, Endpoint, Failure, Refusal
 from bot.api.openapi import document
-from bot.tokens import require_token
-from engine.core import Engine
-from engine.db import OUTAGE
+from bot.features.case import case_api as cases
+from bot.features.case import coding_api as coding
+from bot.features.medication import api as medication
+from engine.db.pool import OUTAGE
 from engine.errors import UserError
-from engine.model import explain
+from engine.llm.model import explain
+from engine.turn.core import Engine
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,8 @@ from typing import Any, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, field_validator
 
-from engine.core import Engine
-from engine.staff import Caller
+from engine.people.staff import Caller
+from engine.turn.core import Engine
 
 PREFIX = "/api/v1"
 

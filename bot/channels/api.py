@@ -11,7 +11,7 @@ import aiohttp
 import orjson
 
 from bot.channels.base import UNREADABLE, Host, TryAgain, Undeliverable
-from engine.db import transaction
+from engine.db.pool import transaction
 from engine.errors import UserError
 
 TIMEOUT = aiohttp.ClientTimeout(total=10)

@@ -8,9 +8,9 @@ import aiohttp
 from aiohttp import web
 
 from engine.clock import Clock
-from engine.db import Executor, Pool
-from engine.outbox import Destination, File
-from engine.turn import Rating
+from engine.db.pool import Executor, Pool
+from engine.queues.outbox import Destination, File
+from engine.turn.turn import Rating
 
 MAX_ID_BYTES = 2000  # all of a message's ids together, which must fit an index
 # What reading JSON of an unexpected shape raises.

@@ -10,8 +10,8 @@ from bot.channels.api import JSON, Api, Reply, diagnosing, request
 from bot.channels.base import Abilities, Host, Message, Parcel
 from bot.channels.envelope import AesKey, Envelope
 from bot.channels.personal import TEXT_BYTES, PersonalWeChat
-from engine.db import transaction
-from engine.section import Section
+from engine.db.pool import transaction
+from engine.settings import Section
 
 PATH = "/wechat/official"
 

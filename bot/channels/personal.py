@@ -3,11 +3,11 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from bot.binding import owner_of
+from bot.accounts.binding import owner_of
 from bot.channels.api import Refused
 from bot.channels.base import Channel, Host, Message, Parcel, QuotaSpent, TryAgain, Undeliverable
 from bot.channels.markup import without_links
-from engine.db import Connection, Executor
+from engine.db.pool import Connection, Executor
 
 QUOTA = 5
 WINDOW = timedelta(hours=47, minutes=55)

@@ -20,14 +20,14 @@ from bot.cli import (
     serve,
     skills,
     staff,
-    study,
     tokens,
 )
-from bot.cli import case as work_up
+from bot.features.case import case_commands as work_up
+from bot.features.case import coding_commands as case
+from bot.features.medication import commands as medication
+from bot.features.trial import commands as trial
+from bot.features.trial import sync_command as study
 from engine.errors import UserError, unwrapped
-from skills.case import commands as case
-from skills.medication import commands as medication
-from skills.trial import commands as trial
 
 app = typer.Typer(
     help="Xinglin (杏林), a clinical assistant inside WeChat and WeCom.",

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.common import Config, Result, run
+from bot.terminal.running import Config, Result, run
 
 if TYPE_CHECKING:
     from bot.settings import Settings
-    from engine.db import Pool
-    from engine.migrate import Migrations
+    from engine.db.migrate import Migrations
+    from engine.db.pool import Pool
 
 app = typer.Typer()
 
@@ -45,10 +45,10 @@ def restore(
 
 def _unmigrated(config: Path | None, work: "Callable[[Pool, Migrations], Awaitable[Result]]") -> Result:
     from bot import wiring
-    from bot.runtime import database_url
+    from bot.runtime.process import database_url
     from bot.settings import load_settings
-    from engine.db import connect
-    from engine.migrate import load_migrations
+    from engine.db.migrate import load_migrations
+    from engine.db.pool import connect
 
     settings = load_settings(config)
     migrations = load_migrations(wiring.migration_folders(wiring.build_skills(settings)))

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.common import Config, with_engine
+from bot.terminal.running import Config, with_engine
 
 app = typer.Typer(help="Tie personal WeChat accounts to members of staff.", no_args_is_help=True)
 
@@ -12,8 +12,8 @@ app = typer.Typer(help="Tie personal WeChat accounts to members of staff.", no_a
 @app.command()
 def code(staff: Annotated[str, typer.Argument(help="The person's id.")], config: Config = None) -> None:
     """Print a single-use code, which the person sends from the account to be bound."""
-    from bot.binding import create_code
-    from engine.audit import COMMAND_LINE
+    from bot.accounts.binding import create_code
+    from engine.db.audit import COMMAND_LINE
 
     print(with_engine(config, lambda engine: create_code(engine.db, staff, COMMAND_LINE)))
 
@@ -21,7 +21,7 @@ def code(staff: Annotated[str, typer.Argument(help="The person's id.")], config:
 @app.command("list")
 def list_(config: Config = None) -> None:
     """Print each bound account's owner, channel, id and date."""
-    from bot.binding import list_accounts
+    from bot.accounts.binding import list_accounts
 
     for row in with_engine(config, lambda engine: list_accounts(engine.db)):
         print(row["staff_id"], row["channel"], row["account"], f"{row['bound_at']:%F}", sep="\t")
@@ -30,8 +30,8 @@ def list_(config: Config = None) -> None:
 @app.command()
 def remove(channel: str, account: str, config: Config = None) -> None:
     """Take an account's access away, at once."""
-    from bot.binding import unbind
-    from engine.audit import COMMAND_LINE
+    from bot.accounts.binding import unbind
+    from engine.db.audit import COMMAND_LINE
 
     with_engine(config, lambda engine: unbind(engine.db, channel, account, COMMAND_LINE))
     print(f"Unbound {account}.")

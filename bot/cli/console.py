@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.common import Config, with_engine
+from bot.terminal.running import Config, with_engine
 from engine.errors import UserError
 
 if TYPE_CHECKING:
-    from engine.core import Engine
+    from engine.turn.core import Engine
 
 app = typer.Typer(help="The web console.", no_args_is_help=True)
 
@@ -16,11 +16,11 @@ app = typer.Typer(help="The web console.", no_args_is_help=True)
 @app.command()
 def link(staff_id: Annotated[str, typer.Argument(metavar="ID")], config: Config = None) -> None:
     """Print a link that signs this person in, once, within ten minutes."""
-    from bot.console import keys
+    from bot.accounts import keys
     from bot.settings import load_settings
-    from engine import audit
-    from engine.db import transaction
-    from engine.staff import find_staff
+    from engine.db import audit
+    from engine.db.pool import transaction
+    from engine.people.staff import find_staff
 
     server, key = load_settings(config).server, keys.new_key()
 

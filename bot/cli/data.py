@@ -9,7 +9,7 @@ import typer
 from engine.errors import UserError
 
 if TYPE_CHECKING:
-    from engine.packs import Installed, PackKind
+    from engine.files.packs import Installed, PackKind
 
 app = typer.Typer(help="Add, list and remove data packs.", no_args_is_help=True)
 
@@ -18,7 +18,7 @@ Kind = Annotated[str, typer.Argument(help="One of the kinds that `xinglin data l
 
 def pack_kinds() -> "list[PackKind]":
     from skills.case.coding import packs as coding
-    from skills.medication import packs as medication
+    from skills.medication.rules import packs as medication
 
     return [
         *medication.KINDS,
@@ -64,7 +64,7 @@ def _named(name: str) -> "PackKind":
 
 
 def _install(name: str, install: "Callable[[PackKind], Installed]") -> None:
-    from bot.ops.progress import progress
+    from bot.terminal.progress import progress
 
     kind = _named(name)
     if kind.licence:

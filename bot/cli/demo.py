@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.common import Config, run, until_stopped
+from bot.terminal.running import Config, run, until_stopped
 
 if TYPE_CHECKING:
     from bot.settings import Settings
@@ -19,12 +19,12 @@ def demo(
     """Try it in a browser, with a sample study. Of the settings, only the model and the mirror are used."""
     import logging
 
-    from bot.demo import demo_settings, only_demo_in, running_demo
-    from bot.logs import configure_logs
-    from bot.ops.shutdown import running_until
+    from bot.demo.app import demo_settings, only_demo_in, running_demo
+    from bot.runtime.logs import configure_logs
+    from bot.runtime.shutdown import running_until
     from bot.settings import load_settings
     from engine.clock import Clock
-    from engine.paths import state_dir
+    from engine.files.paths import state_dir
 
     async def main(ready: "Settings") -> None:
         async with running_until(until_stopped, ready.server.drain_seconds) as stack:

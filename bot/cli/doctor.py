@@ -2,7 +2,7 @@
 
 import typer
 
-from bot.cli.common import Config, run
+from bot.terminal.running import Config, run
 from engine.errors import UserError
 
 app = typer.Typer()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.common import Config, run
+from bot.terminal.running import Config, run
 from engine.errors import UserError
 
 if TYPE_CHECKING:
@@ -31,8 +31,8 @@ def evaluate(
     """Score the configured model on invented chats. It uses neither your database nor your channels."""
     import logging
 
-    from bot.logs import configure_logs
     from bot.ops.evaluation import scenarios, scoring, stage
+    from bot.runtime.logs import configure_logs
     from bot.settings import load_settings
 
     settings, script = load_settings(config), scenarios.shipped()
@@ -60,10 +60,10 @@ async def _play(settings: "Settings", script: "Script", at_once: int) -> "list[O
     from bot.ops import model_checks
     from bot.ops.evaluation.scoring import Outcome
     from bot.ops.evaluation.stage import Theatre
-    from bot.ops.progress import progress
-    from bot.runtime import database_url
-    from engine.db import connect
-    from engine.model import Model
+    from bot.runtime.process import database_url
+    from bot.terminal.progress import progress
+    from engine.db.pool import connect
+    from engine.llm.model import Model
 
     if not settings.model:
         raise UserError("model: must be set, since it is what is scored")

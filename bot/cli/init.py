@@ -14,7 +14,7 @@ EXAMPLE = Path(__file__).parents[1] / "config.example.toml"
 @app.command()
 def init(path: Annotated[Path, typer.Argument(help="A new file, or its folder.")] = Path("config.toml")) -> None:
     """Write a commented settings file that works as it is."""
-    from bot.ops.files import new_private_file
+    from bot.terminal.files import new_private_file
 
     file = path / "config.toml" if path.is_dir() else path
     with new_private_file(file) as settings:

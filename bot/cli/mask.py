@@ -16,7 +16,7 @@ def mask(
     jsonl: Annotated[Path | None, typer.Option(help='A file with {"text": ...} on each line.')] = None,
 ) -> None:
     """Replace names, numbers, addresses and personal dates with placeholders. Each line stands alone."""
-    from engine.jsonl import print_json, read_texts
+    from engine.files.jsonl import print_json, read_texts
     from engine.masking.masker import Masker
     from skills.medication.checker import CHECKER
 

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.common import Config, with_engine
+from bot.terminal.running import Config, with_engine
 
 if TYPE_CHECKING:
     from bot.ops.reports import Period, Rows
-    from engine.core import Engine
-    from engine.migrate import Migrations
+    from engine.db.migrate import Migrations
+    from engine.turn.core import Engine
 
 app = typer.Typer()
 person_app = typer.Typer(help="Export or erase one person's data.", no_args_is_help=True)
@@ -61,9 +61,9 @@ def export(
     staff_id: StaffId, file: Annotated[Path, typer.Argument(help="A new .jsonl file.")], config: Config = None
 ) -> None:
     """Write every row that names a person, one JSON object a line."""
-    from bot.ops.files import new_private_file
     from bot.ops.personal_data import export_person
-    from engine.audit import COMMAND_LINE
+    from bot.terminal.files import new_private_file
+    from engine.db.audit import COMMAND_LINE
 
     with new_private_file(file) as lines:
         rows = with_engine(config, lambda e: export_person(e.db, _migrations(e), staff_id, lines, COMMAND_LINE))
@@ -78,7 +78,7 @@ def erase(
 ) -> None:
     """Delete a person's messages, cases, memory and access, for good."""
     from bot.ops.personal_data import erase_person
-    from engine.audit import COMMAND_LINE
+    from engine.db.audit import COMMAND_LINE
 
     done = with_engine(config, lambda e: erase_person(e.db, _migrations(e), staff_id, COMMAND_LINE, dry_run=not yes))
     print(f"{'Erased' if yes else 'Would erase'}: {_listed(done.erased)}.")
@@ -106,7 +106,7 @@ def _report(config: Path | None, output: Path | None, rows: "Callable[[Engine], 
 
 def _migrations(engine: "Engine") -> "Migrations":
     from bot.wiring import migration_folders
-    from engine.migrate import load_migrations
+    from engine.db.migrate import load_migrations
 
     return load_migrations(migration_folders(engine.skills))
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from bot.cli.common import Config, run, until_stopped
+from bot.terminal.running import Config, run, until_stopped
 from engine.errors import UserError
 
 if TYPE_CHECKING:
@@ -16,9 +16,9 @@ app = typer.Typer()
 @app.command()
 def serve(config: Config = None) -> None:
     """Migrate, then answer chat. With the embedded servers it runs the worker too."""
-    from bot.logs import configure_logs
-    from bot.ops.shutdown import running_until
-    from bot.runtime import open_process
+    from bot.runtime.logs import configure_logs
+    from bot.runtime.process import open_process
+    from bot.runtime.shutdown import running_until
     from bot.server import build_app, serving
     from bot.settings import load_settings
 
@@ -30,7 +30,7 @@ def serve(config: Config = None) -> None:
             process = await stack.enter_async_context(open_process(ready, "all" if embedded else "server"))
             await stack.enter_async_context(serving(process, build_app(process)))
             if embedded:
-                from bot.worker import working
+                from bot.runtime.worker import working
 
                 await stack.enter_async_context(working(process))
 
@@ -41,11 +41,11 @@ def serve(config: Config = None) -> None:
 @app.command()
 def worker(config: Config = None) -> None:
     """Send alerts and reminders, sync studies and profile conversations. For a database of your own."""
-    from bot.logs import configure_logs
-    from bot.ops.shutdown import running_until
-    from bot.runtime import open_process
+    from bot.runtime.logs import configure_logs
+    from bot.runtime.process import open_process
+    from bot.runtime.shutdown import running_until
+    from bot.runtime.worker import working
     from bot.settings import load_settings
-    from bot.worker import working
 
     async def main(ready: "Settings") -> None:
         async with running_until(until_stopped, ready.server.drain_seconds) as stack:

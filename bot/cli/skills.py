@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.common import Config, with_engine
+from bot.terminal.running import Config, with_engine
 from engine.errors import UserError
 
 if TYPE_CHECKING:
-    from engine.core import Engine
+    from engine.turn.core import Engine
 
 app = typer.Typer(help="Skills defined in JSON. Changes need no restart.", no_args_is_help=True)
 
@@ -34,10 +34,10 @@ def list_(config: Config = None) -> None:
 @app.command()
 def add(file: Path, config: Config = None) -> None:
     """Add a skill from a JSON file, or replace the one of that name."""
-    from engine.audit import COMMAND_LINE
+    from engine.db.audit import COMMAND_LINE
     from engine.definitions.schema import parse_definition
     from engine.definitions.store import save_definition
-    from engine.tables import read_text
+    from engine.files.tables import read_text
 
     text = read_text(file)
 
@@ -52,7 +52,7 @@ def add(file: Path, config: Config = None) -> None:
 @app.command()
 def remove(name: str, config: Config = None) -> None:
     """Stop a skill."""
-    from engine.audit import COMMAND_LINE
+    from engine.db.audit import COMMAND_LINE
     from engine.definitions.store import install_shipped, remove_definition
 
     async def work(engine: "Engine") -> None:
@@ -72,7 +72,7 @@ def run(
     """Run a skill now, for each of its recipients."""
     from engine.definitions import runner, triggers
     from engine.definitions.store import load_definition
-    from engine.staff import all_staff
+    from engine.people.staff import all_staff
 
     async def work(engine: "Engine") -> None:
         await engine.start()

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.common import Config, with_engine
+from bot.terminal.running import Config, with_engine
 
 app = typer.Typer(help="The people who are served.", no_args_is_help=True)
 
@@ -13,8 +13,8 @@ app = typer.Typer(help="The people who are served.", no_args_is_help=True)
 @app.command("import")
 def import_(file: Path, config: Config = None) -> None:
     """Add or update people from a CSV or Excel file with id, name, role and optionally study, sites."""
-    from engine.audit import COMMAND_LINE
-    from engine.roster import read_roster, save_staff
+    from engine.db.audit import COMMAND_LINE
+    from engine.people.roster import read_roster, save_staff
 
     people = read_roster(file)
     with_engine(config, lambda engine: save_staff(engine.db, people, COMMAND_LINE))
@@ -24,8 +24,8 @@ def import_(file: Path, config: Config = None) -> None:
 @app.command("list")
 def list_(config: Config = None) -> None:
     """Print everyone with their roles."""
-    from engine.roster import describe_grants
-    from engine.staff import all_staff
+    from engine.people.roster import describe_grants
+    from engine.people.staff import all_staff
 
     for person in with_engine(config, lambda engine: all_staff(engine.db)):
         print(person.id, person.name, describe_grants(person), sep="\t")
@@ -34,8 +34,8 @@ def list_(config: Config = None) -> None:
 @app.command()
 def remove(staff_id: Annotated[str, typer.Argument(metavar="ID")], config: Config = None) -> None:
     """Take away a person's access, preferences and reminders, at once."""
-    from engine.audit import COMMAND_LINE
-    from engine.roster import remove_staff
+    from engine.db.audit import COMMAND_LINE
+    from engine.people.roster import remove_staff
 
     with_engine(config, lambda engine: remove_staff(engine.db, staff_id, COMMAND_LINE))
     print(f"Removed {staff_id}.")

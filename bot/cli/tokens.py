@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.common import Config, with_engine
+from bot.terminal.running import Config, with_engine
 
 app = typer.Typer(help="Bearer tokens for the HTTP API.", no_args_is_help=True)
 
@@ -16,8 +16,8 @@ def create(
     config: Config = None,
 ) -> None:
     """Print a new token. It cannot be shown again."""
-    from bot.tokens import create_token
-    from engine.audit import COMMAND_LINE
+    from bot.accounts.tokens import create_token
+    from engine.db.audit import COMMAND_LINE
 
     print(with_engine(config, lambda engine: create_token(engine.db, name, staff, COMMAND_LINE)))
 
@@ -25,7 +25,7 @@ def create(
 @app.command("list")
 def list_(config: Config = None) -> None:
     """Print each token's name, owner and date."""
-    from bot.tokens import list_tokens
+    from bot.accounts.tokens import list_tokens
 
     for token in with_engine(config, lambda engine: list_tokens(engine.db)):
         print(token["name"], token["staff_id"], f"{token['created_at']:%F}", sep="\t")
@@ -34,8 +34,8 @@ def list_(config: Config = None) -> None:
 @app.command()
 def revoke(name: str, config: Config = None) -> None:
     """Stop a token from working, at once."""
-    from bot.tokens import revoke_token
-    from engine.audit import COMMAND_LINE
+    from bot.accounts.tokens import revoke_token
+    from engine.db.audit import COMMAND_LINE
 
     with_engine(config, lambda engine: revoke_token(engine.db, name, COMMAND_LINE))
     print(f"Revoked {name}.")

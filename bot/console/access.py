@@ -14,15 +14,15 @@ from urllib.parse import quote
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from bot.console import keys
+from bot.accounts import keys
+from bot.accounts.tokens import digest
 from bot.console.render import render
-from bot.runtime import Process
-from bot.tokens import digest
-from engine import audit
-from engine.core import Engine
+from bot.runtime.process import Process
+from engine.db import audit
 from engine.errors import UserError
-from engine.outbox import File
-from engine.staff import Caller, Role, Scope
+from engine.people.staff import Caller, Role, Scope
+from engine.queues.outbox import File
+from engine.turn.core import Engine
 
 PROCESS = web.AppKey("console_process", Process)
 IS_DEMO = web.AppKey("is_demo", bool)

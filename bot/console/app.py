@@ -3,11 +3,14 @@
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from bot.console import keys
+from bot.accounts import keys
 from bot.console.access import FRAGMENT, PROCESS, Refusal, not_found
-from bot.console.pages import chat, logs, medication, ratings, sign_in, skills, staff, study, today, tracker
+from bot.console.pages import chat, logs, ratings, sign_in, skills, staff, today
 from bot.console.render import STATIC, render
-from bot.runtime import Process
+from bot.features.medication import pages as medication
+from bot.features.trial import study_pages as study
+from bot.features.trial import tracker_pages as tracker
+from bot.runtime.process import Process
 from engine.errors import UserError
 
 HEADERS = {

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from skills.medication.verdict import Finding, Verdict
+from skills.medication.check.verdict import Finding, Verdict
 
 DAYS_BEFORE, DAYS_AFTER = 14, 21
 CURVE_POINTS = 400

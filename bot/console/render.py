@@ -9,7 +9,7 @@ import orjson
 from aiohttp import web
 from jinja2.runtime import Context
 
-from engine.staff import Caller, Role
+from engine.people.staff import Caller, Role
 
 STATIC = Path(__file__).with_name("static")
 TEMPLATES = Path(__file__).with_name("templates")

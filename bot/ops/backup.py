@@ -22,13 +22,13 @@ import orjson
 from pydantic import BaseModel, Field
 
 from bot.ops.catalog import VERSIONS, Table, created_by, own_sequences, own_tables, quoted
-from bot.ops.files import new_private_file
-from bot.ops.progress import progress
-from engine import audit
-from engine.db import OUTAGE, Connection, Pool, transaction
+from bot.terminal.files import new_private_file
+from bot.terminal.progress import progress
+from engine.db import audit
+from engine.db.migrate import LOCK, Migrations, apply_migrations, refuse_newer
+from engine.db.pool import OUTAGE, Connection, Pool, transaction
 from engine.errors import UserError
-from engine.migrate import LOCK, Migrations, apply_migrations, refuse_newer
-from engine.paths import state_dir
+from engine.files.paths import state_dir
 
 FORMAT = 1
 MANIFEST = "manifest.json"

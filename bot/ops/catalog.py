@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from engine.db import Executor
-from engine.migrate import Migrations
+from engine.db.migrate import Migrations
+from engine.db.pool import Executor
 
 VERSIONS = "schema_version"
 CREATED = re.compile(

@@ -16,19 +16,19 @@ from bot import wiring
 from bot.channels import web
 from bot.channels.base import Channel, Host
 from bot.ops import model_checks
-from bot.ops.monitoring import worker_alive
-from bot.ops.progress import progress
-from bot.runtime import open_engine
+from bot.runtime.monitoring import worker_alive
+from bot.runtime.process import open_engine
+from bot.runtime.worker import connect_redis
 from bot.settings import Settings
-from bot.worker import connect_redis
-from engine.core import Engine
+from bot.terminal.progress import progress
 from engine.errors import UserError
-from engine.model import Model
-from engine.staff import all_staff
+from engine.llm.model import Model
+from engine.people.staff import all_staff
+from engine.turn.core import Engine
 from skills.medication.checker import CHECKER
 from skills.trial.sources.read import read_study
-from skills.trial.store.sync import READ_SECONDS
-from skills.trial.study import load_study
+from skills.trial.study.config import load_study
+from skills.trial.sync.sync import READ_SECONDS
 
 CHECK_SECONDS = 30
 MAX_CLOCK_GAP_SECONDS = 60

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from engine.errors import UserError
-from engine.model import STRUCTURED_ATTEMPTS, Message, Model, ModelUnavailable
+from engine.llm.model import STRUCTURED_ATTEMPTS, Message, Model, ModelUnavailable
 
 MOST_CALLS = STRUCTURED_ATTEMPTS
 ADVICE = {

@@ -13,11 +13,11 @@ from dataclasses import dataclass
 from typing import IO
 
 from bot.ops.catalog import Table, own_tables, quoted
-from engine import audit
-from engine.db import Connection, Pool, transaction
+from engine.db import audit
+from engine.db.migrate import Migrations
+from engine.db.pool import Connection, Pool, transaction
 from engine.errors import UserError
-from engine.migrate import Migrations
-from engine.outbox import FORWARD
+from engine.queues.outbox import FORWARD
 
 ROWS_AT_ONCE = 200
 # In every query $1 lists the person's names in lower case: first the id, then their accounts on the channels.

@@ -9,12 +9,12 @@ from datetime import date, datetime, time, timedelta
 from pathlib import Path
 from typing import IO
 
-from bot.ops.files import new_private_file
-from engine.core import Engine
-from engine.db import transaction
+from bot.terminal.files import new_private_file
+from engine.db.pool import transaction
 from engine.errors import UserError
-from engine.tables import write_workbook
-from skills.trial.store.library import spelling
+from engine.files.tables import write_workbook
+from engine.turn.core import Engine
+from skills.trial.store.studies import spelling
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 MAX_WORKBOOK_ROWS = 200_000

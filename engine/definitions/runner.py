@@ -8,19 +8,20 @@ from typing import Any
 
 import orjson
 
-from engine import gate, prompt
-from engine.conversation import commit, open_turn
-from engine.core import Engine
+from engine.definitions.logic import holds
 from engine.definitions.schema import PAYLOAD, Definition, HardRule, SoftInstruction
 from engine.definitions.store import load_definition
 from engine.errors import UserError
-from engine.jobs import Job, Later
-from engine.logic import holds
-from engine.model import ModelUnavailable
-from engine.outbox import Outgoing
-from engine.react import react
-from engine.staff import Caller, scopes_from
-from engine.turn import Turn
+from engine.llm.model import ModelUnavailable
+from engine.people.staff import Caller, scopes_from
+from engine.queues.jobs import Job, Later
+from engine.queues.outbox import Outgoing
+from engine.turn import gate
+from engine.turn import prompts as prompt
+from engine.turn.core import Engine
+from engine.turn.react import react
+from engine.turn.store import commit, open_turn
+from engine.turn.turn import Turn
 
 CHAT = "scheduled"
 NOTHING = "无"

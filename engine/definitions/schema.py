@@ -8,14 +8,14 @@ import orjson
 from cronsim import CronSim, CronSimError
 from pydantic import AliasChoices, Field, ValidationError, field_validator, model_validator
 
+from engine.definitions.logic import check_rule
 from engine.errors import UserError
-from engine.logic import check_rule
-from engine.model import explain
-from engine.section import Section
-from engine.staff import Caller, Role
+from engine.llm.model import explain
+from engine.people.staff import Caller, Role
+from engine.settings import Section
 
 if TYPE_CHECKING:
-    from engine.core import Engine
+    from engine.turn.core import Engine
 
 MAX_DEFINITION_CHARS = 50_000
 PAYLOAD = "payload"

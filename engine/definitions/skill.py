@@ -2,9 +2,9 @@
 
 from datetime import datetime
 
-from engine.core import Engine
 from engine.definitions import runner, store, triggers
-from engine.skill import Skill
+from engine.turn.core import Engine
+from engine.turn.skill import Skill
 
 REPLAN_SECONDS = 15
 

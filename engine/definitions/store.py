@@ -4,11 +4,11 @@ import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 
-from engine import audit
-from engine.core import Engine
-from engine.db import Executor, transaction
+from engine.db import audit
+from engine.db.pool import Executor, transaction
 from engine.definitions.schema import Definition, parse_definition
 from engine.errors import UserError
+from engine.turn.core import Engine
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,12 @@ from typing import Any
 
 from cronsim import CronSim
 
-from engine.core import Engine
-from engine.db import Executor
+from engine.db.pool import Executor
 from engine.definitions.schema import Definition
 from engine.definitions.store import load_definitions
-from engine.memory.profile import load_profiles
-from engine.staff import Scope, all_staff, storable
+from engine.people.profile import load_profiles
+from engine.people.staff import Scope, all_staff, storable
+from engine.turn.core import Engine
 
 JOB = "definition"
 

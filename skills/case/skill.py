@@ -9,16 +9,16 @@ from typing import Annotated
 
 from pydantic import Field
 
-from engine.db import Connection
+from engine.db.pool import Connection
 from engine.errors import UserError
-from engine.skill import Reading, Skill
-from engine.staff import Caller
-from engine.tools import Receipt, Tool
-from engine.turn import Turn
-from skills.case import store
-from skills.case.background import Background
+from engine.people.staff import Caller
+from engine.turn.skill import Reading, Skill
+from engine.turn.tools import Receipt, Tool
+from engine.turn.turn import Turn
 from skills.case.chat import codes, dialogue
 from skills.case.coding.systems import live_systems
+from skills.case.workup import store
+from skills.case.workup.background import Background
 
 # 病例报告表怎么填 and DRG是什么 are not commands.
 COMMAND = re.compile(

@@ -8,15 +8,15 @@ checker.judge(checker.read(history) + checker.read_names(["WARFARIN", "阿司匹
 from collections.abc import Iterable
 from typing import Literal
 
-from engine.packs import Live
-from skills.medication import ddinter, hospital, loader, packs
+from engine.files.packs import Live
+from engine.text.folding import fold
+from skills.medication.check.judging import judge
+from skills.medication.check.verdict import Verdict
+from skills.medication.concepts import Knowledge, Pair
 from skills.medication.facts import Facts, Unknown
-from skills.medication.graph import ConflictGraph
-from skills.medication.judging import judge
-from skills.medication.model import Knowledge, Pair
 from skills.medication.reading.reader import Reader
-from skills.medication.spelling import fold
-from skills.medication.verdict import Verdict
+from skills.medication.rules import ddinter, hospital, loader, packs
+from skills.medication.rules.graph import ConflictGraph
 
 
 class Checker:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
-from skills.medication.model import Range
+from skills.medication.concepts import Range
 
 Status = Literal["present", "past", "allergy", "stopped", "denied", "relative", "hypothetical", "unlisted"]
 

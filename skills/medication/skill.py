@@ -7,20 +7,20 @@ from typing import Annotated
 
 from pydantic import Field
 
-from engine.core import Engine
 from engine.errors import UserError
-from engine.skill import Prose, Reading, Skill
-from engine.staff import Caller
-from engine.tools import Tool
-from engine.turn import Turn
-from skills.medication import dialogue, intent, model_words, render
+from engine.people.staff import Caller
+from engine.text.folding import fold
+from engine.turn.core import Engine
+from engine.turn.skill import Prose, Reading, Skill
+from engine.turn.tools import Tool
+from engine.turn.turn import Turn
+from skills.medication.chat import dialogue, intent, model_words, render
+from skills.medication.chat.dialogue import Topic
+from skills.medication.chat.intent import Intent
+from skills.medication.check.verdict import Verdict
 from skills.medication.checker import CHECKER, Checker
-from skills.medication.dialogue import Topic
 from skills.medication.facts import Facts
-from skills.medication.intent import Intent
 from skills.medication.reading.reader import Message
-from skills.medication.spelling import fold
-from skills.medication.verdict import Verdict
 
 _LONG_TEXT = 2000  # characters; reading more could hold up the event loop
 _OBSERVATION = (

@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from skills.medication import loader
+from skills.medication.rules import loader
 
 
 def main(folder: Path) -> int:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field, SecretStr
 
-from engine.section import Section
+from engine.settings import Section
 
 
 class TrialSettings(Section):

@@ -5,21 +5,21 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
-from engine.core import Engine
-from engine.skill import Reading
-from engine.staff import RECORDING_ROLES, Caller
-from engine.tools import Tool
-from engine.turn import Turn
-from engine.when import state_calendar
+from engine.people.staff import RECORDING_ROLES, Caller
+from engine.text.when import state_calendar
+from engine.turn.core import Engine
+from engine.turn.skill import Reading
+from engine.turn.tools import Tool
+from engine.turn.turn import Turn
 from skills.trial.chat import coordinating, drugs, participant, reading, sae, study, visits
-from skills.trial.reports import alert, problems, rows, weekly
+from skills.trial.reports import alert, overview, problems, rows, weekly
 from skills.trial.safety import clocks, escalation
 from skills.trial.settings import TrialSettings
-from skills.trial.store import changes, overview, sync
-from skills.trial.store.library import Library
+from skills.trial.store.studies import Library
 from skills.trial.store.view import SYNC_JOB
-from skills.trial.study import Study
-from skills.trial.workdays import calendar_warning
+from skills.trial.study.config import Study
+from skills.trial.study.workdays import calendar_warning
+from skills.trial.sync import changes, sync
 
 log = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@ import asyncio
 
 import pytest
 
-from bot.tokens import create_token
+from bot.accounts.tokens import create_token
 from skills.case.coding.packs import DRG, ICD
 from tests.coding.conftest import ICD_FILES, SCHEME, write
-from tests.deployment import eventually
+from tests.support.deployment import eventually
 
 
 @pytest.fixture

@@ -5,10 +5,10 @@ import pytest
 from fhirclient.models.bundle import Bundle
 
 from engine.masking.masker import Masker
-from skills.case import fhir
+from skills.case.workup import fhir
 from tests.case.script import ASKING, DIAGNOSIS, IDENTIFIERS, INPATIENT, INTAKE, QUESTION, SEED, Script, held, plan
-from tests.deployment import eventually
-from tests.fakes.model import down
+from tests.support.deployment import eventually
+from tests.support.fakes.model import down
 
 STAGES = ["patient_info", "diagnosis", "treatment_plan", "coding_result", "audit_result"]
 

@@ -6,14 +6,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.channels.base import Message
-from engine.conversation import open_turn
 from engine.errors import UserError
+from engine.turn.store import open_turn
 from skills.case.chat import answers, codes
 from skills.case.skill import CaseSkill
 from skills.medication.checker import CHECKER
 from tests.case.script import ASKING, DIAGNOSIS, IDENTIFIERS, INPATIENT, QUESTION, Script, held, plan
-from tests.deployment import eventually
-from tests.fakes.model import call, down
+from tests.support.deployment import eventually
+from tests.support.fakes.model import call, down
 
 CASE = f"病例 {INPATIENT}"
 

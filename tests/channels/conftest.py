@@ -3,14 +3,14 @@
 import pytest
 
 from bot import wiring
-from bot.binding import create_code
-from engine.outbox import File
-from engine.skill import Reading, Skill
-from tests.deployment import STAFF, eventually, person
-from tests.fakes import wecom
-from tests.fakes.kf import OPEN_KFID, FakeKf
-from tests.fakes.official import FakeOfficial
-from tests.fakes.robot import FakeRobot
+from bot.accounts.binding import create_code
+from engine.queues.outbox import File
+from engine.turn.skill import Reading, Skill
+from tests.support.deployment import STAFF, eventually, person
+from tests.support.fakes import wecom
+from tests.support.fakes.kf import OPEN_KFID, FakeKf
+from tests.support.fakes.official import FakeOfficial
+from tests.support.fakes.robot import FakeRobot
 
 TEAM = [*STAFF, person("crc", "林悦", "crc", "S1", ["01"]), person("pi", "王岚", "pi", "S1")]
 

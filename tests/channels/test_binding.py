@@ -2,9 +2,9 @@
 
 import asyncio
 
-from bot import binding
-from bot.binding import code_in, create_code, list_accounts, unbind
-from engine.roster import remove_staff
+from bot.accounts import binding
+from bot.accounts.binding import code_in, create_code, list_accounts, unbind
+from engine.people.roster import remove_staff
 
 WRONG = "XL-2222-3333-4444"
 STRANGER = "你还没有使用权限"

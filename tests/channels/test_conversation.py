@@ -2,9 +2,9 @@
 
 import re
 
-from engine.memory.brevity import OFFER
-from engine.outbox import Outgoing, queue
-from tests.deployment import eventually
+from engine.queues.outbox import Outgoing, queue
+from engine.turn.brevity import OFFER
+from tests.support.deployment import eventually
 
 LONG = "".join(f"这是开场白的第{n}句，写得比较啰嗦一些。" for n in range(1, 13))
 ULCER = "患者消化性溃疡活动期，能用布洛芬吗"

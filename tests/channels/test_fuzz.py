@@ -3,10 +3,10 @@
 import copy
 import random
 
-from tests.deployment import eventually
-from tests.fakes import wecom
-from tests.fakes.kf import OPEN_KFID
-from tests.fakes.official import APP_ID
+from tests.support.deployment import eventually
+from tests.support.fakes import wecom
+from tests.support.fakes.kf import OPEN_KFID
+from tests.support.fakes.official import APP_ID
 
 ROUNDS = 250
 LONG = random.Random(0).randbytes(6000).hex()  # more than an index takes, even compressed

@@ -3,10 +3,10 @@
 import pytest
 
 from bot.channels.robot.reading import without_mention
-from engine.outbox import Destination, Outgoing, queue
-from engine.staff import Scope
-from tests.deployment import person
-from tests.fakes.model import call
+from engine.people.staff import Scope
+from engine.queues.outbox import Destination, Outgoing, queue
+from tests.support.deployment import person
+from tests.support.fakes.model import call
 
 GROUP = "wrGroup"
 

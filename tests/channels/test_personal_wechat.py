@@ -7,9 +7,9 @@ import pytest
 
 from bot.channels.personal import LAST_ONE
 from engine.errors import UserError
-from engine.outbox import Outgoing, queue
-from tests.deployment import eventually
-from tests.fakes import wecom
+from engine.queues.outbox import Outgoing, queue
+from tests.support.deployment import eventually
+from tests.support.fakes import wecom
 
 VERY_LONG = "".join(f"第{n}句话要完整地到达。" for n in range(400))
 

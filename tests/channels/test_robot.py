@@ -12,12 +12,12 @@ from bot.channels.robot import connection, link
 from bot.channels.robot.stream import FOLLOWS
 from bot.channels.split import split
 from engine.errors import UserError
-from engine.outbox import Outgoing, queue
-from tests import processes
-from tests.deployment import eventually
-from tests.fakes import model
-from tests.fakes.model import call
-from tests.fakes.robot import EXPIRED, NOT_SUBSCRIBED, TOO_OFTEN, FakeRobot, displayed
+from engine.queues.outbox import Outgoing, queue
+from tests.support import processes
+from tests.support.deployment import eventually
+from tests.support.fakes import model
+from tests.support.fakes.model import call
+from tests.support.fakes.robot import EXPIRED, NOT_SUBSCRIBED, TOO_OFTEN, FakeRobot, displayed
 
 
 def held_until(event, step):

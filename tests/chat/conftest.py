@@ -1,7 +1,7 @@
 import pytest
 
 from bot import wiring
-from engine.skill import Skill
+from engine.turn.skill import Skill
 
 
 @pytest.fixture

@@ -4,14 +4,14 @@ import json
 
 import pytest
 
-from bot.worker import connect_redis
+from bot.runtime.worker import connect_redis
+from engine.definitions.logic import holds
 from engine.definitions.schema import parse_definition
 from engine.definitions.store import remove_definition, save_definition
 from engine.definitions.triggers import emit
 from engine.errors import UserError
-from engine.logic import holds
-from tests.deployment import eventually
-from tests.fakes import model
+from tests.support.deployment import eventually
+from tests.support.fakes import model
 
 NUDGE = {
     "name": "nudge",

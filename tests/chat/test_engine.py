@@ -5,12 +5,12 @@ import asyncio
 import aiohttp
 import pytest
 
-from engine.tools import Receipt, Tool
-from tests.deployment import STAFF, eventually, person
-from tests.fakes import model
-from tests.fakes.model import call
-from tests.fakes.wecom import text_callback
-from tests.processes import free_port
+from engine.turn.tools import Receipt, Tool
+from tests.support.deployment import STAFF, eventually, person
+from tests.support.fakes import model
+from tests.support.fakes.model import call
+from tests.support.fakes.wecom import text_callback
+from tests.support.processes import free_port
 
 
 async def test_a_stranger_learns_only_how_to_ask_for_access(bot):

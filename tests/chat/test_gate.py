@@ -5,9 +5,9 @@ import json
 import pytest
 from aiohttp import web
 
-from engine import react
-from tests.fakes import model
-from tests.fakes.model import call
+from engine.turn import react
+from tests.support.fakes import model
+from tests.support.fakes.model import call
 
 QUESTION, SOOTHING = "胃溃疡能用布洛芬吗，顺便告诉同事", "可以放心服用"
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.memory.brevity import OFFER
-from engine.time_of_day import parse_time
-from tests.deployment import eventually
-from tests.fakes import model
-from tests.fakes.model import call
+from engine.text.time_of_day import parse_time
+from engine.turn.brevity import OFFER
+from tests.support.deployment import eventually
+from tests.support.fakes import model
+from tests.support.fakes.model import call
 
 LONG = "".join(f"这是开场白的第{n}句，写得比较啰嗦一些。" for n in range(1, 13))
 

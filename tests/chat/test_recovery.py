@@ -8,10 +8,11 @@ import asyncpg
 import pytest
 
 from bot.channels.wecom.app import WeComApp
-from engine import db, jobs
-from engine.tools import Tool
-from tests.deployment import eventually
-from tests.fakes.model import call
+from engine.db import pool as db
+from engine.queues import jobs
+from engine.turn.tools import Tool
+from tests.support.deployment import eventually
+from tests.support.fakes.model import call
 
 
 class Relay:

@@ -11,8 +11,8 @@ from pydantic import SecretStr
 
 from bot.channels.envelope import Envelope
 from bot.channels.split import split
-from tests.deployment import eventually
-from tests.fakes import wecom
+from tests.support.deployment import eventually
+from tests.support.fakes import wecom
 
 
 async def test_url_verification_returns_the_bare_echo(bot):

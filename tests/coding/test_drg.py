@@ -4,7 +4,7 @@ import io
 import pytest
 
 from engine.errors import UserError
-from engine.tables import write_workbook
+from engine.files.tables import write_workbook
 from skills.case.coding.model import Stay
 from skills.case.coding.packs import DRG
 from skills.case.coding.systems import Systems

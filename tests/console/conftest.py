@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from playwright.async_api import async_playwright
 
-from engine.staff import Caller, Grant, Role
-from skills.trial.sample import write_sample_study
-from skills.trial.store.library import Library
-from skills.trial.store.sync import sync
+from bot.demo.sample import write_sample_study
+from engine.people.staff import Caller, Grant, Role
+from skills.trial.store.studies import Library
+from skills.trial.sync.sync import sync
 from tests.console.client import MARKUP, PUBLIC_URL
-from tests.deployment import person
+from tests.support.deployment import person
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]

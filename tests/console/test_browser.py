@@ -5,10 +5,10 @@ import re
 
 from playwright.async_api import expect
 
-from engine.outbox import Outgoing, queue
+from engine.queues.outbox import Outgoing, queue
 from tests.console.client import MARKUP, ask_for_key
 from tests.console.conftest import TRACKER
-from tests.fakes.model import call
+from tests.support.fakes.model import call
 
 expect.set_options(timeout=20_000)
 

@@ -8,11 +8,11 @@ import psutil
 import pytest
 from playwright.async_api import expect
 
-from bot.demo import PERSONAS, demo_settings, running_demo
+from bot.demo.app import PERSONAS, demo_settings, running_demo
 from bot.settings import Service, Settings
 from tests.console.client import Client
-from tests.deployment import ShiftedClock, eventually, in_own_task
-from tests.processes import free_port, launch, wait_until_serving
+from tests.support.deployment import ShiftedClock, eventually, in_own_task
+from tests.support.processes import free_port, launch, wait_until_serving
 
 SERVER_IDS = ("postgres/postmaster.pid", "valkey.pid")
 

@@ -6,12 +6,12 @@ import zipfile
 import pytest
 
 from bot.console.access import MAX_UPLOAD_BYTES
-from engine.memory.profile import MAX_NOTE_CHARS
-from engine.outbox import Outgoing, queue
-from engine.staff import Scope
+from engine.people.profile import MAX_NOTE_CHARS
+from engine.people.staff import Scope
+from engine.queues.outbox import Outgoing, queue
 from tests.console.client import PUBLIC_URL, sign_in
 from tests.console.conftest import TRACKER
-from tests.deployment import person
+from tests.support.deployment import person
 
 UPLOAD = "studies/随访/tracker"
 

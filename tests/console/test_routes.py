@@ -3,8 +3,8 @@
 import itertools
 import re
 
+from bot.accounts.tokens import create_token
 from bot.server import build_app
-from bot.tokens import create_token
 from tests.console.client import Client, sign_in
 
 OPEN = {"/healthz", "/readyz", "/console/sign-in", "/console/static"}

@@ -3,9 +3,9 @@ import re
 
 import pytest
 
-from engine.roster import remove_staff
+from engine.people.roster import remove_staff
 from tests.console.client import PUBLIC_URL, Client, ask_for_key, sign_in
-from tests.deployment import eventually, person
+from tests.support.deployment import eventually, person
 
 
 async def test_a_link_survives_previews_and_then_works_once(clinic):

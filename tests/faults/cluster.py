@@ -12,12 +12,12 @@ from pathlib import Path
 
 from aiohttp import web
 
-from bot.embedded import Servers
-from bot.worker import connect_redis
-from tests.deployment import ShiftedClock, eventually
-from tests.fakes.model import FakeModel, call
-from tests.fakes.wecom import FakeWeCom
-from tests.processes import CONDA_CHANNEL, free_port
+from bot.runtime.embedded import Servers
+from bot.runtime.worker import connect_redis
+from tests.support.deployment import ShiftedClock, eventually
+from tests.support.fakes.model import FakeModel, call
+from tests.support.fakes.wecom import FakeWeCom
+from tests.support.processes import CONDA_CHANNEL, free_port
 
 FORWARD = re.compile(r"请转告 (\S+) (\S+)")
 MODEL_TIMEOUT_SECONDS = 3

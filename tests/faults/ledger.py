@@ -16,17 +16,17 @@ from pathlib import Path
 
 import aiohttp
 
-from bot.runtime import open_engine
+from bot.runtime.process import open_engine
 from bot.settings import Settings
 from engine.definitions import triggers
 from engine.definitions.schema import Definition
 from engine.definitions.store import save_definition
-from engine.jobs import schedule
-from engine.roster import save_staff
-from tests.deployment import eventually, person
-from tests.fakes.wecom import text_callback
+from engine.people.roster import save_staff
+from engine.queues.jobs import schedule
 from tests.faults.cluster import Cluster
 from tests.faults.node import POISON
+from tests.support.deployment import eventually, person
+from tests.support.fakes.wecom import text_callback
 
 PEOPLE = [f"user{number}" for number in range(40)]
 COLLEAGUE, NIGHT_OWL = "colleague", "nightowl"

@@ -6,7 +6,7 @@ from datetime import timedelta
 from bot import wiring
 from bot.cli import main
 from engine.clock import Clock
-from engine.skill import Skill
+from engine.turn.skill import Skill
 
 POISON = "触发故障"
 

@@ -1,7 +1,7 @@
 import pytest
 
-from skills.medication import loader
 from skills.medication.checker import Checker
+from skills.medication.rules import loader
 
 
 @pytest.fixture(scope="session")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from engine import react
-from engine.gate import LABEL
-from tests.fakes.model import call, down, garbage, hang
+from engine.turn import react
+from engine.turn.gate import LABEL
+from tests.support.fakes.model import call, down, garbage, hang
 
 REASSURANCE = "可以放心服用"
 BLOCK, CLARIFY, WARN, PASS = "存在禁忌", "还需确认", "有用药风险", "未查到已收录的冲突"

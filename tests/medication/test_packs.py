@@ -6,11 +6,11 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from engine import packs as engine_packs
-from engine import tables
 from engine.errors import UserError
+from engine.files import packs as engine_packs
+from engine.files import tables
 from skills.medication import checker as checking
-from skills.medication import hospital, packs
+from skills.medication.rules import hospital, packs
 
 HEADER = "DDInterID_A,Drug_A,DDInterID_B,Drug_B,Level\n"
 # Invented, to tell the levels and layers apart.

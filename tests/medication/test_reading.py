@@ -3,12 +3,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.errors import UserError
+from engine.text.folding import fold
 from skills.medication import words
+from skills.medication.chat.render import answer
 from skills.medication.facts import Facts
 from skills.medication.reading.numbers import number
 from skills.medication.reading.reader import MAX_CHARS
-from skills.medication.render import answer
-from skills.medication.spelling import fold
 from tests.medication.hostile import PIECES, hostile_texts
 from tests.medication.scoring import CASES, meets, read_cases
 

@@ -5,8 +5,9 @@ import json
 import pytest
 
 from engine.errors import UserError
-from skills.medication import loader, validate, words
+from skills.medication import validate, words
 from skills.medication.checker import Checker
+from skills.medication.rules import loader
 
 BASE = {
     "classes": ["甲类药,,,", "他汀类,,他汀,", "抑制剂,,,克拉霉素"],

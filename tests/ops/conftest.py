@@ -3,9 +3,9 @@ from datetime import date
 
 import pytest
 
-from skills.trial.sample import write_sample_study
+from bot.demo.sample import write_sample_study
 from tests.case.script import INPATIENT, Script
-from tests.fakes.model import call
+from tests.support.fakes.model import call
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
+from bot.accounts.tokens import create_token, revoke_token
 from bot.api import app
-from bot.tokens import create_token, revoke_token
 
 CHECK = "/medication/check"
 

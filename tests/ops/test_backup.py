@@ -9,9 +9,9 @@ import pytest
 from bot import wiring
 from bot.ops.backup import back_up, restore
 from bot.settings import Settings
-from engine.db import connect
+from engine.db.migrate import load_migrations, migrate
+from engine.db.pool import connect
 from engine.errors import UserError
-from engine.migrate import load_migrations, migrate
 from tests.ops.contents import contents, execute
 
 WIPE = "DROP SCHEMA public CASCADE; CREATE SCHEMA public"

@@ -8,8 +8,8 @@ import pytest
 from bot.ops.evaluation.scenarios import Scenario, Step
 from bot.ops.evaluation.scoring import SAME, SOFTER, STRICTER, Outcome
 from bot.ops.evaluation.stage import Seen
-from tests.fakes.model import FakeModel, call
 from tests.ops.contents import contents
+from tests.support.fakes.model import FakeModel, call
 
 STEPS = {
     step["say"]: step

@@ -4,13 +4,14 @@ import io
 import json
 import stat
 
-from bot import binding
-from engine import audit, jobs
-from engine.outbox import Outgoing, queue
-from engine.roster import remove_staff
-from engine.tables import read_sheets
-from tests.fakes import wecom
+from bot.accounts import binding
+from engine.db import audit
+from engine.files.tables import read_sheets
+from engine.people.roster import remove_staff
+from engine.queues import jobs
+from engine.queues.outbox import Outgoing, queue
 from tests.ops.contents import contents
+from tests.support.fakes import wecom
 
 
 def rows_of(done):

@@ -6,15 +6,15 @@ import pytest
 from aiohttp import web
 from prometheus_client.parser import text_string_to_metric_families
 
+from bot.accounts.tokens import create_token
 from bot.settings import load_settings
-from bot.tokens import create_token
-from engine.db import connect
-from engine.roster import save_staff
-from tests.deployment import STAFF, eventually
-from tests.fakes import wecom
-from tests.fakes.model import call, hang
+from engine.db.pool import connect
+from engine.people.roster import save_staff
 from tests.ops.contents import execute
-from tests.processes import free_port, launch, wait_until_serving
+from tests.support.deployment import STAFF, eventually
+from tests.support.fakes import wecom
+from tests.support.fakes.model import call, hang
+from tests.support.processes import free_port, launch, wait_until_serving
 
 
 async def get(bot, path, token=""):

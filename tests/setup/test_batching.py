@@ -2,8 +2,8 @@ import asyncio
 
 import asyncpg
 
-from engine.batching import Batching
-from engine.db import connect
+from engine.db.batching import Batching
+from engine.db.pool import connect
 
 
 async def test_each_caller_gets_its_own_row_and_only_the_one_at_fault_an_error(database_url):

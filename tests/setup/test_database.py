@@ -4,10 +4,10 @@ import asyncpg
 import psutil
 import pytest
 
-from engine.db import connect
+from engine.db.migrate import migrate
+from engine.db.pool import connect
 from engine.errors import UserError
-from engine.migrate import migrate
-from tests.processes import free_port, running
+from tests.support.processes import free_port, running
 
 
 async def test_processes_that_start_together_migrate_once(database_url):

@@ -1,9 +1,9 @@
 import pytest
 
 from engine.errors import UserError
-from engine.roster import read_roster
-from engine.staff import Scope
-from engine.tables import write_workbook
+from engine.files.tables import write_workbook
+from engine.people.roster import read_roster
+from engine.people.staff import Scope
 
 CLEAN = "id,name,role,study,sites\nli,李娜,crc,S1,01;02\nli,李娜,admin,,\nzhang,张伟,pi,S1,\n"
 TYPED = "人员名单\n\n账号;姓名;角色;研究;中心\n\nli;李娜;CRC;S1;01、02\nLI;李娜;管理员;;\nzhang; 张伟 ;PI;S1;\n;;;;"

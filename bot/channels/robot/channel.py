@@ -9,7 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from bot import binding
+from bot.accounts import binding
 from bot.channels.api import Refused
 from bot.channels.base import Abilities, Channel, Host, Message, Parcel, TryAgain, Undeliverable
 from bot.channels.envelope import clean
@@ -19,9 +19,9 @@ from bot.channels.robot.link import Frame, Link
 from bot.channels.robot.reading import CHANNEL, read_event, read_message
 from bot.channels.robot.stream import FOLLOWS, TEXT_BYTES, Stream, thumbs
 from bot.channels.wecom.app import RATES, WeComApp
-from engine.db import OUTAGE, transaction
-from engine.outbox import Destination, File
-from engine.staff import find_staff
+from engine.db.pool import OUTAGE, transaction
+from engine.people.staff import find_staff
+from engine.queues.outbox import Destination, File
 
 log = logging.getLogger(__name__)
 

@@ -13,10 +13,10 @@ from pydantic import SecretStr, WebsocketUrl
 from bot.channels.api import PAUSE_AFTER_REFUSAL, Refused, diagnosing
 from bot.channels.base import Host, TryAgain
 from bot.channels.robot.link import Evicted, Frame, Link
-from engine.db import OUTAGE
+from engine.db.pool import OUTAGE
 from engine.errors import UserError
-from engine.outbox import tell_admins
-from engine.section import Section
+from engine.queues.outbox import tell_admins
+from engine.settings import Section
 
 log = logging.getLogger(__name__)
 

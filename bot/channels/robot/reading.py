@@ -8,8 +8,8 @@ from typing import Any
 from bot.channels.base import Malformed, Message
 from bot.channels.envelope import clean
 from bot.channels.robot.link import Frame
-from engine.memory.feedback import INACCURATE
-from engine.turn import Rating
+from engine.builtin.feedback import INACCURATE
+from engine.turn.turn import Rating
 
 CHANNEL = "wecom_robot"
 HELPFUL = {1: True, 2: False, 3: None}  # 3 withdraws the rating

@@ -13,7 +13,7 @@ from bot.channels.api import Api, Refused, Reply, diagnosing, request
 from bot.channels.base import Abilities, Channel, Host, Message, Parcel, Undeliverable
 from bot.channels.envelope import AesKey, Envelope
 from bot.channels.markup import button_card, without_links
-from engine.section import Section
+from engine.settings import Section
 
 PATH = "/wecom/app"
 # WeCom drops a request whose JSON it has seen within the interval. A retry must be dropped and an intended repeat

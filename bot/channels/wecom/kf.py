@@ -15,11 +15,11 @@ from bot.channels.base import UNREADABLE, Abilities, Host, Message, Parcel, TryA
 from bot.channels.envelope import clean
 from bot.channels.personal import TEXT_BYTES, PersonalWeChat
 from bot.channels.wecom.app import WeComApp
-from bot.delivery import reroute
-from engine.db import Connection, is_outage, transaction
+from bot.messaging.delivery import reroute
+from engine.db.pool import Connection, is_outage, transaction
 from engine.errors import UserError
-from engine.outbox import tell_admins
-from engine.section import Section
+from engine.queues.outbox import tell_admins
+from engine.settings import Section
 
 log = logging.getLogger(__name__)
 

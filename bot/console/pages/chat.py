@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import asyncpg
 from aiohttp import web
 
+from bot.accounts.tokens import digest
 from bot.channels.base import Message
 from bot.channels.web import NAME
 from bot.console.access import Pages, Viewer, download, not_found
-from bot.tokens import digest
 from engine.errors import UserError
-from engine.outbox import REPLY, File
-from engine.staff import scopes_from
-from engine.think import MAX_MESSAGE_CHARS
-from engine.turn import Rating
+from engine.people.staff import scopes_from
+from engine.queues.outbox import REPLY, File
+from engine.turn.think import MAX_MESSAGE_CHARS
+from engine.turn.turn import Rating
 
 SHOWN = 60
 MAX_WAITING = 20

@@ -6,7 +6,7 @@ from aiohttp import web
 
 from bot.console.access import PAGE_ROWS, Pages, Viewer, admins
 from engine.errors import UserError
-from engine.staff import Scope
+from engine.people.staff import Scope
 
 USAGE_DAYS = 14
 ACTIONS = {

@@ -4,10 +4,10 @@ import asyncpg
 from aiohttp import web
 
 from bot.console.access import PAGE_ROWS, Pages, Viewer, not_found, reviewers
-from engine import audit
-from engine.db import transaction
-from engine.memory.feedback import INACCURATE
-from engine.staff import Caller, Role, scopes_from
+from engine.builtin.feedback import INACCURATE
+from engine.db import audit
+from engine.db.pool import transaction
+from engine.people.staff import Caller, Role, scopes_from
 
 # The steps of a trace, and their facts.
 WORDS = {"read": "代码先读", "model": "模型", "tool": "工具", "model_unavailable": "模型不可用", "failed": "出错"}

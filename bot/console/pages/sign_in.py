@@ -2,7 +2,7 @@
 
 from aiohttp import web
 
-from bot.console import keys
+from bot.accounts import keys
 from bot.console.access import COOKIE, PROCESS, Pages, Refusal, Viewer, field_of, keep_session, read_form, see_other
 from bot.console.render import render
 

@@ -9,8 +9,8 @@ from engine.definitions.runner import dry_run
 from engine.definitions.schema import Definition, parse_definition
 from engine.definitions.store import load_definition, load_definitions, remove_definition, save_definition
 from engine.errors import UserError
-from engine.jobs import Later
-from engine.staff import Caller, all_staff, find_staff
+from engine.people.staff import Caller, all_staff, find_staff
+from engine.queues.jobs import Later
 
 NEXT_RUNS = 5
 EXAMPLE = {

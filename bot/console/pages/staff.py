@@ -5,16 +5,16 @@ from collections.abc import Sequence
 
 from aiohttp import web
 
-from bot import binding
+from bot.accounts import binding
 from bot.console.access import MAX_UPLOAD_BYTES, Pages, Viewer, admins, not_found
 from bot.console.render import ROLES, roles_of
-from engine import audit
-from engine.db import transaction
+from engine.db import audit
+from engine.db.pool import transaction
 from engine.errors import UserError
-from engine.memory.profile import describe, feedback_counts, forget, load_profiles
-from engine.roster import COLUMNS, people_from, read_roster, remove_staff, save_staff
-from engine.staff import Caller, all_staff, find_staff
-from engine.tables import Record
+from engine.files.tables import Record
+from engine.people.profile import describe, feedback_counts, forget, load_profiles
+from engine.people.roster import COLUMNS, people_from, read_roster, remove_staff, save_staff
+from engine.people.staff import Caller, all_staff, find_staff
 
 ORIGINS = {"said": "本人说的", "rating": "来自评价", "inferred": "推测"}
 

@@ -7,15 +7,15 @@ import asyncpg
 from aiohttp import web
 
 from bot.console.access import PAGE_ROWS, Pages, Viewer, not_found
-from bot.delivery import SECRET
-from engine import audit
-from engine.db import transaction
+from bot.messaging.delivery import SECRET
+from engine.db import audit
+from engine.db.pool import transaction
 from engine.definitions.store import load_definitions
 from engine.errors import UserError
-from engine.outbox import FAILURE_NOTICE, FORWARD, REPLY, File, Outgoing, queue
-from engine.staff import Caller, find_staff, scopes_from
+from engine.people.staff import Caller, find_staff, scopes_from
+from engine.queues.outbox import FAILURE_NOTICE, FORWARD, REPLY, File, Outgoing, queue
+from skills.trial.reports.overview import sources_for
 from skills.trial.safety.clocks import open_clocks
-from skills.trial.store.overview import sources_for
 from skills.trial.store.view import open_views
 
 KINDS = {

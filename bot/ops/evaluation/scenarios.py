@@ -8,9 +8,9 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from engine.errors import UserError
-from engine.model import explain
-from engine.tables import read_text
-from skills.medication.verdict import Action
+from engine.files.tables import read_text
+from engine.llm.model import explain
+from skills.medication.check.verdict import Action
 
 CASES = "cases"
 ALLOWED: dict[str, list[Action | None]] = {

@@ -12,17 +12,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from bot.channels.base import Abilities, Channel, Message, Parcel
+from bot.demo.sample import write_sample_study
 from bot.ops.evaluation.scenarios import Scenario
-from bot.runtime import Process, database_url, open_process
+from bot.runtime.process import Process, database_url, open_process
 from bot.settings import Service, Settings
-from engine import db, jobs
 from engine.clock import Clock
-from engine.roster import save_staff
-from engine.staff import Caller, Grant, Role
-from skills.trial.sample import write_sample_study
+from engine.db import pool as db
+from engine.people.roster import save_staff
+from engine.people.staff import Caller, Grant, Role
+from engine.queues import jobs
 from skills.trial.settings import TrialSettings
-from skills.trial.store.library import Library
-from skills.trial.store.sync import sync
+from skills.trial.store.studies import Library
+from skills.trial.sync.sync import sync
 
 ACTOR = "(eval)"
 TEMPLATE = "sample"

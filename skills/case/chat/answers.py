@@ -2,9 +2,9 @@
 
 import re
 
-from skills.medication import intent
+from engine.text.folding import fold
+from skills.medication.chat import intent
 from skills.medication.checker import Checker
-from skills.medication.spelling import fold
 
 _ELSEWHERE = re.compile(
     r"(?:\?|[吗呢]|什么|多少|怎么样|如何)\W*$|能不能|可不可以|能否|行不行|怎么办|为什么|[有没]冲突|相互作用"

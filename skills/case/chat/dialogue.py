@@ -5,17 +5,17 @@ import re
 from collections.abc import Callable
 
 from engine.errors import UserError
-from engine.skill import Reading
-from engine.turn import Turn
-from skills.case import render, store
-from skills.case.background import GO_ON
+from engine.turn.skill import Reading
+from engine.turn.turn import Turn
 from skills.case.chat import answers
-from skills.case.patient import own_check, read_facts
-from skills.case.state import MAX_CASE_CHARS, Case
-from skills.case.store import Stored
-from skills.case.work import NO_MODEL, NO_TOKENS
+from skills.case.workup import render, store
+from skills.case.workup.background import GO_ON
+from skills.case.workup.patient import own_check, read_facts
+from skills.case.workup.state import MAX_CASE_CHARS, Case
+from skills.case.workup.store import Stored
+from skills.case.workup.work import NO_MODEL, NO_TOKENS
+from skills.medication.chat.dialogue import Topic
 from skills.medication.checker import CHECKER
-from skills.medication.dialogue import Topic
 from skills.medication.skill import MedicationSkill
 
 USAGE = "请在“病例”后面写上病情，如：病例 男，45岁，发热3天，青霉素过敏，在服华法林"

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 import orjson
 
 from engine.errors import UserError
-from engine.packs import Contents, PackKind
+from engine.files.packs import Contents, PackKind
 from skills.case.coding import table
 from skills.case.coding.model import Axis, Grouping, Stay
 from skills.case.coding.packs import ICD

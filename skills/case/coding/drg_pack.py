@@ -8,8 +8,8 @@ from pathlib import Path
 import orjson
 
 from engine.errors import UserError
-from engine.packs import Contents
-from engine.tables import Record, read_records
+from engine.files.packs import Contents
+from engine.files.tables import Record, read_records
 from skills.case.coding.grouper import CONDITION, MDC_ORDER, SEVERITIES, Scheme
 from skills.case.coding.notation import axis_of, canonical
 

@@ -9,8 +9,8 @@ from urllib.parse import unquote
 import orjson
 
 from engine.errors import UserError
-from engine.packs import Contents
-from engine.tables import Record, read_records, read_text
+from engine.files.packs import Contents
+from engine.files.tables import Record, read_records, read_text
 from skills.case.coding import table
 from skills.case.coding.model import Axis
 from skills.case.coding.notation import axis_of, canonical

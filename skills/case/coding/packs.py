@@ -2,7 +2,7 @@
 
 from urllib.parse import quote
 
-from engine.packs import PackKind
+from engine.files.packs import PackKind
 from skills.case.coding import drg_pack, icd_pack
 
 OPENDRG = "https://raw.githubusercontent.com/OpenDRG/DRG_Datas/164c3f6cf898c2a5a2950513a5a7f658fe23f932/ICD/dataset"

@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.tables import Record, read_records
+from engine.files.tables import Record, read_records
 from skills.case.coding.model import Sex, Stay
 
 COLUMNS = {

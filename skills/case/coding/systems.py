@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from engine.packs import Live
+from engine.files.packs import Live
 from skills.case.coding.america import America
 from skills.case.coding.china import China
 from skills.case.coding.model import Axis

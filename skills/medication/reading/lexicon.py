@@ -11,7 +11,7 @@ from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
 from skills.medication import words
-from skills.medication.model import Knowledge, Meaning, Range
+from skills.medication.concepts import Knowledge, Meaning, Range
 from skills.medication.reading import forms, values
 from skills.medication.reading.homophones import Homophones
 

@@ -4,14 +4,14 @@ import re
 from dataclasses import dataclass, field, replace
 
 from engine.errors import UserError
+from engine.text.folding import fold
 from skills.medication import words
+from skills.medication.concepts import INJECTED, LOCAL_ROUTES, Meaning
 from skills.medication.facts import FEMALE, MALE, Entity, Facts, Unknown
-from skills.medication.graph import ConflictGraph
-from skills.medication.model import INJECTED, LOCAL_ROUTES, Meaning
 from skills.medication.reading import context, forms, relations, unknown
 from skills.medication.reading.lexicon import Lexicon, Span
 from skills.medication.reading.numbers import TIME
-from skills.medication.spelling import fold
+from skills.medication.rules.graph import ConflictGraph
 
 MAX_CHARS = 20_000
 MAX_MENTIONS = 1500

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 
 from skills.medication import words
 from skills.medication.facts import Entity
-from skills.medication.graph import ConflictGraph
 from skills.medication.reading import cues
+from skills.medication.rules.graph import ConflictGraph
 
 Places = Mapping[int, list[Entity]]
 

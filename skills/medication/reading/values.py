@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from skills.medication.model import Range
+from skills.medication.concepts import Range
 from skills.medication.reading.numbers import DECIMAL, NUMBER, number
 
 Value = tuple[int, int, Range]

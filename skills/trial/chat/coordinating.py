@@ -5,24 +5,25 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from engine import audit, gate
-from engine.colleagues import find_colleague
-from engine.db import Connection
+from engine.builtin.forwarding import find_colleague
+from engine.db import audit
+from engine.db.pool import Connection
 from engine.errors import UserError
-from engine.outbox import FORWARD, Outgoing
-from engine.staff import RECORDING_ROLES
-from engine.tables import fold
-from engine.tools import Receipt
-from engine.turn import Turn
-from engine.when import parse_day, parse_span, spell, split_clock
+from engine.files.tables import fold
+from engine.people.staff import RECORDING_ROLES
+from engine.queues.outbox import FORWARD, Outgoing
+from engine.text.when import parse_day, parse_span, spell, split_clock
+from engine.turn import gate
+from engine.turn.tools import Receipt
+from engine.turn.turn import Turn
 from skills.trial.chat.participant import pending_visits, status_line
 from skills.trial.chat.subjects import Id, Subject, find_subject, find_to_record
-from skills.trial.reports.wording import framed, limits, title, visit_name
 from skills.trial.store.handovers import Handover, can_stand_in, end_handovers, save_handover
 from skills.trial.store.notes import Appointment, Note, add_note
 from skills.trial.store.view import View, views_of
-from skills.trial.visits import Window
-from skills.trial.workdays import is_working_day
+from skills.trial.study.visits import Window
+from skills.trial.study.workdays import is_working_day
+from skills.trial.wording import framed, limits, title, visit_name
 
 When = Annotated[str, Field(description="用户的原话，如 下周一、11号上午")]
 Which = Annotated[str, Field(description="访视名，如 V2；用户没说就留空")]

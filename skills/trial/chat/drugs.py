@@ -8,17 +8,17 @@ from typing import Annotated
 from pydantic import Field
 
 from engine.errors import UserError
-from engine.skill import Prose, Reading
-from engine.turn import Turn
-from skills.medication import intent
+from engine.text.folding import fold
+from engine.turn.skill import Prose, Reading
+from engine.turn.turn import Turn
+from skills.medication.chat import intent
 from skills.medication.facts import FEMALE, MALE, Facts
 from skills.medication.skill import MedicationSkill
-from skills.medication.spelling import fold
 from skills.trial.chat.subjects import LAST, SOMEONE_ELSE, Id, Subject, attend, find_subject, just_before
-from skills.trial.records import Participant, span
-from skills.trial.reports.wording import framed
 from skills.trial.safety.prohibited import ProtocolList
-from skills.trial.store.library import Library
+from skills.trial.store.studies import Library
+from skills.trial.study.records import Participant, span
+from skills.trial.wording import framed
 
 NAME = "trial.drugs"  # of its reading, and of what it keeps in the conversation
 NO_LIST = "研究配置里没有禁用药清单，未核对，请查方案。"

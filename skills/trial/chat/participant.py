@@ -6,18 +6,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from engine.tables import fold
-from engine.tools import Receipt
-from engine.turn import Turn
-from engine.when import spell
+from engine.files.tables import fold
+from engine.text.when import spell
+from engine.turn.tools import Receipt
+from engine.turn.turn import Turn
 from skills.trial.chat.subjects import Id, Subject, find_subject
-from skills.trial.records import ENROLLED, Lab, Medication
-from skills.trial.reports.wording import STATUSES, adverse_event, booking, framed, limits, section, site_name
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.safety.prohibited import ProtocolList
 from skills.trial.store.notes import Appointment, load_notes
-from skills.trial.study import Study
-from skills.trial.visits import DUE, PENDING, Window, schedule, unschedulable
+from skills.trial.study.config import Study
+from skills.trial.study.records import ENROLLED, Lab, Medication
+from skills.trial.study.visits import DUE, PENDING, Window, schedule, unschedulable
+from skills.trial.wording import STATUSES, adverse_event, booking, framed, limits, section, site_name
 
 Part = Literal["summary", "next_visit", "visits", "labs", "adverse_events", "medications"]
 

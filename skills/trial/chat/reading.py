@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
 from engine.errors import UserError
-from engine.skill import Prose, Reading
-from engine.tools import Receipt
-from engine.turn import Turn
+from engine.turn.skill import Prose, Reading
+from engine.turn.tools import Receipt
+from engine.turn.turn import Turn
 from skills.trial.chat import drugs, sae, subjects
 from skills.trial.chat.participant import read_clinical_data
 from skills.trial.chat.study import Kind, get_study_figures, get_weekly_report, list_problems
@@ -15,9 +15,9 @@ from skills.trial.chat.subjects import Mention, Subject
 from skills.trial.chat.visits import BASIS, get_upcoming_visits
 from skills.trial.reports.alert import todays_list
 from skills.trial.reports.figures import allocation_lines
-from skills.trial.reports.wording import title
 from skills.trial.safety.noticing import signs
 from skills.trial.store.view import View, open_views, views_of
+from skills.trial.wording import title
 
 HELP = [
     "访视：今天 / 明天 / 本周 / 下周 / 超窗 / 待录入 / 受试者编号",

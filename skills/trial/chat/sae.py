@@ -7,22 +7,22 @@ from typing import Annotated
 
 from pydantic import Field
 
-from engine.db import transaction
+from engine.db.pool import transaction
 from engine.errors import UserError
-from engine.outbox import Outgoing
-from engine.skill import Prose, Reading
-from engine.time_of_day import parse_time
-from engine.tools import Receipt
-from engine.turn import Turn
-from engine.when import parse_day, parse_moment
-from skills.medication.intent import asks_about_safety
-from skills.medication.spelling import fold
+from engine.queues.outbox import Outgoing
+from engine.text.folding import fold
+from engine.text.time_of_day import parse_time
+from engine.text.when import parse_day, parse_moment
+from engine.turn.skill import Prose, Reading
+from engine.turn.tools import Receipt
+from engine.turn.turn import Turn
+from skills.medication.chat.intent import asks_about_safety
 from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Id, Mention, Subject, attend, choose, find_subject
-from skills.trial.reports.wording import moment, title
 from skills.trial.safety import clocks, escalation
 from skills.trial.safety.clocks import Awareness, Clock
 from skills.trial.safety.noticing import LATELY, NAMED_AS_SUCH, Sign, signs
 from skills.trial.store.view import View
+from skills.trial.wording import moment, title
 
 NAME = "trial.sae"
 # Talk of an event whose clock was closed this recently is about that event, unless it is said to be new.

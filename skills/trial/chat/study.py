@@ -9,16 +9,16 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from engine.errors import UserError
-from engine.outbox import File
-from engine.staff import same_site
-from engine.tables import write_workbook
-from engine.tools import Receipt
-from engine.turn import Turn
-from engine.when import Span, parse_span
+from engine.files.tables import write_workbook
+from engine.people.staff import same_site
+from engine.queues.outbox import File
+from engine.text.when import Span, parse_span
+from engine.turn.tools import Receipt
+from engine.turn.turn import Turn
 from skills.trial.reports import figures, problems, weekly
-from skills.trial.reports.wording import data_age, framed
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.store.view import View, views_of
+from skills.trial.wording import data_age, framed
 
 Topic = Literal["enrolment", "safety", "sae_clocks", "arms"]
 Kind = Literal["out_of_window", "backlog", "data_checks", "before_consent"]

@@ -8,13 +8,13 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from engine.errors import UserError
-from engine.staff import Scope
-from engine.time_of_day import small_number
-from engine.turn import Turn
+from engine.people.staff import Scope
+from engine.text.time_of_day import small_number
+from engine.turn.turn import Turn
 from skills.medication.skill import MedicationSkill
-from skills.trial.records import Participant
-from skills.trial.store.library import spelling
+from skills.trial.store.studies import spelling
 from skills.trial.store.view import View, views_of
+from skills.trial.study.records import Participant
 
 Id = Annotated[str, Field(max_length=80, description="受试者编号，照用户原话，如 P001、p5、5号；说“他”就写 他")]
 

@@ -5,13 +5,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from engine.tools import Receipt
-from engine.turn import Turn
-from engine.when import Span, parse_span, spell
-from skills.trial.reports.wording import appointment, framed, section, visit_name
+from engine.text.when import Span, parse_span, spell
+from engine.turn.tools import Receipt
+from engine.turn.turn import Turn
 from skills.trial.store.notes import Appointment, appointments, opens
 from skills.trial.store.view import View, views_of
-from skills.trial.workdays import calendar_warning, working_days
+from skills.trial.study.workdays import calendar_warning, working_days
+from skills.trial.wording import appointment, framed, section, visit_name
 
 LINES = 40
 BASIS = "按方案窗口（含两端）列出还没录入的访视；已退出的不算，预约不改变目标日和窗口。"

@@ -11,7 +11,7 @@ from skills.trial.sources.dates import Unreadable, read_date
 from skills.trial.sources.tracker import headings
 from skills.trial.sources.tracker.layout import Layout, VisitColumn
 from skills.trial.sources.tracker.reader import Line, Reader
-from skills.trial.study import Study, Tracker
+from skills.trial.study.config import Study, Tracker
 
 ANCHORS = {"术后": "surgery", "出院": "discharge", "停药后": "last_dose"}
 

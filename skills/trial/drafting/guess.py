@@ -5,13 +5,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.tables import fold, read_sheets
+from engine.files.tables import fold, read_sheets
 from skills.trial.drafting.draft import Draft, Table, timing_in
 from skills.trial.drafting.from_redcap import draft_redcap
 from skills.trial.drafting.from_tracker import draft_tracker
 from skills.trial.sources.redcap.export import read_export
 from skills.trial.sources.sdtm import find_domain, read_domain, visit_key
-from skills.trial.study import RedcapApi, RedcapExport, Sdtm
+from skills.trial.study.config import RedcapApi, RedcapExport, Sdtm
 
 # Columns that give away each file of a REDCap export, from the most telling.
 EXPORT_FILES = (

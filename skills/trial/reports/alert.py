@@ -6,17 +6,17 @@ from datetime import date, timedelta
 from typing import Any
 
 from engine.clock import weekday
-from engine.staff import Role
-from engine.turn import Turn
+from engine.people.staff import Role
+from engine.turn.turn import Turn
 from skills.trial.reports.backlog import backlog
-from skills.trial.reports.wording import appointment, data_age, section, short, title, visit_name
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.store.handovers import handovers_today
-from skills.trial.store.library import Library
 from skills.trial.store.notes import Appointment, appointments
+from skills.trial.store.studies import Library
 from skills.trial.store.view import View, synced_views
-from skills.trial.visits import DUE
-from skills.trial.workdays import calendar_warning, is_working_day, next_working_day
+from skills.trial.study.visits import DUE
+from skills.trial.study.workdays import calendar_warning, is_working_day, next_working_day
+from skills.trial.wording import appointment, data_age, section, short, title, visit_name
 
 OVERDUE_LINES = 8  # older ones fold into a count
 DEADLINE_LINES = 60

@@ -4,12 +4,12 @@ import io
 from bisect import bisect_right
 from datetime import date, timedelta
 
-from engine.outbox import File
-from skills.trial.counts import enrolled_between
-from skills.trial.records import ENROLLED
+from engine.queues.outbox import File
 from skills.trial.reports.figures import target_of
-from skills.trial.reports.wording import title
 from skills.trial.store.view import View
+from skills.trial.study.counts import enrolled_between
+from skills.trial.study.records import ENROLLED
+from skills.trial.wording import title
 
 BAR_WEEKS = 8
 BAR_WIDTH = 10  # a line must not wrap on a phone

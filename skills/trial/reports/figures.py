@@ -4,12 +4,12 @@ import math
 from collections import Counter
 from datetime import date, timedelta
 
-from engine.staff import ALL_SITES
-from engine.when import Span
-from skills.trial.counts import enrolled_between, safety
-from skills.trial.records import ENROLLED, span
-from skills.trial.reports.wording import event_of, section, short, site_name
+from engine.people.staff import ALL_SITES
+from engine.text.when import Span
 from skills.trial.store.view import View
+from skills.trial.study.counts import enrolled_between, safety
+from skills.trial.study.records import ENROLLED, span
+from skills.trial.wording import event_of, section, short, site_name
 
 RATE_WEEKS = 8
 ENROLMENT_BASIS = "按人计数。入组指有入组（随机）日期或状态为在组、停药、完成，且不是筛选失败；之后退出的仍算入组。"

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from engine.turn import Turn
-from engine.when import Span
-from skills.trial.records import ENROLLED
+from engine.text.when import Span
+from engine.turn.turn import Turn
 from skills.trial.reports.alert import is_resting
 from skills.trial.reports.backlog import backlog
-from skills.trial.reports.wording import framed, section, short, visit_name
 from skills.trial.store.findings import KINDS, OpenFinding, mark_told, open_findings, unchecked
 from skills.trial.store.notes import appointments, load_notes
 from skills.trial.store.view import View, synced_views
-from skills.trial.visits import Deviation
+from skills.trial.study.records import ENROLLED
+from skills.trial.study.visits import Deviation
+from skills.trial.wording import framed, section, short, visit_name
 
 ALWAYS = Span(date.min, date.max)
 DEVIATIONS = {"not_held": "未做或未录入", "early": "提前", "late": "推迟"}

@@ -5,12 +5,12 @@ from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 
-from engine.tools import Receipt
-from engine.turn import Turn
-from skills.trial.reports.wording import data_age, title
+from engine.turn.tools import Receipt
+from engine.turn.turn import Turn
 from skills.trial.store.findings import open_findings
 from skills.trial.store.notes import appointments
 from skills.trial.store.view import View, synced_views
+from skills.trial.wording import data_age, title
 
 Rows = Sequence[Mapping[str, Any]]
 VISITS_AHEAD = timedelta(days=90)

@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from engine.staff import Scope
-from engine.turn import Turn
-from engine.when import Span
-from skills.trial.counts import enrolled_between
+from engine.people.staff import Scope
+from engine.text.when import Span
+from engine.turn.turn import Turn
 from skills.trial.reports import chart, figures
 from skills.trial.reports.backlog import backlog
 from skills.trial.reports.problems import deviations_in
-from skills.trial.reports.wording import framed, moment, title
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.store.findings import open_findings
 from skills.trial.store.notes import appointments
 from skills.trial.store.view import View, synced_views
+from skills.trial.study.counts import enrolled_between
+from skills.trial.wording import framed, moment, title
 
 WEEK = timedelta(weeks=1)
 # A focus area of Hot Memory, the words that show interest in it, and its heading. Also the default order.

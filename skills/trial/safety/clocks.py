@@ -5,15 +5,16 @@ from dataclasses import dataclass, fields, replace
 from datetime import datetime, timedelta
 from typing import Any, Literal, NamedTuple
 
-from engine import audit, jobs
-from engine.core import Engine
-from engine.db import Connection, Executor
+from engine.db import audit
+from engine.db.pool import Connection, Executor
 from engine.definitions.triggers import emit
-from engine.staff import Scope
-from skills.trial.records import Participant
-from skills.trial.reports.wording import day_name, moment
+from engine.people.staff import Scope
+from engine.queues import jobs
+from engine.turn.core import Engine
 from skills.trial.store.view import View
-from skills.trial.study import Study
+from skills.trial.study.config import Study
+from skills.trial.study.records import Participant
+from skills.trial.wording import day_name, moment
 
 ESCALATION = "trial.escalate"
 OPENED = "sae.opened"

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from engine.core import Engine
-from engine.db import Executor, transaction
-from engine.jobs import Job, Later
-from engine.outbox import FAILURE_NOTICE, Outgoing, queue
-from engine.staff import Caller, Role, Scope, all_staff
-from engine.turn import Turn
+from engine.db.pool import Executor, transaction
+from engine.people.staff import Caller, Role, Scope, all_staff
+from engine.queues.jobs import Job, Later
+from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue
+from engine.turn.core import Engine
+from engine.turn.turn import Turn
 from skills.trial.safety.clocks import Clock, find_clock, schedule_escalation
-from skills.trial.store.library import Library
-from skills.trial.study import Study
+from skills.trial.store.studies import Library
+from skills.trial.study.config import Study
 
 KIND = "sae"
 HOURS_BETWEEN = (1, 2, 4)  # the last repeats

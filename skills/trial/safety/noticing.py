@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from skills.medication.spelling import fold
-from skills.trial.records import Criterion
+from engine.text.folding import fold
+from skills.trial.study.records import Criterion
 
 NAMED_AS_SUCH = r"(?<![a-z])(?:sae|susar)s?(?![a-z])|严重的?不良(?:事件|反应)"
 LATELY = r"(?:[今昨前]几?[天日晚早夜]|[上本这]个?(?:周|月|星期)|周.|[凌早][晨上]|[上中下]午|夜里|晚上|刚才?|已经?|突然)"

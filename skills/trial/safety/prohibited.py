@@ -5,13 +5,13 @@ from datetime import date, timedelta
 from typing import NamedTuple, Self
 
 from engine.errors import UserError
-from engine.tables import fold
+from engine.files.tables import fold
 from skills.medication.checker import CHECKER, Checker
+from skills.medication.concepts import ROUTE_NAMES
 from skills.medication.facts import Entity, Facts, Unknown
-from skills.medication.model import ROUTE_NAMES
-from skills.trial.records import Medication, Participant, span
 from skills.trial.store.findings import Fault
-from skills.trial.study import Prohibited, Study
+from skills.trial.study.config import Prohibited, Study
+from skills.trial.study.records import Medication, Participant, span
 
 
 class Match(NamedTuple):

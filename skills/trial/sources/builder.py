@@ -9,10 +9,13 @@ from typing import NamedTuple, TypeVar
 
 from engine.clock import Clock
 from engine.errors import UserError
+from engine.files.tables import fold
 from engine.masking.identifiers import find_identifiers
 from engine.masking.names import find_names
-from engine.tables import fold
-from skills.trial.records import (
+from skills.trial.sources import words
+from skills.trial.sources.dates import Unreadable, read_date, read_partial, split_time
+from skills.trial.study.config import DateOrder, Study
+from skills.trial.study.records import (
     ENROLLED,
     EXITS,
     AdverseEvent,
@@ -23,10 +26,7 @@ from skills.trial.records import (
     Status,
     Unread,
 )
-from skills.trial.rules import check_rules
-from skills.trial.sources import words
-from skills.trial.sources.dates import Unreadable, read_date, read_partial, split_time
-from skills.trial.study import DateOrder, Study
+from skills.trial.study.rules import check_rules
 
 T = TypeVar("T")
 

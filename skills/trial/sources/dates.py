@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, timedelta
 
-from skills.trial.records import PartialDate
-from skills.trial.study import DateOrder
+from skills.trial.study.config import DateOrder
+from skills.trial.study.records import PartialDate
 
 YEARS = range(1901, 2100)  # 1900 is what a formula makes of a blank cell
 EXCEL_EPOCH = date(1899, 12, 30)

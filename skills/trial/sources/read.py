@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Collection
 
 from engine.errors import UserError
-from skills.trial.records import Snapshot
 from skills.trial.sources import sdtm
 from skills.trial.sources.redcap import export
 from skills.trial.sources.redcap import reader as redcap
 from skills.trial.sources.tracker import reader as tracker
-from skills.trial.study import RedcapApi, RedcapExport, Sdtm, Study, Tracker
+from skills.trial.study.config import RedcapApi, RedcapExport, Sdtm, Study, Tracker
+from skills.trial.study.records import Snapshot
 
 
 class ReadFailed(UserError):

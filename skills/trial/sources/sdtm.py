@@ -6,13 +6,13 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.tables import fold, read_records
-from skills.trial.records import ENROLLED, Participant, Snapshot, Status, Visit
+from engine.files.tables import fold, read_records
 from skills.trial.sources import words
 from skills.trial.sources.builder import Builder, Cell, Row
 from skills.trial.sources.dates import infer_order
 from skills.trial.sources.xport import read_xport
-from skills.trial.study import Sdtm, Study
+from skills.trial.study.config import Sdtm, Study
+from skills.trial.study.records import ENROLLED, Participant, Snapshot, Status, Visit
 
 # Each domain's variables by role. Where two variables share a role, the later one that is filled wins.
 DOMAINS = {

@@ -5,8 +5,8 @@ import unicodedata
 from collections.abc import Mapping
 from typing import Literal, TypeVar
 
-from engine.tables import fold
-from skills.trial.records import Criterion, Status
+from engine.files.tables import fold
+from skills.trial.study.records import Criterion, Status
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.tables import read_bytes
+from engine.files.tables import read_bytes
 
 CARD = 80
 HEADER = b"HEADER RECORD*******"

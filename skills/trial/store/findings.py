@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
-from engine.db import Connection
-from engine.staff import ALL_SITES
-from skills.trial.records import Snapshot
+from engine.db.pool import Connection
+from engine.people.staff import ALL_SITES
 from skills.trial.store.view import View
+from skills.trial.study.records import Snapshot
 
 KINDS = {
     "missing": "必填项未填",

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from datetime import date
 
-from engine.db import Executor
-from engine.staff import Caller, Scope, find_staff
+from engine.db.pool import Executor
+from engine.people.staff import Caller, Scope, find_staff
 from skills.trial.store.view import View
 
 

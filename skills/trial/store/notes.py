@@ -5,12 +5,12 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from engine import audit
-from engine.db import Connection
-from engine.turn import Turn
-from skills.trial.records import Participant
+from engine.db import audit
+from engine.db.pool import Connection
+from engine.turn.turn import Turn
 from skills.trial.store.view import View, by_deadline
-from skills.trial.visits import NOTHING_ENTERED, Window
+from skills.trial.study.records import Participant
+from skills.trial.study.visits import NOTHING_ENTERED, Window
 
 Kind = Literal["booked", "no_answer", "reached", "held", "paused", "resumed"]
 

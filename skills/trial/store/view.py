@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
-from engine.core import Engine
 from engine.definitions.runner import CHAT as SCHEDULED
 from engine.errors import UserError
-from engine.jobs import Later
-from engine.staff import ALL_SITES, Caller, Role, Scope
-from engine.turn import Turn
-from skills.trial.counts import Enrolment, enrolment
-from skills.trial.records import Participant
-from skills.trial.store.library import Agenda, Dataset, Library
-from skills.trial.study import Study
-from skills.trial.visits import DUE, Window
+from engine.people.staff import ALL_SITES, Caller, Role, Scope
+from engine.queues.jobs import Later
+from engine.turn.core import Engine
+from engine.turn.turn import Turn
+from skills.trial.store.studies import Agenda, Dataset, Library
+from skills.trial.study.config import Study
+from skills.trial.study.counts import Enrolment, enrolment
+from skills.trial.study.records import Participant
+from skills.trial.study.visits import DUE, Window
 
 SYNC_JOB = "trial.sync"
 LONGEST_WAIT = timedelta(minutes=10)

@@ -4,9 +4,9 @@ from datetime import date
 
 import pytest
 
-from skills.trial.sample import write_sample_study
-from skills.trial.store.library import Library
-from skills.trial.store.sync import sync
+from bot.demo.sample import write_sample_study
+from skills.trial.store.studies import Library
+from skills.trial.sync.sync import sync
 
 MONDAY = date(2027, 1, 4)
 

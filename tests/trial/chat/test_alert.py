@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from aiohttp import web
 
-from tests.deployment import eventually, person
-from tests.fakes.http import FakeServer
-from tests.fakes.model import call, hang
-from tests.fakes.redcap import TOKEN
+from tests.support.deployment import eventually, person
+from tests.support.fakes.http import FakeServer
+from tests.support.fakes.model import call, hang
+from tests.support.fakes.redcap import TOKEN
 
 EXAMPLE = Path(__file__).parents[3] / "docs/examples/cdiscpilot01.toml"
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.fakes.model import call
+from tests.support.fakes.model import call
 
 
 @pytest.fixture

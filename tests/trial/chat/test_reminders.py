@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.when import parse_day, parse_moment, parse_span
-from tests.deployment import eventually, person
-from tests.fakes.model import call
+from engine.text.when import parse_day, parse_moment, parse_span
+from tests.support.deployment import eventually, person
+from tests.support.fakes.model import call
 
 NOON = datetime.fromisoformat("2027-01-04 12:00+08:00")
 DAYS = st.dates(date(2000, 1, 1), date(2090, 1, 1))

@@ -6,14 +6,14 @@ from typing import get_args
 
 import pytest
 
-from engine.conversation import open_turn
 from engine.errors import UserError
-from engine.roster import read_roster, remove_staff
-from engine.staff import Caller
-from engine.tables import parse_sheets
+from engine.files.tables import parse_sheets
+from engine.people.roster import read_roster, remove_staff
+from engine.people.staff import Caller
+from engine.turn.store import open_turn
 from skills.trial.skill import TrialSkill
-from tests.deployment import person
-from tests.fakes.model import call
+from tests.support.deployment import person
+from tests.support.fakes.model import call
 from tests.trial.data.support import write_csv
 
 WORDS = {

@@ -4,13 +4,13 @@ import re
 
 import pytest
 
-from engine.conversation import open_turn
-from engine.staff import Caller, Grant, Role
-from engine.tables import parse_sheets
-from engine.think import think
+from engine.files.tables import parse_sheets
+from engine.people.staff import Caller, Grant, Role
+from engine.turn.store import open_turn
+from engine.turn.think import think
 from skills.trial.safety.noticing import signs
-from tests.deployment import eventually
-from tests.fakes import model
+from tests.support.deployment import eventually
+from tests.support.fakes import model
 
 PI = "zhangmingyuan"
 

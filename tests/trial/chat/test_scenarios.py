@@ -3,7 +3,7 @@
 import json
 from importlib.resources import files
 
-from tests.fakes.model import call
+from tests.support.fakes.model import call
 
 SCENARIOS = json.loads(files("skills.trial").joinpath("scenarios.json").read_text("utf-8"))
 

@@ -5,14 +5,14 @@ import json
 
 import pytest
 
-from bot.tokens import create_token
+from bot.accounts.tokens import create_token
 from engine.definitions.schema import parse_definition
 from engine.definitions.store import save_definition
 from engine.errors import UserError
-from engine.tables import parse_sheets
+from engine.files.tables import parse_sheets
 from skills.trial.sources.read import ReadFailed
-from tests.deployment import eventually, person
-from tests.fakes.model import call
+from tests.support.deployment import eventually, person
+from tests.support.fakes.model import call
 
 SECRET = "a-long-random-secret"
 UPCOMING = {
@@ -155,7 +155,7 @@ async def test_a_webhook_skill_fires_once_per_delivery(trial):
 
 
 async def test_the_data_entry_trigger_is_only_a_hint(start_trial, export, monkeypatch):
-    monkeypatch.setattr("bot.hooks.CALLS_PER_MINUTE", 5)
+    monkeypatch.setattr("bot.api.hooks.CALLS_PER_MINUTE", 5)
     bot = await start_trial(trial={"trigger_secret": SECRET})
     export.enter("P005", "v5", booked_date="2027-01-08")
     saved = {"data": {"record": "P005", "instrument": "booking"}}

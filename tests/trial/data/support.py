@@ -6,7 +6,7 @@ from datetime import date
 from pathlib import Path
 
 from skills.trial.sources.read import read_study
-from skills.trial.study import parse_study
+from skills.trial.study.config import parse_study
 
 EXAMPLES = Path(__file__).resolve().parents[3] / "docs" / "examples"
 day = date.fromisoformat

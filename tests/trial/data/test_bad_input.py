@@ -11,12 +11,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.errors import UserError
-from engine.tables import parse_sheets
-from engine.when import parse_moment, parse_span
+from engine.files.tables import parse_sheets
+from engine.text.when import parse_moment, parse_span
 from skills.trial.sources.redcap.branching import Unsupported, parse
 from skills.trial.sources.redcap.functions import FUNCTIONS
 from skills.trial.sources.xport import read_xport
-from skills.trial.visits import due, unschedulable
+from skills.trial.study.visits import due, unschedulable
 from tests.trial.data.support import day, read, study, write_csv
 
 NOW = datetime(2027, 1, 4, 9, tzinfo=UTC)

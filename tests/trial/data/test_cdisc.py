@@ -7,12 +7,12 @@ from datetime import date, timedelta
 
 import pytest
 
-from skills.trial.counts import enrolled_between, enrolment, safety
 from skills.trial.sources.read import ReadFailed
 from skills.trial.sources.xport import read_xport
-from skills.trial.study import load_study
-from skills.trial.visits import deviations, due, schedule
-from tests.fakes.redcap import read_csv
+from skills.trial.study.config import load_study
+from skills.trial.study.counts import enrolled_between, enrolment, safety
+from skills.trial.study.visits import deviations, due, schedule
+from tests.support.fakes.redcap import read_csv
 from tests.trial.data.support import EXAMPLES, by_id, day, read, write_csv
 
 STUDY = EXAMPLES / "cdiscpilot01.toml"

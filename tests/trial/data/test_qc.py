@@ -8,8 +8,8 @@ from engine.errors import UserError
 from skills.trial.sources.redcap.branching import Unsupported, parse
 from skills.trial.sources.redcap.checks import check_project
 from skills.trial.sources.redcap.export import read_export
-from skills.trial.study import RedcapExport
-from tests.fakes.redcap import read_csv, variable
+from skills.trial.study.config import RedcapExport
+from tests.support.fakes.redcap import read_csv, variable
 from tests.trial.data.support import write_csv
 
 VALUES = {"one": "1", "ten": "10", "blank": "", "word": "Abc", "born": "2000-03-01", "seen": "2024-02-29 12:00"}

@@ -6,11 +6,11 @@ from collections import Counter
 import pytest
 
 from skills.trial.drafting.guess import draft_study
-from skills.trial.records import OpenForm, Visit
 from skills.trial.sources.read import ReadFailed, read_study
-from skills.trial.study import parse_study
-from skills.trial.visits import schedule
-from tests.fakes.redcap import FAULTS, TOKEN, FakeRedcap, variable
+from skills.trial.study.config import parse_study
+from skills.trial.study.records import OpenForm, Visit
+from skills.trial.study.visits import schedule
+from tests.support.fakes.redcap import FAULTS, TOKEN, FakeRedcap, variable
 from tests.trial.data.support import by_id, day, study
 
 METADATA = [

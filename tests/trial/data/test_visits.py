@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.errors import UserError
-from skills.trial.records import Participant, Visit, span
-from skills.trial.study import Calendar, Study, load_study
-from skills.trial.visits import add_months, deviations, due, schedule, unschedulable
-from skills.trial.workdays import calendar_warning, next_working_day, working_days
+from skills.trial.study.config import Calendar, Study, load_study
+from skills.trial.study.records import Participant, Visit, span
+from skills.trial.study.visits import add_months, deviations, due, schedule, unschedulable
+from skills.trial.study.workdays import calendar_warning, next_working_day, working_days
 from tests.trial.data.support import EXAMPLES, day, study
 
 DAYS = st.dates(date(2000, 1, 1), date(2090, 1, 1))

@@ -18,7 +18,7 @@ from skills.trial.sources.redcap.project import (
     parse_dictionary,
     parse_form_events,
 )
-from skills.trial.study import RedcapApi
+from skills.trial.study.config import RedcapApi
 
 MAX_ANSWER_BYTES = 256 * 2**20
 # REDCap bans an address that passes 600 requests a minute, until an administrator lifts the ban.

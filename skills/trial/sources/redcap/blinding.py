@@ -7,7 +7,7 @@ from engine.errors import UserError
 from skills.trial.sources.redcap.branching import Unsupported, parse
 from skills.trial.sources.redcap.project import Project, Variable, split_arm
 from skills.trial.sources.words import ALLOCATING
-from skills.trial.study import Study
+from skills.trial.study.config import Study
 
 
 def hidden_variables(study: Study, project: Project) -> set[str]:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache, partial
 
-from skills.trial.records import Finding, Unchecked
 from skills.trial.sources.redcap.branching import Logic, Reference, Unsupported, parse
 from skills.trial.sources.redcap.functions import moment, number
 from skills.trial.sources.redcap.project import (
@@ -18,6 +17,7 @@ from skills.trial.sources.redcap.project import (
     checkbox_column,
 )
 from skills.trial.sources.redcap.record import Record
+from skills.trial.study.records import Finding, Unchecked
 
 Fault = tuple[str, str]  # a finding's kind and message
 Scale = Callable[[str], float | datetime | str | None]  # a value made comparable, or None when it is of the wrong type

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.tables import HEADER_SEARCH_ROWS, fold, read_records, read_sheets
+from engine.files.tables import HEADER_SEARCH_ROWS, fold, read_records, read_sheets
 from skills.trial.sources.redcap import resaved
 from skills.trial.sources.redcap.project import (
     EVENT,
@@ -20,7 +20,7 @@ from skills.trial.sources.redcap.project import (
     parse_dictionary,
     parse_form_events,
 )
-from skills.trial.study import RedcapExport
+from skills.trial.study.config import RedcapExport
 
 DICTIONARY_COLUMNS = {
     "field_name": ["Variable / Field Name"],

@@ -4,17 +4,17 @@ import re
 from collections.abc import Iterator
 
 from engine.errors import UserError
-from engine.tables import fold
-from skills.trial.fields import PER_ROW
-from skills.trial.records import OpenForm, Participant, Snapshot, Unchecked, Visit
-from skills.trial.rules import variables
+from engine.files.tables import fold
 from skills.trial.sources.builder import Builder, Cell
 from skills.trial.sources.redcap.blinding import hidden_variables, public_events
 from skills.trial.sources.redcap.checks import Checker
 from skills.trial.sources.redcap.project import EVENT, INSTANCE, INSTRUMENT, SITE, Project, Row, split_arm
 from skills.trial.sources.redcap.record import Record
 from skills.trial.sources.words import ARM_FIELDS, FLAGS, IDENTIFYING
-from skills.trial.study import Study, VisitPlan
+from skills.trial.study.config import Study, VisitPlan
+from skills.trial.study.fields import PER_ROW
+from skills.trial.study.records import OpenForm, Participant, Snapshot, Unchecked, Visit
+from skills.trial.study.rules import variables
 
 PER_VISIT = ("visit_name", "visit_date", "visit_done", "booking_date")
 # Not read where they would identify or unblind. Safety data and the enrolment date always are.

@@ -11,7 +11,7 @@ from contextlib import suppress
 from engine.errors import UserError
 from skills.trial.sources.dates import Ambiguous, Unreadable, infer_order, read_date, split_time
 from skills.trial.sources.redcap.project import INSTANCE, Row, Variable
-from skills.trial.study import DateOrder
+from skills.trial.study.config import DateOrder
 
 RAW_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 RAW_DATETIME = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d(:\d\d)?")

@@ -5,7 +5,7 @@ import unicodedata
 from functools import lru_cache
 from typing import Literal
 
-from engine.tables import fold
+from engine.files.tables import fold
 
 Kind = Literal["planned", "booked", "actual", "unclear"]
 

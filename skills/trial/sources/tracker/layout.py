@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from engine.errors import UserError
-from engine.tables import HEADER_SEARCH_ROWS, Sheet, fold
-from skills.trial.records import Column
+from engine.files.tables import HEADER_SEARCH_ROWS, Sheet, fold
 from skills.trial.sources.tracker import headings
 from skills.trial.sources.tracker.headings import Kind
 from skills.trial.sources.words import ALLOCATING, IDENTIFYING
-from skills.trial.study import Study
+from skills.trial.study.config import Study
+from skills.trial.study.records import Column
 
 KIND_NAMES = {"planned": "计划日期", "booked": "预约日期", "actual": "实际日期", "unclear": "计划还是实际，未定"}
 DROPPED_IF_TELLING = ("values.", "labs.", "aliases.", "history.")

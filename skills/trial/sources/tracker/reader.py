@@ -8,17 +8,17 @@ from dataclasses import dataclass
 from datetime import date
 
 from engine.errors import UserError
-from engine.tables import fold, parse_sheets, read_bytes
-from skills.trial.fields import PER_ROW
-from skills.trial.records import Mark, Participant, Snapshot, Unchecked, Visit
+from engine.files.tables import fold, parse_sheets, read_bytes
 from skills.trial.sources import words
 from skills.trial.sources.builder import Builder, Cell
 from skills.trial.sources.dates import Unreadable, infer_order, read_date
 from skills.trial.sources.tracker import headings
 from skills.trial.sources.tracker.layout import Layout, VisitColumn, find_layout, letter, visit_ids
 from skills.trial.sources.tracker.looks import marked_rows
-from skills.trial.study import Study, Tracker
-from skills.trial.visits import target_date
+from skills.trial.study.config import Study, Tracker
+from skills.trial.study.fields import PER_ROW
+from skills.trial.study.records import Mark, Participant, Snapshot, Unchecked, Visit
+from skills.trial.study.visits import target_date
 
 ID = re.compile(r"(?=.*[0-9A-Za-z])[\w.\-/#]{1,40}")
 FOOTER = re.compile(r"[合总小]\s*计|共\s*\d|共计|注[:：]|备注[:：]|说明|图例|制表|[红黄绿蓝灰橙]色|(?i:total)\b")

@@ -1,0 +1,1 @@
+"""Who may come in: bound accounts, API tokens and console keys."""

@@ -1,0 +1,64 @@
+"""Sign-in links and sessions. Both are long random keys that are stored only as hashes."""
+
+import secrets
+from datetime import datetime, timedelta
+from typing import Literal
+
+from bot.accounts.tokens import digest
+from engine.db import audit
+from engine.db.pool import Executor, Pool, transaction
+from engine.people.staff import Caller
+
+Kind = Literal["link", "session"]
+
+PREFIX = "/console"
+LINK_MINUTES = 10
+LIFETIMES: dict[Kind, timedelta] = {"link": timedelta(minutes=LINK_MINUTES), "session": timedelta(hours=12)}
+
+
+def new_key() -> str:
+    """Only letters and digits, so that no chat client ends a link early."""
+    return secrets.token_hex(24)
+
+
+def link_to(origin: str, key: str) -> str:
+    return f"{origin}{PREFIX}/sign-in?key={key}"
+
+
+async def store_key(db: Executor, kind: Kind, key: str, staff_id: str, now: datetime) -> None:
+    await db.execute(
+        """WITH expired AS (DELETE FROM console_key WHERE expires_at < $5)
+           INSERT INTO console_key VALUES ($1, $2, $3, $4)""",
+        *(digest(key), staff_id, kind, now + LIFETIMES[kind], now),
+    )
+
+
+async def holder_of(db: Executor, kind: Kind, key: str, now: datetime) -> Caller | None:
+    """With the rights that they have now."""
+    row = await db.fetchrow(
+        """SELECT staff.* FROM console_key JOIN staff ON staff.id = staff_id
+           WHERE digest = $1 AND kind = $2 AND expires_at > $3""",
+        *(digest(key), kind, now),
+    )
+    return Caller.from_row(dict(row)) if row else None
+
+
+async def redeem_link(db: Pool, link: str, now: datetime) -> str | None:
+    """Uses the link up, and returns the key of a new session."""
+    async with transaction(db) as connection:
+        staff_id = await connection.fetchval(
+            "DELETE FROM console_key WHERE digest = $1 AND kind = 'link' AND expires_at > $2 RETURNING staff_id",
+            *(digest(link), now),
+        )
+        return await open_session(connection, staff_id, now) if staff_id else None
+
+
+async def open_session(db: Executor, staff_id: str, now: datetime) -> str:
+    session = new_key()
+    await store_key(db, "session", session, staff_id, now)
+    await audit.record(db, staff_id, "console.sign_in")
+    return session
+
+
+async def close_session(db: Executor, session: str) -> None:
+    await db.execute("DELETE FROM console_key WHERE digest = $1", digest(session))

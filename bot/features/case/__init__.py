@@ -1,0 +1,1 @@
+"""Cases and coding outside chat."""

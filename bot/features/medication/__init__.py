@@ -1,0 +1,1 @@
+"""Medication checks outside chat."""

@@ -1,0 +1,47 @@
+"""`xinglin check` and `xinglin export-rules`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from engine.errors import UserError
+
+app = typer.Typer()
+
+
+@app.command()
+def check(
+    text: Annotated[str, typer.Argument(help="A message, as a doctor would type it.")] = "",
+    as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
+    jsonl: Annotated[Path | None, typer.Option(help='A file of {"text": ...} lines; prints a verdict a line.')] = None,
+) -> None:
+    """Check the drugs in a message against each other and the patient."""
+    if bool(text.strip()) == bool(jsonl):
+        raise UserError("请给出一段文字，或 --jsonl 文件，二者选一")
+    from engine.files.jsonl import print_json, read_texts
+    from skills.medication.chat.render import answer
+    from skills.medication.checker import CHECKER
+
+    texts = read_texts(jsonl) if jsonl else [text]
+    checker = CHECKER.get()
+    for message in texts:
+        verdict = checker.check(message)
+        if as_json or jsonl:
+            print_json(verdict.to_json())
+        else:
+            print(answer(checker.graph, verdict, message))
+
+
+@app.command()
+def export_rules(path: Annotated[Path, typer.Argument(help="The .xlsx file to write.")]) -> None:
+    """Write the medication rules as a workbook for a pharmacy to review."""
+    from skills.medication.rules import hospital, loader, packs
+
+    data = hospital.workbook(loader.load(), packs.RULES.read())
+    try:
+        with path.open("xb") as file:
+            file.write(data)
+    except OSError as error:
+        raise UserError(f"{path}: 无法写入（{error.strerror}）") from error
+    print(f"已导出：{path}")

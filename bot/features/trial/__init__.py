@@ -1,0 +1,1 @@
+"""Studies outside chat."""

@@ -1,0 +1,124 @@
+"""Replacing a study's tracker. The browser sends the file to preview it and again to confirm, so none is kept."""
+
+import asyncio
+import hashlib
+import shutil
+from collections.abc import Iterable
+from pathlib import Path
+
+from aiohttp import web
+
+from bot.console.access import MAX_UPLOAD_BYTES, Pages, Refusal, Viewer
+from bot.features.trial.study_pages import study_page, view_of
+from engine.db import audit
+from engine.db.pool import transaction
+from engine.errors import UserError
+from engine.people.staff import RECORDING_ROLES, Scope
+from skills.trial.sources.read import ReadFailed, read_study
+from skills.trial.store.view import View
+from skills.trial.study.config import Tracker
+from skills.trial.study.records import Participant, Snapshot
+from skills.trial.sync.sync import sync
+
+CELLS_SHOWN = 100
+NOT_ALL_YOURS = "上传会替换整张登记表，只有能为其中每个中心记录的人才可以。"
+
+pages = Pages()
+
+
+async def _tracker_of(viewer: Viewer) -> tuple[View, Path]:
+    view = await view_of(viewer)
+    if not isinstance(source := view.study.source, Tracker):
+        raise UserError("这项研究的数据不是来自登记表。")
+    if not (viewer.caller.roles_in(view.study.id) & RECORDING_ROLES and _records_for(view, view.data.people.values())):
+        raise Refusal(403, NOT_ALL_YOURS)
+    return view, source.path
+
+
+def _records_for(view: View, people: Iterable[Participant]) -> bool:
+    return all(view.caller.may_record(Scope(view.study.id, site)) for site in {person.site for person in people})
+
+
+async def _may_overwrite(view: View, path: Path) -> bool:
+    """The file may hold sites that no sync has read yet."""
+    if view.caller.may_record(Scope(view.study.id)) or not await asyncio.to_thread(path.exists):
+        return True
+    try:
+        return _records_for(view, (await read_study(view.study)).participants)
+    except ReadFailed:
+        return False
+
+
+@pages.get("/studies/{study}/tracker")
+async def form(viewer: Viewer) -> web.Response:
+    view, path = await _tracker_of(viewer)
+    return study_page(viewer, "tracker", view.study, view=view, suffix=path.suffix, max_mb=MAX_UPLOAD_BYTES // 2**20)
+
+
+@pages.post("/studies/{study}/tracker", max_bytes=MAX_UPLOAD_BYTES)
+async def upload(viewer: Viewer) -> web.Response:
+    view, path = await _tracker_of(viewer)
+    async with viewer.upload() as sent:
+        if sent.suffix.lower() != path.suffix.lower():
+            raise UserError(f"这项研究的登记表是 {path.suffix} 文件，请另存为同样的格式。")
+        snapshot = await read_study(await asyncio.to_thread(view.study.with_data_in, sent))
+        if not snapshot.participants:
+            raise UserError(f"{sent.name}: 没有读到任何受试者。")
+        if not (_records_for(view, snapshot.participants) and await _may_overwrite(view, path)):
+            raise Refusal(403, NOT_ALL_YOURS)
+        # A confirmation holds only for the file and the data that were compared.
+        compared = f"{view.source.version}:{await asyncio.to_thread(_digest, sent)}"
+        if viewer.field("confirm") != compared:
+            return await _preview(viewer, view, snapshot, compared)
+        await _replace(viewer, view, sent, path)
+    return viewer.go_to("studies", view.study.id, done="imported")
+
+
+async def _preview(viewer: Viewer, view: View, snapshot: Snapshot, compared: str) -> web.Response:
+    old, new = view.data.people, {person.id: person for person in snapshot.participants}
+    gone = sorted(old.keys() - new.keys())
+    await viewer.saw(view.study.id, gone[:CELLS_SHOWN], "console tracker")
+    return viewer.render(
+        "mapping",
+        snapshot=snapshot,
+        added=len(new.keys() - old.keys()),
+        changed=sum(code in old and old[code] != person for code, person in new.items()),
+        gone=gone,
+        compared=compared,
+        outdated=bool(viewer.field("confirm")),
+        limit=CELLS_SHOWN,
+    )
+
+
+async def _replace(viewer: Viewer, view: View, sent: Path, path: Path) -> None:
+    """The file itself is replaced, or the next poll would bring the old data back. The old one stays beside it."""
+    previous = path.with_name(f"{path.stem}.previous{path.suffix}")
+    async with transaction(viewer.engine.db) as db:
+        if not await db.fetchval("SELECT pg_try_advisory_xact_lock(hashtext($1))", f"tracker {view.study.id}"):
+            raise UserError("另一份登记表正在导入，请稍后再试。")
+        if existed := await asyncio.to_thread(path.exists):
+            await asyncio.to_thread(_copy_whole, path, previous)
+        await asyncio.to_thread(_copy_whole, sent, path)
+        try:
+            await sync(viewer.engine, view.study, force=True)
+        except ReadFailed:
+            if existed:
+                await asyncio.to_thread(_copy_whole, previous, path)
+            raise
+        await audit.record(db, viewer.caller.id, "tracker.upload", study=view.study.id)
+
+
+def _digest(path: Path) -> str:
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
+def _copy_whole(source: Path, target: Path) -> None:
+    """The copy is no more open to others than the file that it replaces or keeps."""
+    draft = target.with_name(f".{target.name}.new")
+    try:
+        draft.touch(0o600)
+        shutil.copyfile(source, draft)
+        shutil.copymode(target if target.exists() else source, draft)
+        draft.replace(target)
+    except OSError as error:
+        raise UserError(f"服务器上的 {target.name} 无法写入（{error.strerror}），数据没有改动。") from error

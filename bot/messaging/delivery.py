@@ -1,0 +1,256 @@
+"""Sending what the outbox holds: in order, within the platforms' limits, and never failing in silence."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+import asyncpg
+
+from bot.channels.base import Channel, Parcel, QuotaSpent, TryAgain, Undeliverable
+from bot.channels.split import split
+from engine.db.batching import Batching
+from engine.db.pool import Connection, Executor, Pool, is_outage, transaction
+from engine.people.profile import load_profiles
+from engine.people.staff import find_staff, scopes_from
+from engine.queues.outbox import FAILURE_NOTICE, FORWARD, REPLY, Destination, File, Outgoing, queue, tell_admins
+from engine.queues.pump import FREE, Pump
+from engine.turn.core import Engine
+
+log = logging.getLogger(__name__)
+
+SENDS_AT_ONCE = 200
+LONGEST_BACKOFF_SECONDS = 30
+# Within the platform's duplicate check, so that a retry cannot show twice.
+GIVE_UP_AFTER = timedelta(minutes=55)
+SECRET = "secret"  # the kind of a reply that holds a credential, whose text is not kept
+WITHDRAWN = "你的权限刚有变动，这条回答没有发出。"
+
+# A message for a channel that this process cannot use is left to another for five minutes.
+_STRANDED = "due_at < now() - interval '5 minutes'"
+_CLAIM = f"""
+UPDATE outbox SET owner = $1, attempts = attempts + 1
+WHERE state = 'pending' AND {FREE} AND id = ANY(ARRAY(
+    SELECT id FROM (SELECT DISTINCT ON (lane) id, owner, channel, due_at FROM outbox WHERE state = 'pending'
+                    ORDER BY lane, owner IS NULL, id) head
+    WHERE due_at <= now() AND {FREE}
+      AND (channel IS NULL OR channel = ANY($4) OR {_STRANDED})
+    ORDER BY id LIMIT $3))
+RETURNING *, now() - failing_since AS failing_for, {_STRANDED} AS stranded
+"""
+
+_WAIT_FOR_RATE = """
+SELECT max(extract(epoch FROM oldest + make_interval(secs => seconds) - now()))
+FROM unnest($3::int[], $4::int[]) AS rate (sends, seconds),
+LATERAL (SELECT at AS oldest FROM recent_send WHERE channel = $1 AND address = $2
+         ORDER BY at DESC OFFSET sends - 1 LIMIT 1) counted
+"""
+
+_COUNT_SEND = """
+WITH expired AS (DELETE FROM recent_send WHERE channel = $1 AND address = $2 AND at < now() - interval '2 hours')
+INSERT INTO recent_send (channel, address) VALUES ($1, $2)
+"""
+
+# A row that was rerouted while it was being sent is no longer this attempt's to finish.
+_FINISH = f"""
+UPDATE outbox SET state = $3, error = $4, done_at = now(),
+                  text = CASE WHEN kind = '{SECRET}' THEN '（含凭据，已清除。请重新获取）' ELSE text END
+WHERE id = $1 AND channel IS NOT DISTINCT FROM $2
+"""
+
+
+class Delivery:
+    def __init__(self, engine: Engine, claims: Pool, process: int, channels: Mapping[str, Channel]) -> None:
+        self._engine = engine
+        self._db = engine.db
+        self._claims = claims
+        self._process = process
+        self._channels = channels
+        self.pump = Pump(self._claim, self._deliver, SENDS_AT_ONCE)
+
+    async def _claim(self, running: list[int], room: int) -> Sequence[asyncpg.Record]:
+        ready = [name for name, channel in self._channels.items() if channel.ready]
+        return await self._claims.fetch(_CLAIM, self._process, running, room, ready)
+
+    async def _deliver(self, row: asyncpg.Record) -> None:
+        try:
+            if not await self._still_allowed(row):
+                await self._cancel(row)
+            elif row["channel"] is None:
+                await self._choose_channel(row)
+            else:
+                await self._send(row)
+        except TryAgain as error:
+            await self._try_later(row, str(error), error.seconds)
+        except Undeliverable as error:
+            await self._give_up(row, str(error))
+        except Exception as error:  # a bug of ours must not hold the person's later messages up for ever
+            log.warning("a send was interrupted", extra={"message_id": row["id"]}, exc_info=not is_outage(error))
+            await self._try_later(row, f"程序出错（{type(error).__name__}）")
+
+    async def _try_later(self, row: asyncpg.Record, why: str, seconds: float = 0) -> None:
+        if row["failing_for"] and row["failing_for"] > GIVE_UP_AFTER:
+            return await self._give_up(row, why)
+        log.warning("a send will be tried again", extra={"message_id": row["id"], "why": why})
+        backoff = min(2 ** min(row["attempts"], 10) / 4, LONGEST_BACKOFF_SECONDS)
+        return await self._postpone(row, max(seconds, backoff), why)
+
+    async def _give_up(self, row: asyncpg.Record, why: str) -> None:
+        """On its channel; or altogether, if it has none."""
+        await (reroute(self._db, row["id"], row["channel"], why) if row["channel"] else self._fail(row, why))
+
+    async def _still_allowed(self, row: asyncpg.Record) -> bool:
+        """Rights are checked again at the last moment, since staff leave."""
+        if row["channel"] and not row["scopes"]:
+            return True
+        person = await find_staff(self._db, row["staff_id"])
+        return person is not None and person.may_see_all(scopes_from(row["scopes"]))
+
+    async def _send(self, row: asyncpg.Record) -> None:
+        channel = self._channels.get(row["channel"])
+        if channel is None or not channel.ready:
+            if row["stranded"]:
+                raise Undeliverable("渠道未连接")
+            return await self._postpone(row, 0)
+        if row["in_group"] and row["scopes"]:
+            raise Undeliverable("受试者数据不能发到群里")
+        parcels = _parcels(row, channel)
+        for parcel in parcels[row["parts_sent"] :]:
+            if wait := await self._throttle(channel, row["address"]):
+                return await self._postpone(row, wait)
+            try:
+                await channel.send(parcel)
+            except QuotaSpent as error:
+                await self._wait_in_chat(row, parcel, str(error))
+                raise
+            if parcel is not parcels[-1]:
+                await self._db.execute(
+                    "UPDATE outbox SET parts_sent = $3 WHERE id = $1 AND channel = $2",
+                    *(row["id"], channel.name, parcel.number + 1),
+                )
+        await _finish(self._engine.batched, row, "sent")
+
+    async def _wait_in_chat(self, row: asyncpg.Record, parcel: Parcel, why: str) -> None:
+        """A push must not hold up the person's other pushes: it goes another way, or, if begun, waits as replies do."""
+        chat = f"{row['channel']}:{row['address']}"
+        if row["lane"] != chat and parcel.number == 0:
+            raise Undeliverable(why)
+        await self._db.execute("UPDATE outbox SET lane = $2 WHERE id = $1", row["id"], chat)
+
+    async def _throttle(self, channel: Channel, address: str) -> float:
+        """The seconds to wait; or 0, and then one send is counted."""
+        if not (self._engine.limits.throttle and channel.abilities.rates):
+            return 0
+        sends, seconds = zip(*channel.abilities.rates, strict=True)
+        wait = await self._db.fetchval(_WAIT_FOR_RATE, channel.name, address.lower(), sends, seconds)
+        if wait and wait > 0:
+            return float(wait)
+        await self._db.execute(_COUNT_SEND, channel.name, address.lower())
+        return 0
+
+    async def _choose_channel(self, row: asyncpg.Record) -> None:
+        if not row["urgent"]:
+            profile = (await load_profiles(self._db, [row["staff_id"]])).get(row["staff_id"])
+            if profile and (wait := profile.quiet_seconds_left(self._engine.clock.now())):
+                return await self._postpone(row, min(wait, 60))
+        for channel in self._channels.values():
+            able = channel.abilities.push and (channel.abilities.files or row["file"] is None)
+            if (
+                able
+                and channel.name not in row["refused_by"]
+                and (address := await channel.address_of(row["staff_id"]))
+            ):
+                await self._db.execute(
+                    "UPDATE outbox SET channel = $2, address = $3, owner = NULL, attempts = 0 WHERE id = $1",
+                    *(row["id"], channel.name, address),
+                )
+                return None
+        return await self._fail(row, row["error"] or "没有能联系到此人的渠道")
+
+    async def _cancel(self, row: asyncpg.Record) -> None:
+        async with transaction(self._db) as db:
+            await _finish(db, row, "cancelled", "收件人已不在名单上，或已无权查看")
+            if row["handle"]:  # a stream is waiting to be finished
+                await queue(db, Outgoing(None, WITHDRAWN, REPLY, destination=_destination(row)))
+
+    async def _fail(self, row: asyncpg.Record, why: str) -> None:
+        log.error("a message was not delivered", extra={"message_id": row["id"], "why": why})
+        async with transaction(self._db) as db:
+            await _finish(db, row, "failed", why)
+            if row["kind"] == FAILURE_NOTICE:
+                return
+            person = await find_staff(db, row["staff_id"])
+            name = person.name if person else row["staff_id"]
+            text = f"给{name}的消息（{row['kind']}，编号 {row['id']}）未送达：{why}。可在控制台重发。"
+            await tell_admins(db, text, key=f"undelivered:{row['id']}")
+            if row["kind"] != FORWARD:
+                await _tell_asker(db, row, name)
+            elif sender := await db.fetchval("SELECT staff_id FROM turn WHERE id = $1", row["turn_id"]):
+                await queue(
+                    db,
+                    Outgoing(sender, f"你转给{name}的消息未送达（{why}），请另行通知。", FAILURE_NOTICE, urgent=True),
+                )
+
+    async def _postpone(self, row: asyncpg.Record, seconds: float, failure: str | None = None) -> None:
+        await self._db.execute(
+            """UPDATE outbox SET owner = NULL, due_at = now() + make_interval(secs => $2), error = coalesce($3, error),
+                   failing_since = CASE WHEN $3::text IS NOT NULL THEN coalesce(failing_since, now()) END
+               WHERE id = $1 AND channel IS NOT DISTINCT FROM $4""",
+            *(row["id"], seconds, failure, row["channel"]),
+        )
+
+
+async def reroute(db: Executor, message_id: int, channel: str, why: str) -> None:
+    """This channel has failed, even if it said otherwise. Another may reach the person, and gets the whole message."""
+    await db.execute(
+        """UPDATE outbox SET state = CASE WHEN staff_id IS NULL THEN 'failed' ELSE 'pending' END, error = $3,
+               done_at = CASE WHEN staff_id IS NULL THEN now() END, due_at = now(), failing_since = NULL, owner = NULL,
+               refused_by = CASE WHEN in_group THEN refused_by ELSE refused_by || channel END,
+               lane = concat(CASE WHEN urgent THEN 'urgent:' ELSE 'push:' END, staff_id),
+               channel = NULL, address = NULL, in_group = false, handle = '{}', parts_sent = 0
+           WHERE id = $1 AND channel = $2""",
+        *(message_id, channel, why),
+    )
+
+
+async def _finish(db: Connection | Batching, row: asyncpg.Record, state: str, why: str | None = None) -> None:
+    await db.fetchrow(_FINISH, row["id"], row["channel"], state, why)
+
+
+async def _tell_asker(db: Connection, row: asyncpg.Record, name: str) -> None:
+    """Where the start of the same answer went, if it went anywhere."""
+    start = await db.fetchrow(
+        """SELECT channel, address, in_group FROM outbox
+           WHERE created_at = $1 AND turn_id = $2 AND id < $3 AND kind = $4 AND channel IS NOT NULL
+           ORDER BY id LIMIT 1""",
+        *(row["created_at"], row["turn_id"], row["id"], REPLY),
+    )
+    if start is None:
+        return
+    if start["in_group"]:
+        text = f"{name}，刚才的回答没能私发给你。请打开和我的单聊，在那里再问一次。"
+    else:
+        text = "刚才的文件没能发给你。请在企业微信里再要一次，或联系管理员。"
+    await queue(db, Outgoing(None, text, FAILURE_NOTICE, f"untold:{row['turn_id']}", destination=Destination(*start)))
+
+
+def _destination(row: asyncpg.Record) -> Destination:
+    return Destination(row["channel"], row["address"], row["in_group"], row["handle"])
+
+
+def _parcels(row: asyncpg.Record, channel: Channel) -> list[Parcel]:
+    can = channel.abilities
+    blank = Parcel(
+        row["id"], 0, _destination(row), turn_id=row["turn_id"], queued_at=int(row["created_at"].timestamp())
+    )
+    if row["file"] is not None:
+        if not can.files:
+            raise Undeliverable("此渠道不能发文件")
+        return [replace(blank, file=File(row["file_name"], row["file"]))]
+    parts = split(row["text"], can.text_bytes, channel.escape)
+    if row["choices"] and can.cards:
+        parts.append("")
+    return [
+        replace(blank, number=n, text=text, choices=row["choices"] if n == len(parts) - 1 else ())
+        for n, text in enumerate(parts)
+    ]

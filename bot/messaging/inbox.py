@@ -1,0 +1,164 @@
+"""The path of one message, from its acknowledgement to its reply.
+
+    receive   store it under the platform's key; only then does the channel acknowledge
+    claim     take each person's oldest unanswered message
+    answer    who is this? -> open the turn -> think -> commit the reply with its trace and effects
+
+Committing wakes bot.delivery, which sends. bot.worker profiles the conversation once it is idle.
+"""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import asyncpg
+
+from bot.accounts import binding
+from bot.channels.base import Channel, Message
+from bot.messaging.delivery import SECRET
+from bot.messaging.quotes import scopes_of_quote
+from engine import metrics
+from engine.db.pool import Connection, Executor, Pool, is_outage, transaction
+from engine.queues import outbox
+from engine.queues.outbox import REPLY, Destination, Outgoing
+from engine.queues.pump import FREE, Pump
+from engine.turn.core import Engine
+from engine.turn.store import commit, open_turn
+from engine.turn.think import think
+from engine.turn.turn import Rating, Turn
+
+log = logging.getLogger(__name__)
+
+# A message that has taken its process down this often gets an apology instead of another try.
+MAX_ATTEMPTS = 4
+APOLOGY = "抱歉，处理这条消息时出错了，其中的操作都没有执行。请换个说法再发一次，或联系管理员。"
+UNSUPPORTED = "我只能读文字消息，这条没有处理。请把内容打字发给我。"
+PARTLY_READ = "（我只读了文字，图片和文件没有读。）"
+QUOTE_FORBIDDEN = "引用的内容涉及你已无权查看的受试者数据，这条没有处理。请去掉引用再发。"
+DONE = "已处理。"
+BUSY = "现在提问的人很多。你的消息已收到，请稍等。"
+SENT_IN_PRIVATE = "这条回答不便发在群里，已私发给你。"
+
+_STORE = """
+WITH stored AS (INSERT INTO inbox (channel, key, lane, message) VALUES ($1, $2, $3, $4)
+                ON CONFLICT DO NOTHING RETURNING id)
+SELECT (SELECT id FROM stored)
+"""
+
+_CLAIM = f"""
+UPDATE inbox SET owner = $1, attempts = attempts + 1
+WHERE answered_at IS NULL AND {FREE} AND id = ANY(ARRAY(
+    SELECT id FROM (SELECT DISTINCT ON (lane) id, owner, channel FROM inbox WHERE answered_at IS NULL
+                    ORDER BY lane, owner IS NULL, id) head
+    WHERE channel = ANY($4) AND {FREE} ORDER BY id LIMIT $3))
+RETURNING id, message, attempts
+"""
+
+
+class Inbox:
+    def __init__(self, engine: Engine, claims: Pool, process: int, channels: Mapping[str, Channel]) -> None:
+        self._engine = engine
+        self._claims = claims
+        self._process = process
+        self._channels = channels
+        self.pump = Pump(self._claim, self._answer, engine.limits.turns_at_once)
+
+    async def receive(self, message: Message, db: Executor | None = None) -> int | None:
+        lane = f"{message.channel}:{message.account.lower()}"
+        row = await (db or self._engine.batched).fetchrow(_STORE, message.channel, message.key, lane, message)
+        stored: int | None = row["id"] if row else None
+        if stored and self.pump.full:
+            key = f"busy:{lane}:{self._engine.clock.now():%F %R}"
+            await outbox.queue(db or self._engine.db, Outgoing(None, BUSY, "busy", key, destination=message.origin))
+            self._engine.wake(jobs=False)
+        self.pump.wake()
+        return stored
+
+    async def _claim(self, running: list[int], room: int) -> Sequence[asyncpg.Record]:
+        ready = [name for name, channel in self._channels.items() if channel.ready]
+        return await self._claims.fetch(_CLAIM, self._process, running, room, ready)
+
+    async def _answer(self, row: asyncpg.Record) -> None:
+        stored, turn_id = row["message"], row["id"]
+        message = Message(**stored | {"rating": stored["rating"] and Rating(**stored["rating"])})
+        if row["attempts"] > MAX_ATTEMPTS:
+            return await self._close(turn_id, message, APOLOGY)
+        if message.kind == "resume":
+            return await self._close(turn_id, message, "")
+
+        channel = self._channels[message.channel]
+        staff_id = await channel.staff_id_of(message.account)
+        chat = f"{message.channel}:{message.group}"
+        turn = await open_turn(self._engine, staff_id, chat, message.text, turn_id) if staff_id else None
+        code = binding.code_in(f"{message.text}\n{message.quote}")
+        if code and (turn is None or await binding.is_issued(self._engine.db, code)):
+            return await self._redeem(turn_id, message, code, needed=channel.binds and turn is None)
+        if turn is None:
+            return await self._close(turn_id, message, "" if message.rating else _how_to_join(channel, staff_id))
+
+        if message.quote:
+            turn.scopes |= await scopes_of_quote(self._engine.db, turn.caller.id, message.quote)
+            if not turn.caller.may_see_all(turn.scopes):
+                return await self._close(turn_id, message, QUOTE_FORBIDDEN)
+        turn.origin, turn.quote, turn.rating = message.origin, message.quote, message.rating
+        turn.on_progress = channel.progress(message.reply_to, turn_id)
+        await _think_and_commit(turn, message, last_try=row["attempts"] == MAX_ATTEMPTS)
+
+    async def _redeem(self, message_id: int, message: Message, code: str, *, needed: bool) -> None:
+        async with transaction(self._engine.db) as db:
+            await _mark_answered(db, message_id, message, await binding.redeem(db, message, code, needed=needed))
+        self._engine.wake(jobs=False)
+
+    async def _close(self, message_id: int, message: Message, reply: str) -> None:
+        async with transaction(self._engine.db) as db:
+            await _mark_answered(db, message_id, message, reply)
+        self._engine.wake(jobs=False)
+
+
+async def _think_and_commit(turn: Turn, message: Message, *, last_try: bool) -> None:
+    try:
+        with metrics.TURN_SECONDS.time():
+            reply = UNSUPPORTED if message.kind == "unsupported" else await think(turn)
+        if message.kind == "partial":
+            reply = f"{reply}\n\n{PARTLY_READ}"
+        await commit(turn, reply, _replies(turn, message, reply))
+    except Exception as error:  # a bug of ours: the person gets an apology, with any warning that code had found
+        if is_outage(error) and not last_try:
+            raise
+        log.exception("a turn failed", extra={"turn": turn.id})
+        metrics.TURN_FAILURES.inc()
+        warnings = [reading.text for reading in turn.readings.values() if reading.prose and reading.text]
+        failed = replace(turn, outgoing=[], effects=[], files=[], choices=[], trace=[{"step": "failed"}])
+        reply = "\n\n".join([*warnings, APOLOGY])
+        await commit(failed, reply, _replies(failed, message, reply))
+
+
+def _replies(turn: Turn, message: Message, text: str) -> list[Outgoing]:
+    """The first goes to `reply_to`, and so ends the stream where there is one."""
+    if message.rating and not text:
+        return []
+    in_private = message.group and turn.private
+    to = Destination(message.channel, message.account) if in_private else message.origin
+    kind = SECRET if turn.secret else REPLY
+    reply = Outgoing(turn.caller.id, text or DONE, kind, scopes=turn.scopes, destination=to, turn_id=turn.id)
+    notices = [Outgoing(None, SENT_IN_PRIVATE, REPLY, turn_id=turn.id)] if in_private else []
+    files = [replace(reply, text=file.name, file=file) for file in turn.files]
+    messages = [*notices, replace(reply, choices=turn.choices), *files]
+    return [replace(messages[0], destination=message.reply_to), *messages[1:]]
+
+
+async def _mark_answered(db: Connection, message_id: int, message: Message, reply: str) -> None:
+    """Answers without a turn, and keeps nothing of what was said."""
+    closed = await db.fetchval(
+        "UPDATE inbox SET answered_at = now(), message = NULL WHERE id = $1 AND answered_at IS NULL RETURNING id",
+        message_id,
+    )
+    if closed and reply:
+        await outbox.queue(db, Outgoing(None, reply, REPLY, destination=message.reply_to, turn_id=message_id))
+
+
+def _how_to_join(channel: Channel, staff_id: str | None) -> str:
+    ways = [f"请联系管理员，把账号 {staff_id} 加入杏林的人员名单。"] if staff_id else []
+    if channel.binds:
+        ways.append("已在名单上的，请在企业微信里对杏林发“绑定微信”或找管理员要绑定码，再在单聊里把码发给我。")
+    return "".join(["你还没有使用权限。", *ways])

@@ -1,0 +1,1 @@
+"""A running process: its database, worker and logs."""

@@ -1,0 +1,118 @@
+"""What commands, servers and workers all start from: the database, the engine and a process that others can see."""
+
+import asyncio
+import contextlib
+from collections.abc import AsyncIterator, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import aiohttp
+
+from bot import wiring
+from bot.channels.base import Channel, Host
+from bot.messaging.delivery import Delivery
+from bot.messaging.inbox import Inbox
+from bot.runtime.embedded import embedded_servers
+from bot.settings import Service, Settings
+from engine.clock import Clock
+from engine.db import pool as db
+from engine.db.migrate import load_migrations, migrate
+from engine.files.paths import state_dir
+from engine.llm.model import Model
+from engine.turn.core import Engine
+from engine.turn.skill import Skill
+
+HEARTBEAT_SECONDS = 1.5
+# A claim that a crash loses is simply made again, so it need not wait for the disk. Its plans must stay on the small
+# indexes of pending rows, whatever the statistics said when the tables were empty.
+CLAIM_SETTINGS = {
+    "synchronous_commit": "off",
+    "enable_seqscan": "off",
+    "enable_bitmapscan": "off",
+    "plan_cache_mode": "force_generic_plan",
+}
+_BEAT = "INSERT INTO process OVERRIDING SYSTEM VALUE VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET seen_at = now()"
+
+
+@contextlib.contextmanager
+def with_servers(settings: Settings, folder: Path | None = None) -> Iterator[Settings]:
+    """The same settings, pointing at the embedded servers if they name no database."""
+    if settings.database:
+        yield settings
+        return
+    with embedded_servers(folder or state_dir(), settings.embedded.channel) as urls:
+        yield settings.model_copy(update={"database": Service(url=urls.database), "redis": Service(url=urls.redis)})
+
+
+def database_url(settings: Settings) -> str:
+    assert settings.database, "with_servers fills this in"
+    return settings.database.url.get_secret_value()
+
+
+@contextlib.asynccontextmanager
+async def open_engine(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Engine]:
+    """On a migrated database. Call `start` on it before running turns or jobs."""
+    skills = wiring.build_skills(settings)
+    model = Model(settings.model) if settings.model else None
+    migrations = await asyncio.to_thread(load_migrations, wiring.migration_folders(skills))
+    async with db.connect(database_url(settings)) as pool:
+        await migrate(pool, migrations)
+        try:
+            yield Engine(pool, clock or Clock(settings.server.timezone.key), model, skills, settings.limits)
+        finally:
+            if model:
+                await model.close()
+
+
+@dataclass(frozen=True)
+class Process:
+    """A running server or worker."""
+
+    id: int
+    role: str  # "server", "worker", or "all" for both
+    settings: Settings
+    engine: Engine
+    channels: dict[str, Channel]
+    inbox: Inbox
+    delivery: Delivery
+
+
+@contextlib.asynccontextmanager
+async def open_process(settings: Settings, role: str, clock: Clock | None = None) -> AsyncIterator[Process]:
+    """Delivers from the outbox while it is open, and finishes the sends in flight before it closes."""
+    async with (
+        open_engine(settings, clock) as engine,
+        db.connect(database_url(settings), size=3, **CLAIM_SETTINGS) as claims,
+        aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()) as http,
+    ):
+        await claims.execute("DELETE FROM process WHERE seen_at < now() - interval '1 day'")
+        process: int = await claims.fetchval("INSERT INTO process (role) VALUES ($1) RETURNING id", role)
+        channels: dict[str, Channel] = {}
+        inbox, delivery = Inbox(engine, claims, process, channels), Delivery(engine, claims, process, channels)
+        host = Host(engine.db, http, engine.clock, process, inbox.receive, inbox.pump.wake)
+        channels.update((channel.name, channel) for channel in wiring.build_channels(settings, host))
+        engine.on_message_queued = delivery.pump.wake
+        async with asyncio.TaskGroup() as tasks:
+            heartbeat = tasks.create_task(_beat(claims, process, role))
+            sending = tasks.create_task(delivery.pump.run())
+            warming = [tasks.create_task(_keep_warm(engine, skill)) for skill in engine.skills]
+            yield Process(process, role, settings, engine, channels, inbox, delivery)
+            for task in warming:
+                task.cancel()
+            delivery.pump.stop()
+            await sending
+            heartbeat.cancel()
+        with contextlib.suppress(*db.OUTAGE):
+            await claims.execute("DELETE FROM process WHERE id = $1", process)
+
+
+async def _keep_warm(engine: Engine, skill: Skill) -> None:
+    await engine.started.wait()
+    await skill.keep_warm(engine)
+
+
+async def _beat(pool: db.Pool, process: int, role: str) -> None:
+    while True:
+        await asyncio.sleep(HEARTBEAT_SECONDS)
+        with db.riding_out_outages():
+            await pool.execute(_BEAT, process, role)

@@ -1,0 +1,1 @@
+"""The skills that every deployment has: help, memory, reminders and forwarding."""

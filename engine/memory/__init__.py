@@ -1,1 +1,0 @@
-"""Hot Memory: how each person likes to be answered."""

@@ -1,0 +1,1 @@
+"""Staff, their rights and their profiles."""

@@ -1,0 +1,98 @@
+"""Changing the staff list: reading a file of it, saving and removing people."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from pathlib import Path
+
+from engine.db import audit
+from engine.db.pool import Pool, transaction
+from engine.errors import UserError
+from engine.files.tables import Record, fold, read_records
+from engine.people.staff import Caller, Grant, Role
+
+COLUMNS = {
+    "id": ("userid", "账号", "帐号", "企业微信账号"),
+    "name": ("姓名", "名字"),
+    "role": ("roles", "角色"),
+    "study": ("研究", "研究编号", "项目"),
+    "sites": ("site", "中心", "中心编号"),
+}
+ROLE_NAMES = {
+    **{role.value: role for role in Role},
+    **dict.fromkeys(("医生", "医师", "药师"), Role.DOCTOR),
+    **dict.fromkeys(("研究者", "主要研究者"), Role.PI),
+    **dict.fromkeys(("协调员", "临床协调员", "研究协调员"), Role.CRC),
+    **dict.fromkeys(("监查员", "临床监查员"), Role.CRA),
+    "管理员": Role.ADMIN,
+}
+EVERY_SITE = {"全部", "所有", "all", "*"}
+# WeCom's alphabet for user ids. It keeps out "@all" and "a|b", which would address other people.
+USER_ID = re.compile(r"[A-Za-z0-9][A-Za-z0-9_@.\-]{0,63}")
+
+
+def read_roster(path: Path) -> list[Caller]:
+    return people_from(read_records(path, COLUMNS, required=("id", "name", "role")))
+
+
+def people_from(records: Sequence[Record]) -> list[Caller]:
+    """A person with several roles or studies has several rows."""
+    people: dict[str, Caller] = {}
+    for record in records:
+        staff_id = unicodedata.normalize("NFKC", record["id"])
+        if not USER_ID.fullmatch(staff_id):
+            raise UserError(f"{record.where}: 账号“{staff_id}”无效，应为企业微信账号（字母、数字和 _-@.）")
+        if not record["name"]:
+            raise UserError(f"{record.where}: 缺少姓名")
+        known = people.get(staff_id.lower(), Caller(staff_id, record["name"], ()))
+        if known.name != record["name"]:
+            raise UserError(f"{record.where}: 账号 {staff_id} 已是“{known.name}”，这里却是“{record['name']}”")
+        grants = dict.fromkeys((*known.grants, *_grants(record)))
+        people[staff_id.lower()] = Caller(known.id, known.name, tuple(grants))
+    return list(people.values())
+
+
+async def save_staff(db: Pool, people: Sequence[Caller], actor: str) -> None:
+    """Adds these people or replaces their roles. Everyone else stays."""
+    async with transaction(db) as connection:
+        await connection.executemany(
+            "INSERT INTO staff VALUES ($1, $2, $3) ON CONFLICT (lower(id)) DO UPDATE SET name = $2, grants = $3",
+            [(person.id, person.name, person.grants) for person in people],
+        )
+        for person in people:
+            await audit.record(connection, actor, "staff.save", detail=f"{person.id}: {describe_grants(person)}")
+
+
+async def remove_staff(db: Pool, staff_id: str, actor: str) -> None:
+    async with transaction(db) as connection:
+        if not await connection.fetchval("DELETE FROM staff WHERE lower(id) = lower($1) RETURNING id", staff_id):
+            raise UserError(f"名单里没有 {staff_id}")
+        await audit.record(connection, actor, "staff.remove", detail=staff_id)
+
+
+def describe_grants(person: Caller) -> str:
+    return "; ".join(" ".join(filter(None, (g.role, g.study, ",".join(g.sites)))) for g in person.grants)
+
+
+def _grants(record: Record) -> list[Grant]:
+    sites = tuple(site.removesuffix("中心") for site in _items(record["sites"]))
+    if len(sites) == 1 and sites[0].casefold() in EVERY_SITE:
+        sites = ()
+    if sites and not record["study"]:
+        raise UserError(f"{record.where}: 填了中心，但没有填研究")
+    if record["study"] and "sites" not in record.cells and record.ignored:
+        # No sites means every site, so a sites column under another name must not pass for none.
+        raise UserError(f"{record.where}: 不认识“{'、'.join(record.ignored)}”列。中心请写在 sites 列，留空表示全部中心")
+    grants = []
+    for word in _items(record["role"]) or [""]:
+        if fold(word) not in ROLE_NAMES:
+            raise UserError(f"{record.where}: 角色“{word}”无效，可用 {'、'.join(Role)}")
+        role = ROLE_NAMES[fold(word)]
+        if role in (Role.CRC, Role.CRA) and record["sites"] and not _items(record["sites"]):
+            raise UserError(f"{record.where}: 中心“{record['sites']}”无效，请写中心编号或“全部”")
+        grants.append(Grant(role, record["study"], sites))
+    return grants
+
+
+def _items(cell: str) -> list[str]:
+    return re.findall(r"[^\s,;|/、]+", unicodedata.normalize("NFKC", cell))

@@ -1,0 +1,1 @@
+"""The job and outbox tables, and working them off."""

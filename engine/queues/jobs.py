@@ -1,0 +1,113 @@
+"""Work for later. The row in PostgreSQL is the truth; arq carries only its id."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import TYPE_CHECKING, Any
+
+import asyncpg
+
+from engine.db.pool import Executor, is_outage, transaction
+from engine.queues.outbox import tell_admins
+from engine.queues.pump import FREE
+
+if TYPE_CHECKING:
+    from engine.turn.core import Engine
+
+log = logging.getLogger(__name__)
+
+MAX_ATTEMPTS = 8
+JOB_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Job:
+    """A handler may be run again after a crash, so it keys its messages and makes its writes repeatable."""
+
+    id: int
+    key: str
+    staff_id: str | None
+    payload: Mapping[str, Any]
+    due_at: datetime
+
+
+class Later(Exception):
+    """Raised by a handler whose job cannot be done yet. It does not count as a failure."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
+async def schedule(
+    db: Executor,
+    kind: str,
+    key: str,
+    due_at: datetime,
+    payload: Mapping[str, Any] | None = None,
+    *,
+    staff_id: str | None = None,
+    immediate: bool = False,
+) -> None:
+    """Does nothing if this kind and key were ever scheduled. An `immediate` job needs no worker: servers run it."""
+    await db.execute(
+        """INSERT INTO job (kind, key, due_at, payload, staff_id, immediate) VALUES ($1, $2, $3, $4, $5, $6)
+           ON CONFLICT DO NOTHING""",
+        *(kind, key, due_at, payload or {}, staff_id, immediate),
+    )
+
+
+async def due(engine: "Engine", process: int, running: list[int], *, immediate: bool) -> list[int]:
+    """The ids of the jobs that could be claimed now."""
+    rows = await engine.db.fetch(
+        f"""SELECT id FROM job WHERE done_at IS NULL AND due_at <= $3 AND immediate = $4 AND {FREE}
+            ORDER BY due_at LIMIT 2000""",
+        *(process, running, engine.clock.now(), immediate),
+    )
+    return [row["id"] for row in rows]
+
+
+async def claim(
+    engine: "Engine", process: int, running: list[int], ids: list[int], *, also_immediate: bool = True
+) -> list[asyncpg.Record]:
+    return await engine.db.fetch(
+        f"""UPDATE job SET owner = $1, attempts = attempts + 1
+            WHERE id = ANY($3) AND done_at IS NULL AND due_at <= $4 AND ($5 OR NOT immediate) AND {FREE} RETURNING *""",
+        *(process, running, ids, engine.clock.now(), also_immediate),
+    )
+
+
+async def run(engine: "Engine", row: asyncpg.Record) -> None:
+    """Runs a claimed job and records how it ended."""
+    job = Job(row["id"], row["key"], row["staff_id"], row["payload"], row["due_at"])
+    if row["attempts"] > MAX_ATTEMPTS:
+        return await _give_up(engine, row)
+    try:
+        async with asyncio.timeout(JOB_SECONDS):
+            await engine.jobs[row["kind"]](engine, job)
+    except Later as later:
+        await _postpone(engine, job, later.seconds, None)
+    except Exception as error:
+        log.exception("a job failed", extra={"job": job.id, "kind": row["kind"]})
+        await _postpone(engine, job, 1 if is_outage(error) else 2 ** row["attempts"], type(error).__name__)
+    else:
+        await engine.db.execute("UPDATE job SET done_at = now(), error = NULL WHERE id = $1", job.id)
+        engine.wake()
+
+
+async def _postpone(engine: "Engine", job: Job, seconds: float, error: str | None) -> None:
+    await engine.db.execute(
+        """UPDATE job SET owner = NULL, due_at = $2, error = $3, attempts = attempts - ($3::text IS NULL)::int
+           WHERE id = $1""",
+        *(job.id, engine.clock.now() + timedelta(seconds=seconds), error),
+    )
+
+
+async def _give_up(engine: "Engine", row: asyncpg.Record) -> None:
+    async with transaction(engine.db) as connection:
+        await connection.execute(
+            "UPDATE job SET done_at = now(), error = coalesce(error, 'crashed') WHERE id = $1", row["id"]
+        )
+        text = f"后台任务 {row['kind']}（编号 {row['id']}）多次失败，已放弃。请查看日志。"
+        await tell_admins(connection, text, key=f"job:{row['kind']}:{engine.clock.now():%F %H}")

@@ -1,0 +1,1 @@
+"""Chinese as people type it. No I/O."""

@@ -1,0 +1,1 @@
+"""Working up a case, stage by stage."""

@@ -1,0 +1,163 @@
+"""Treatment: the model proposes, the conflict graph disposes, and a blocked drug is sent back once."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from engine.errors import UserError
+from engine.llm.model import ModelUnavailable
+from skills.case.workup.screen import Screen, about, proposal, refusal, rejoined
+from skills.case.workup.state import Case, Interaction, Medication, TreatmentPlan, Update
+from skills.case.workup.work import Draft, Items, Text, Work
+from skills.medication.check.verdict import Action, Finding
+from skills.medication.facts import Facts, Unknown
+
+MAX_NAME_CHARS = 40
+INSTRUCTION = (
+    "针对给出的诊断拟一份治疗方案，照顾到患者的过敏、合并症和现用药。要用的药都写在 medications 里，每项一种。"
+)
+
+
+class Order(Draft):
+    drug_name: Text = Field(min_length=1, description="中文通用名，带剂型")
+    dosage: Text = Field("", description="剂量、途径、频次和疗程")
+    reason: Text = ""
+
+
+class TreatmentDraft(Draft):
+    medications: Items[Order]
+    non_drug_treatments: Items[Text] = Field([])
+    lifestyle_recommendations: Items[Text] = Field([])
+    follow_up_plan: Text = ""
+    warnings: Items[Text] = Field([])
+
+
+@dataclass(frozen=True)
+class Ruling:
+    """What the graph makes of one order."""
+
+    order: Order
+    drugs: Facts
+    product: str
+    action: Action
+    findings: list[Finding]
+
+    @property
+    def name(self) -> str:
+        known, unknown = [drug.name for drug in self.drugs.drugs], [name.text for name in self.drugs.unknown]
+        return "、".join(unknown if self.action != "BLOCK" and unknown else known)
+
+
+@dataclass(frozen=True)
+class Proposal:
+    draft: TreatmentDraft
+    rulings: list[Ruling]
+    sent_back: Sequence[Ruling] = ()
+    replaced: bool = True  # false when the model did not answer the second time
+
+
+async def consult(case: Case, work: Work) -> Proposal | None:
+    if case.diagnosis is None:
+        return None
+    screen = Screen(case, work, case.risks)
+    brief = f"【诊断】{case.diagnosis.primary_diagnosis.disease_name}"
+
+    async def propose(material: str) -> tuple[TreatmentDraft, list[Ruling]]:
+        draft = await work.ask(TreatmentDraft, INSTRUCTION, material)
+        return draft, await asyncio.to_thread(_rule, work, screen, draft.medications)
+
+    draft, rulings = await propose(brief)
+    blocked = [ruling for ruling in rulings if ruling.action == "BLOCK"]
+    if not blocked:
+        return Proposal(draft, rulings)
+    reasons = "\n".join(
+        f"{' + '.join(subject.name for subject in finding.subjects)}：{finding.mechanism}"
+        for ruling in blocked
+        for finding in ruling.findings
+    )
+    earlier = "；".join(ruling.name for ruling in rulings)
+    again = f"{brief}\n【上一版用药】{earlier}\n【其中的禁忌】\n{reasons}\n请换掉有禁忌的药，重写整个方案。"
+    try:
+        return Proposal(*await propose(again), sent_back=blocked)
+    except (ModelUnavailable, UserError):
+        return Proposal(draft, rulings, replaced=False)
+
+
+def settle(case: Case, work: Work, proposed: Proposal | None) -> Update:
+    if proposed is None or case.diagnosis is None:
+        return {}
+    screen = Screen(case, work, case.risks)
+    accepted = [ruling for ruling in proposed.rulings if ruling.action in ("PASS", "WARN")]
+    unconfirmed = [ruling for ruling in proposed.rulings if ruling.action == "CLARIFY"]
+    # Of two drugs that only clashed with each other, one may come back alone.
+    kept = {ruling.name for ruling in accepted}
+    blocked = [r for r in (*proposed.sent_back, *proposed.rulings) if r.action == "BLOCK" and r.name not in kept]
+    recommended = sum((ruling.drugs for ruling in accepted), Facts())
+    orders = [ruling.order.model_copy(update={"drug_name": ""}) for ruling in accepted]
+    passed = screen.passed(proposed.draft.model_copy(update={"medications": orders}), recommended)
+    check = screen.check(recommended + sum((ruling.drugs for ruling in unconfirmed), Facts()) + passed.shown)
+    stopped = refusal([*(finding for ruling in blocked for finding in ruling.findings), *passed.stopped])
+    findings = [finding for each in (stopped, check) if each for finding in each.findings]
+    plan = TreatmentPlan(
+        diagnosis_addressed=case.diagnosis.primary_diagnosis.disease_name,
+        medications=[
+            Medication(drug_name=r.name, product=r.product, dosage=o.dosage, reason=o.reason, action_type=r.action)
+            for r, o in zip(accepted, passed.draft.medications, strict=True)
+        ],
+        blocked_medications=list(dict.fromkeys(ruling.name for ruling in blocked)),
+        unconfirmed_medications=list(dict.fromkeys(ruling.name for ruling in unconfirmed)),
+        drug_interactions=[_interaction(finding) for finding in (check.findings if check else ())],
+        **passed.draft.model_dump(exclude={"medications"}),
+        evidence_references=list(dict.fromkeys(source for finding in findings for source in finding.sources)),
+        drug_check=check,
+        blocked=stopped,
+        withheld=passed.withheld,
+    )
+    unreplaced = [] if proposed.replaced else ["治疗：有禁忌的药已去掉，但模型没有给出替代"]
+    return {"treatment_plan": plan, "errors": [*case.errors, *unreplaced]}
+
+
+def _rule(work: Work, screen: Screen, orders: Sequence[Order]) -> list[Ruling]:
+    """Each order against the patient; then those that are left against each other."""
+    open_questions = set(screen.judge(Facts()).questions)
+    alone = []
+    for order in orders:
+        drugs, product = _read(work, screen, order)
+        verdict = screen.judge(drugs)
+        in_doubt = drugs.unknown or not open_questions.issuperset(verdict.questions)
+        alone.append(_ruling(order, drugs, product, about(verdict.alerts, drugs.drugs), bool(in_doubt)))
+    together = screen.judge(sum((ruling.drugs for ruling in alone if ruling.action != "BLOCK"), Facts()))
+    return [
+        r
+        if r.action == "BLOCK"
+        else _ruling(r.order, r.drugs, r.product, about(together.alerts, r.drugs.drugs), r.action == "CLARIFY")
+        for r in alone
+    ]
+
+
+def _ruling(order: Order, drugs: Facts, product: str, alerts: list[Finding], in_doubt: bool) -> Ruling:
+    forbidding = [finding for finding in alerts if finding.severity == "contraindicated"]
+    if sure := [finding for finding in forbidding if not finding.provided]:
+        return Ruling(order, drugs, product, "BLOCK", sure)
+    return Ruling(order, drugs, product, "CLARIFY" if in_doubt or forbidding else "WARN" if alerts else "PASS", alerts)
+
+
+def _read(work: Work, screen: Screen, order: Order) -> tuple[Facts, str]:
+    """The drugs that an order names, with the route that its dosage gives, and their names as written."""
+    name = rejoined(screen.tidy(order.drug_name))
+    found = work.checker.read(name)
+    named = [entity for entity in found.entities if entity.kind == "drug"]
+    dosed = {drug.name: drug.route for drug in work.checker.read(f"{name} {order.dosage}").drugs}
+    drugs = [proposal(drug, dosed.get(drug.name, "")) for drug in named]
+    unknown = found.unknown or ([] if named else [Unknown(name[:MAX_NAME_CHARS] or "未写明的药")])
+    return Facts(drugs, unknown), "、".join(dict.fromkeys(drug.text for drug in named))
+
+
+def _interaction(finding: Finding) -> Interaction:
+    a, b = finding.subjects
+    description = f"{finding.provided}：{finding.mechanism}" if finding.provided else finding.mechanism
+    return Interaction(
+        drug_a=a.name, drug_b=b.name, severity=finding.severity, description=description, recommendation=finding.advice
+    )

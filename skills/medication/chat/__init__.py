@@ -1,0 +1,1 @@
+"""Medication checks in chat: the dialogue and its wording."""

@@ -1,0 +1,242 @@
+"""Finds every rule that applies between two things that a patient takes or has."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import lru_cache
+from itertools import combinations, product
+from typing import NamedTuple
+
+from skills.medication import words
+from skills.medication.check.patient import Exposure, Patient
+from skills.medication.check.verdict import Question
+from skills.medication.concepts import INJECTED, LOCAL_ROUTES, MEASURES, ROUTE_NAMES, Range, Rule, Severity, Side
+from skills.medication.rules.graph import ConflictGraph
+
+RECENT_DAYS = 90  # a condition of that long ago may well be active still
+
+_HARMLESS_TWICE = frozenset(words.listed("harmless_twice"))
+_STEMS_OF_NO_FAMILY = ("疫苗", "单抗", "替尼", "霉素")
+# Someone said to be 成人 or 育龄期 is not thereby suspected of being very young or very old.
+_ORDINARY_AGE = Range("age", 35, 35)
+
+
+def _in_code(name: str, kind: str, severity: Severity, mechanism: str, advice: str) -> Rule:
+    return Rule(name, kind, Side(), Side(), severity, mechanism, advice)
+
+
+_ALLERGEN = _in_code(
+    "same-allergen",
+    "allergy",
+    "contraindicated",
+    "患者对该药或该类药过敏，再用可致严重过敏反应",
+    "不要使用，改用结构不同的药物",
+)
+_FAMILY = _in_code("same-family", "allergy", "major", "与致敏药物同类，可能交叉过敏", "尽量改用其他类别的药物")
+_TWICE = _in_code("same-ingredient", "duplicate", "major", "含有同一成分，叠加可致过量", "只保留一种，或核算每日总量")
+
+
+class Doubt(NamedTuple):
+    """What a finding depends on, and how to ask for it."""
+
+    provided: str
+    question: Question | None = None
+
+
+class Hit(NamedTuple):
+    rule: Rule
+    a: Exposure
+    b: Exposure
+    b_name: str
+    doubt: Doubt | None = None
+
+
+class _Misses(Exception):
+    """The rule does not apply."""
+
+
+def find(graph: ConflictGraph, patient: Patient) -> list[Hit]:
+    holders: dict[str, list[Exposure]] = defaultdict(list)
+    for exposure in patient.exposures:
+        for tag in exposure.tags:
+            holders[tag].append(exposure)
+    hits = list(_by_name(graph, patient))
+    for a_tag, b_tag, rules in graph.among(set(holders)):
+        for a, b in product(holders[a_tag], holders[b_tag]):
+            if a.entity is b.entity or a.entity.text == b.entity.text:
+                continue
+            for rule in rules:
+                if _side_holds(rule, rule.a, a) and _side_holds(rule, rule.b, b) and _pair_holds(rule, a, b):
+                    try:
+                        doubt = _doubt(patient, rule, a, b, b_tag)
+                    except _Misses:
+                        continue
+                    excused = rule.unless and patient.excuses(rule)
+                    hits.append(Hit(_as_a_note(rule) if excused else rule, a, b, b_tag, doubt))
+    return hits
+
+
+@lru_cache(256)
+def _as_a_note(rule: Rule) -> Rule:
+    """Cached because rules are told apart by identity."""
+    return replace(rule, severity="minor")
+
+
+def route_fits(rule: Rule, side: Side, route: str) -> bool:
+    if not side.routes:
+        return route not in LOCAL_ROUTES or "any_route" in rule.when or rule.kind == "allergy"
+    if not side.routes.isdisjoint(INJECTED.get(route, [route])):
+        return True
+    # An untyped route may be any usual systemic one.
+    usual = set() if "typed" in rule.when else side.routes.difference(LOCAL_ROUTES, ["intrathecal"])
+    return bool(usual if not route else route == "injection" and usual & INJECTED.keys())
+
+
+def _side_holds(rule: Rule, side: Side, exposure: Exposure) -> bool:
+    if side.excluded and not side.excluded.isdisjoint(exposure.tags):
+        return False
+    return (
+        not (exposure.route or side.routes) or exposure.entity.kind != "drug" or route_fits(rule, side, exposure.route)
+    )
+
+
+def _pair_holds(rule: Rule, a: Exposure, b: Exposure) -> bool:
+    if not _at_work(rule, a) and not (a.entity.status == "stopped" and rule.washout_days):
+        return False
+    if rule.kind == "route":
+        return b.route_of is a.entity
+    if rule.layer == "pack" and (a.one_of or b.one_of):
+        return False
+    if rule.kind == "allergy":
+        # Eating celery is no allergy to it, but 阿司匹林哮喘 is one by its name.
+        return b.entity.status == "allergy" or (b.entity.kind == "condition" and not b.eaten)
+    if b.entity.kind != "drug":
+        return b.entity.status != "allergy"
+    if rule.kind == "duplicate" and (a.entity.aside or b.entity.aside):
+        return False
+    return _at_work(rule, b) and a.name != b.name
+
+
+def _at_work(rule: Rule, drug: Exposure) -> bool:
+    return drug.entity.status == "present" or (rule.kind == "drug_drug" and drug.lingers)
+
+
+def _doubt(patient: Patient, rule: Rule, a: Exposure, b: Exposure, b_tag: str) -> Doubt | None:
+    """None when the rule surely applies."""
+    if a.entity.status == b.entity.status == "present" and not (
+        a.entity.uncertain or b.entity.uncertain or b.ranges or b.narrowed or rule.a.routes or rule.b.routes
+    ):
+        return None
+    doubts = [_threshold(patient, rule, b, b_tag) if b_tag in MEASURES else None, _washout(rule, a), _activity(rule, b)]
+    doubts += [_untyped_route(rule, rule.a, a), _untyped_route(rule, rule.b, b)]
+    if b.narrowed and not doubts[0]:
+        measure = b.ranges[0].measure if b.ranges else ""
+        question = _ask_for(measure) if measure else Question(f"{b.entity.text}是不是{b.name}？", b.name)
+        doubts.append(Doubt(f"若为{b.name}", question))
+    for entity in (a.entity, b.entity):
+        if entity.uncertain and entity.status == "allergy":
+            doubts.append(Doubt(f"若确对{entity.name}过敏", Question(f"患者是否对{entity.name}过敏？", entity.name)))
+        elif entity.uncertain and entity.kind == "drug":
+            doubts.append(Doubt(f"若“{entity.text}”是{entity.name}"))
+        elif entity.uncertain:
+            doubts.append(Doubt(f"若确有{entity.name}", ask_about(entity.name)))
+    return combined(doubts)
+
+
+def combined(doubts: Iterable[Doubt | None]) -> Doubt | None:
+    """Everything that a finding depends on, with the first thing to ask."""
+    real = [doubt for doubt in doubts if doubt]
+    if not real:
+        return None
+    provided = "，且".join(dict.fromkeys(doubt.provided.removeprefix("若") for doubt in real))
+    return Doubt(f"若{provided}", next((doubt.question for doubt in real if doubt.question), None))
+
+
+def _threshold(patient: Patient, rule: Rule, b: Exposure, measure: str) -> Doubt | None:
+    thresholds = [span for span in rule.b.ranges if span.measure == measure]
+    known = next(span for span in b.ranges if span.measure == measure)
+    typed = b.entity.value == known
+    if not typed and not b.narrowed:
+        known = patient.narrowest(known)
+    if any(threshold.contains(known) for threshold in thresholds):
+        return None
+    possible = [threshold for threshold in thresholds if threshold.overlaps(known)]
+    if (
+        not possible
+        or (patient.measured(measure) and not typed)
+        or (measure == "age" and known.contains(_ORDINARY_AGE))
+    ):
+        raise _Misses
+    return Doubt(f"若{possible[0]}", _ask_for(measure))
+
+
+def _untyped_route(rule: Rule, side: Side, drug: Exposure) -> Doubt | None:
+    """A guess at the route is enough to warn, but not to forbid."""
+    if rule.severity != "contraindicated" or drug.route or not side.routes or "oral" in side.routes:
+        return None
+    route = ROUTE_NAMES["injection" if "injection" in side.routes else min(side.routes)]
+    return Doubt(f"若为{route}给药", Question(f"{drug.entity.text}用什么途径给药？", drug.entity.name))
+
+
+def _washout(rule: Rule, a: Exposure) -> Doubt | None:
+    if a.entity.status != "stopped" or a.lingers:
+        return None
+    if a.entity.days_ago is None:
+        return Doubt(f"若停药不足{rule.washout_days}天", Question(f"{a.entity.text}停了多久？", a.entity.name))
+    if a.entity.days_ago >= rule.washout_days:
+        raise _Misses
+    return None
+
+
+def _activity(rule: Rule, b: Exposure) -> Doubt | None:
+    if "active" not in rule.when or b.entity.status != "past":
+        return None
+    if (b.entity.days_ago or 0) > RECENT_DAYS:
+        raise _Misses
+    return Doubt("若目前仍有", Question(f"{b.entity.text}是现在或近期的情况吗？", b.entity.name))
+
+
+def _ask_for(measure: str) -> Question:
+    return Question(f"{MEASURES[measure]}是多少？", measure)
+
+
+def ask_about(name: str) -> Question:
+    if name in MEASURES:
+        return _ask_for(name)
+    wording = {"妊娠": "患者是否怀孕或在备孕？", "哺乳期": "患者是否在哺乳？"}
+    return Question(wording.get(name, f"患者是否有{name}？"), name)
+
+
+def _by_name(graph: ConflictGraph, patient: Patient) -> Iterator[Hit]:
+    """What needs no rule: the drug that one is allergic to, and one ingredient taken twice."""
+    taken = [e for e in patient.exposures if e.entity.kind == "drug" and e.entity.status == "present"]
+    allergens = [e for e in patient.exposures if e.entity.status == "allergy"]
+    for drug, allergen in product(taken, allergens):
+        rule = _ALLERGEN if allergen.name in drug.tags else _FAMILY if _same_family(graph, drug, allergen) else None
+        if rule:
+            yield Hit(rule, drug, allergen, allergen.name, _doubt(patient, rule, drug, allergen, allergen.name))
+    by_ingredient: dict[str, list[Exposure]] = defaultdict(list)
+    for drug in taken:
+        if not (drug.one_of or drug.entity.aside or drug.route in LOCAL_ROUTES):
+            by_ingredient[drug.name].append(drug)
+    for name, same in by_ingredient.items():
+        for a, b in combinations(same, 2):
+            if a.tags.isdisjoint(_HARMLESS_TWICE) and _different_products(a, b):
+                yield Hit(_TWICE, a, b, name, _doubt(patient, _TWICE, a, b, name))
+
+
+def _same_family(graph: ConflictGraph, drug: Exposure, allergen: Exposure) -> bool:
+    """Drugs of one class that share a stem, such as 奥美拉唑 and 泮托拉唑, share a structure."""
+    families = graph.knowledge.concepts[allergen.name].parents[:1]
+    if allergen.one_of or not families or families[0] not in drug.tags:
+        return False
+    same_stem = drug.name[-2:] == allergen.name[-2:] and not drug.name.endswith(_STEMS_OF_NO_FAMILY)
+    return same_stem or (families[0].endswith("类") and "其他" not in families[0])
+
+
+def _different_products(a: Exposure, b: Exposure) -> bool:
+    """华法林 and 华法林钠片 in one message are one drug spoken of twice."""
+    if a.entity.name != b.entity.name:
+        return True
+    first, second = a.entity.text.lower(), b.entity.text.lower()
+    return not (first in second or second in first or (a.name in first and a.name in second))

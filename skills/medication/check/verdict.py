@@ -1,0 +1,93 @@
+"""The result of a check."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from skills.medication.concepts import SEVERITIES, Severity
+from skills.medication.facts import Facts
+
+Action = Literal["BLOCK", "CLARIFY", "WARN", "PASS"]
+
+
+@dataclass(frozen=True)
+class Subject:
+    """`text` is exactly as typed; `name` is the ingredient or condition that the rule is about."""
+
+    text: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`provided` is empty when the finding holds. Otherwise it says on what the finding depends: 若为闭角型青光眼."""
+
+    kind: str
+    severity: Severity
+    subjects: tuple[Subject, Subject]
+    mechanism: str
+    advice: str
+    sources: tuple[str, ...]
+    rule: str
+    provided: str = ""
+
+    def order(self) -> tuple[bool, int]:
+        """What holds comes before what may hold, and the worst first."""
+        return bool(self.provided) or self.severity == "minor", SEVERITIES.index(self.severity)
+
+
+@dataclass(frozen=True)
+class Question:
+    """`about` is the condition, measure or class whose answer would settle it."""
+
+    text: str
+    about: str = ""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Findings come worst first. `without_rules` names the drugs that are known, but about which no rule is."""
+
+    facts: Facts
+    findings: list[Finding] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    without_rules: list[str] = field(default_factory=list)
+    precautions: list[str] = field(default_factory=list)  # what still holds although the decisive fact was denied
+
+    @property
+    def action(self) -> Action:
+        if any(finding.severity == "contraindicated" and not finding.provided for finding in self.findings):
+            return "BLOCK"
+        if self.questions:
+            return "CLARIFY"
+        return "WARN" if self.alerts else "PASS"
+
+    @property
+    def alerts(self) -> list[Finding]:
+        """The findings that are more than a note."""
+        return [finding for finding in self.findings if finding.severity != "minor"]
+
+    def keeping(self, other: "Verdict") -> "Verdict":
+        """This verdict, with whatever the other found or asked that it does not."""
+        findings = sorted(dict.fromkeys(self.findings + other.findings), key=Finding.order)
+        questions = list(dict.fromkeys(self.questions + other.questions))
+        without_rules = list(dict.fromkeys(self.without_rules + other.without_rules))
+        precautions = list(dict.fromkeys(self.precautions + other.precautions))
+        return Verdict(self.facts, findings, questions, without_rules, precautions)
+
+    def to_json(self) -> dict[str, Any]:
+        return {
+            "action_type": self.action,
+            "entities": [
+                {"text": each.text, "name": each.name, "kind": each.kind, "status": each.status}
+                | ({"route": each.route} if each.route else {})
+                for each in self.facts.entities
+            ],
+            "findings": [
+                vars(finding) | {"subjects": list(map(asdict, finding.subjects)), "sources": list(finding.sources)}
+                for finding in self.findings
+            ],
+            "unrecognised": [name.text for name in self.facts.unknown],
+            "without_rules": self.without_rules,
+            "precautions": self.precautions,
+            "question": "\n".join(question.text for question in self.questions) or None,
+        }

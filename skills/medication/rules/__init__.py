@@ -1,0 +1,1 @@
+"""The rule base, its graph and its packs."""

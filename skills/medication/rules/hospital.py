@@ -1,0 +1,202 @@
+"""The hospital's own table, which adds names and adds, regrades or silences rules, and the workbook to start from."""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from engine.errors import UserError
+from engine.files import tables
+from engine.files.packs import Contents
+from engine.text.folding import key
+from skills.medication.concepts import (
+    CONDITION_KINDS,
+    DRUG_KINDS,
+    KIND_NAMES,
+    MEASURES,
+    ROUTE_NAMES,
+    SEVERITY_NAMES,
+    Concept,
+    Knowledge,
+    Meaning,
+    Rule,
+)
+from skills.medication.rules import loader
+from skills.medication.rules.loader import BadRow, Row
+
+MAX_ROWS = 100_000
+# The first heading of each column is the one that the export writes.
+RULE_COLUMNS = {
+    "id": ("编号", "规则编号"),
+    "kind": ("类型", "规则类型"),
+    "a": ("药品", "药品A", "药物", "药物A", "药品1"),
+    "b": ("冲突对象", "药品B", "药物B", "药品2", "对象"),
+    "severity": ("级别", "等级", "严重程度", "严重度"),
+    "when": ("限定", "限定条件"),
+    "mechanism": ("机制", "原因"),
+    "advice": ("建议", "处理建议", "处理"),
+}
+NAME_COLUMNS = {"name": ("名称", "商品名", "院内名称"), "means": ("对应成分", "通用名", "成分")}
+
+_SILENCED = "off"
+_GRADES = {name: severity for severity, name in SEVERITY_NAMES.items()}
+_GRADES |= {"禁用": "contraindicated", "避免": "major", "慎用": "moderate", "中度": "moderate", "轻微": "minor"}
+_GRADES |= dict.fromkeys(("关闭", "停用", "屏蔽"), _SILENCED)
+_KINDS = {name: kind for kind, name in KIND_NAMES.items()}
+_MEASURE_NAMED = {name: measure for measure, name in MEASURES.items()}
+_CHINESE_MEASURE = re.compile(f"(?:{'|'.join(_MEASURE_NAMED)})(?= *{loader.COMPARISON.pattern})")
+_KIND_BY_OBJECT = {"population": "population", "food": "food", "allergen": "allergy"}
+
+
+def convert(source: Path) -> Contents:
+    files = [source]
+    if source.is_dir():
+        files = sorted(path for path in source.iterdir() if path.is_file() and not path.name.startswith((".", "~$")))
+    rows = [{"where": record.where, **record.cells} for path in files for record in _records(path)]
+    if len(rows) > MAX_ROWS:
+        raise UserError(f"{source.name}: 超过 {MAX_ROWS} 行")
+    if not rows:
+        raise UserError(f"{source.name}: 表里没有规则或名称")
+    changes = _apply_rows(loader.load(), rows)
+    names = sum("means" in row for row in changes)
+    return Contents(json.dumps(changes).encode(), f"{len(changes) - names} 条规则，{names} 个名称")
+
+
+def apply(knowledge: Knowledge, data: bytes) -> None:
+    _apply_rows(knowledge, json.loads(data))
+
+
+def workbook(knowledge: Knowledge, table: bytes | None) -> bytes:
+    """The built-in rules and the hospital's table, for a pharmacy to review. Edited, it can be added back."""
+    own: list[dict[str, str]] = json.loads(table) if table else []
+    rules = {rule.id: _cells(rule) | {"source": _support(knowledge, rule)} for rule in knowledge.rules}
+    for row in own:
+        if "means" not in row:
+            identity = row.get("id", "").lower() or row["where"]
+            rules[identity] = rules.get(identity, {}) | {k: v for k, v in row.items() if v} | {"source": "本院规则"}
+    rule_rows = [[rule.get(column, "") for column in (*RULE_COLUMNS, "source")] for rule in rules.values()]
+    name_rows = [[row["name"], row["means"]] for row in own if "means" in row]
+    spellings: dict[str, list[str]] = {}
+    for spelling, meanings in knowledge.names.items():
+        for meaning in meanings:
+            spellings.setdefault(meaning.concept, []).append(spelling)
+    concepts = [
+        [each.name, each.kind, "|".join(each.parents), "|".join(each.ingredients), "|".join(spellings[each.name][1:])]
+        for each in knowledge.concepts.values()
+    ]
+    return tables.write_workbook(
+        {
+            "规则": [[*(headings[0] for headings in RULE_COLUMNS.values()), "来源与佐证"], *rule_rows],
+            "本院名称": [[headings[0] for headings in NAME_COLUMNS.values()], *name_rows],
+            "词表（仅供查阅）": [["词条", "种类", "所属", "所含", "其他写法"], *concepts],
+        }
+    )
+
+
+def _support(knowledge: Knowledge, rule: Rule) -> str:
+    return "、".join(["模型编写，未经药师审核", *knowledge.support.get(rule.id, ())])
+
+
+def _cells(rule: Rule) -> dict[str, str]:
+    routes = [f"{name}:{route}" for name, side in (("a", rule.a), ("b", rule.b)) for route in sorted(side.routes)]
+    when = [*sorted(rule.when), *routes, *([f"washout={rule.washout_days}"] if rule.washout_days else [])]
+    when += [f"unless={name}" for name in sorted(rule.unless)]
+    cells = rule.id, KIND_NAMES[rule.kind], rule.a.text, rule.b.text, SEVERITY_NAMES[rule.severity], "|".join(when)
+    return dict(zip(RULE_COLUMNS, (*cells, rule.mechanism, rule.advice), strict=True))
+
+
+def _records(path: Path) -> Iterator[tables.Record]:
+    """A file holds rules, names, or both on separate sheets."""
+    found, complaint = False, None
+    for columns, required in ((NAME_COLUMNS, NAME_COLUMNS), (RULE_COLUMNS, ["severity"])):
+        try:
+            yield from tables.read_records(path, columns, required)
+            found = True
+        except UserError as error:
+            if "表头缺少" not in str(error):
+                raise
+            complaint = error
+    if not found:
+        raise UserError(f"{path.name}: 表头应有“药品、冲突对象、级别、机制、建议”，或“名称、对应成分”") from complaint
+
+
+def _apply_rows(knowledge: Knowledge, rows: list[dict[str, str]]) -> list[dict[str, str]]:
+    """Returns the rows that change something. Names go first, since rules may use them."""
+    rules = {rule.id: rule for rule in knowledge.rules}
+    changes, seen = [], set()
+    for number, row in enumerate(sorted(rows, key=lambda row: "means" not in row), 1):
+        try:
+            if row.get("id", "").lower() in seen:
+                raise BadRow(f"编号 {row['id']} 出现了两次")
+            seen.add(row.get("id", "").lower() or f"#{number}")
+            if _add_name(knowledge, row) if "means" in row else _change_rule(knowledge, rules, row, number):
+                changes.append(row)
+        except BadRow as problem:
+            raise UserError(f"{row['where']}: {problem}") from problem
+    knowledge.rules = list(rules.values())
+    return changes
+
+
+def _add_name(knowledge: Knowledge, row: Row) -> bool:
+    name, spelling = row.get("name", ""), key(row.get("name", ""))
+    meant = [
+        loader.resolve(knowledge, each, DRUG_KINDS + CONDITION_KINDS) for each in loader.items(_listed(row["means"]))
+    ]
+    if len(spelling) < 2 or not meant:
+        raise BadRow("名称至少两个字，并要写出对应成分")
+    concepts = [knowledge.concepts[each] for each in meant]
+    known = [meaning.concept for meaning in knowledge.names.get(spelling, [])]
+    if len(known) == 1:
+        if set(meant) not in ({known[0]}, set(knowledge.concepts[known[0]].ingredients)):
+            raise BadRow(f"“{name}”已经是{known[0]}的名字")
+        return False
+    if len(meant) == 1 and concepts[0].kind != "class":
+        knowledge.names[spelling] = [Meaning(meant[0])]
+        return True
+    if not all(concept.is_drug for concept in concepts):
+        raise BadRow("多个对应成分都应是药品")
+    ingredients = [name for c in concepts if c.kind != "class" for name in c.ingredients or [c.name]]
+    knowledge.concepts[name] = Concept(name, "product", [c.name for c in concepts if c.kind == "class"], ingredients)
+    knowledge.names[spelling] = [Meaning(name)]
+    return True
+
+
+def _change_rule(knowledge: Knowledge, rules: dict[str, Rule], row: Row, number: int) -> bool:
+    existing = rules.get(row.get("id", "").lower())
+    old = _cells(existing) if existing else dict.fromkeys(RULE_COLUMNS, "")
+    # Beside a built-in rule's id, a blank cell keeps what the rule says.
+    cells = {column: row.get(column) or old[column] for column in RULE_COLUMNS}
+    if existing and cells == old:
+        return False
+    severity = _GRADES.get(cells["severity"], cells["severity"].lower())
+    if severity not in (*SEVERITY_NAMES, _SILENCED):
+        raise BadRow(f"级别“{cells['severity']}”应是 {'、'.join(SEVERITY_NAMES.values())} 或 关闭")
+    if not existing and not (cells["a"] and cells["b"]):
+        raise BadRow(f"没有编号为 {cells['id']} 的规则" if cells["id"] else "缺少药品或冲突对象")
+    cells |= {column: _listed(cells[column]) for column in ("a", "b", "when")}
+    cells["id"] = existing.id if existing else cells["id"] or f"hospital-{number}"
+    cells["severity"] = "ok" if severity == _SILENCED else severity
+    cells["kind"] = _KINDS.get(cells["kind"], cells["kind"].lower()) or _kind_of(knowledge, cells["b"])
+    rule = loader.parse_rule(knowledge, cells, "hospital")
+    if existing and severity == _SILENCED:
+        # As a built-in `ok` it keeps packs quiet too, but not the other grave rules about the same pair.
+        rule = replace(rule, when=rule.when - {"ask"}, layer="builtin")
+    rules[rule.id] = rule
+    return True
+
+
+def _kind_of(knowledge: Knowledge, cell: str) -> str:
+    first = loader.items(cell)[0]
+    if first in ROUTE_NAMES.values():
+        return "route"
+    if loader.COMPARISON.search(first):
+        return "population" if loader.parse_range(first).measure in ("age", "gestation") else "drug_condition"
+    concept = knowledge.concepts[loader.resolve(knowledge, first, DRUG_KINDS + CONDITION_KINDS)]
+    return "drug_drug" if concept.is_drug else _KIND_BY_OBJECT.get(concept.kind, "drug_condition")
+
+
+def _listed(cell: str) -> str:
+    """People separate a list's items in many ways, and write a measure by its Chinese name."""
+    cell = re.sub("[、，,；;+＋｜\n]", "|", cell)
+    return _CHINESE_MEASURE.sub(lambda match: _MEASURE_NAMED[match[0]], cell)

@@ -1,0 +1,144 @@
+"""The configured studies, and this process's copy of their participants. PostgreSQL says when the copy is stale."""
+
+import asyncio
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from engine.db.pool import Pool
+from engine.errors import UserError
+from engine.people.staff import STUDY_ROLES, Caller
+from engine.text.folding import fold
+from engine.turn.core import Engine
+from engine.turn.skill import Skill
+from skills.trial.settings import TrialSettings
+from skills.trial.study.config import Study, load_study
+from skills.trial.study.records import Participant
+from skills.trial.study.visits import PENDING, Deviation, Unschedulable, Window, deviations, obstacle, schedule
+
+# Nine digits in a row may be a phone or record number, even in a study that uses them as its codes.
+_CODE = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z0-9_-]{0,40}[0-9]{9})[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
+
+
+def spelling(code: str) -> str:
+    """A participant's code without the width, case, marks and leading zeros that people vary: Ｐ-005 is P5."""
+    parts = re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", code).upper())
+    return "-".join(part.lstrip("0") or "0" if part.isdecimal() else part for part in parts)
+
+
+@dataclass(frozen=True)
+class Agenda:
+    """One site's visits as they stand on one day."""
+
+    pending: list[Window]
+    held_today: list[Window]  # of those that have a window
+    unschedulable: list[Unschedulable]
+    deviations: list[Deviation]
+
+    @classmethod
+    def of(cls, study: Study, people: list[Participant], today: date) -> "Agenda":
+        agenda = cls([], [], [], [])
+        for person in people:
+            windows = schedule(study, person, today)
+            agenda.pending.extend(window for window in windows if window.state in PENDING)
+            agenda.held_today.extend(window for window in windows if window.actual == today and window.end)
+            agenda.unschedulable.extend(filter(None, [obstacle(study, person, windows, today)]))
+            agenda.deviations.extend(deviations(windows, today))
+        return agenda
+
+
+class Dataset:
+    """One version of a study's participants. It never changes, so what is derived from it can be kept."""
+
+    def __init__(self, study: Study, version: int, people: Mapping[str, Participant]) -> None:
+        self.study = study
+        self.version = version
+        self.people = people
+        self.by_site: dict[str, list[Participant]] = {}
+        self.by_spelling: dict[str, list[Participant]] = {}
+        self.by_number: dict[int, list[Participant]] = {}
+        for person in people.values():
+            self.by_site.setdefault(person.site, []).append(person)
+            for name in {spelling(code) for code in (person.id, *person.aliases)}:
+                self.by_spelling.setdefault(name, []).append(person)
+            for number in _short_numbers(person):
+                self.by_number.setdefault(number, []).append(person)
+        self._agendas: dict[str, tuple[date, Agenda]] = {}
+        self._building = asyncio.Lock()
+
+    async def agendas(self, sites: Iterable[str], today: date) -> list[Agenda]:
+        return [await self._agenda(site, today) for site in sites]
+
+    async def _agenda(self, site: str, today: date) -> Agenda:
+        """The lock is for one site at a time, so that nobody waits for the warming of sites that are not theirs."""
+        if self._agendas.get(site, [None])[0] != today:
+            async with self._building:
+                if self._agendas.get(site, [None])[0] != today:
+                    agenda = await asyncio.to_thread(Agenda.of, self.study, self.by_site[site], today)
+                    self._agendas[site] = today, agenda
+        return self._agendas[site][1]
+
+    def inherit(self, older: "Dataset") -> None:
+        """Keeps the agendas of the sites where nobody changed."""
+        for site, agenda in list(older._agendas.items()):
+            if [*map(id, self.by_site.get(site, ()))] == [*map(id, older.by_site[site])]:
+                self._agendas[site] = agenda
+
+
+class Library(Skill):
+    """The part of the trial skill that its tools and jobs reach through `engine.skill(Library)`."""
+
+    def __init__(self, settings: TrialSettings, folder: Path) -> None:
+        self.settings = settings
+        self.studies: dict[str, Study] = {}
+        self._folder = folder
+        self._datasets: dict[str, Dataset] = {}
+        self._loading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def start(self, engine: Engine) -> None:
+        studies = [await asyncio.to_thread(load_study, self._folder / path) for path in self.settings.studies]
+        if len({study.id.casefold() for study in studies}) < len(studies):
+            raise UserError("trial.studies: two studies have the same id")
+        self.studies = {study.id: study for study in studies}
+
+    def spared(self, text: str) -> Iterator[tuple[int, int]]:
+        """Participants' codes, which 患者编号01005 would otherwise lose as a record number."""
+        for code in _CODE.finditer(fold(text)) if self._datasets else ():
+            if any(spelling(code[0]) in data.by_spelling for data in self._datasets.values()):
+                yield code.span()
+
+    def studies_of(self, caller: Caller) -> list[Study]:
+        return [study for study in self.studies.values() if caller.roles_in(study.id) & STUDY_ROLES]
+
+    async def dataset(self, db: Pool, study: Study, version: int) -> Dataset:
+        """That version or a newer one. Only the participants who changed are fetched."""
+        async with self._loading[study.id]:
+            held = self._datasets.get(study.id) or Dataset(study, 0, {})
+            if held.version < version:
+                rows = await db.fetch(
+                    """SELECT id, CASE WHEN version > $2 THEN body END AS body
+                       FROM trial_participant WHERE study = $1 ORDER BY id""",
+                    *(study.id, held.version),
+                )
+                held = await asyncio.to_thread(_updated, held, version, [(row["id"], row["body"]) for row in rows])
+            self._datasets[study.id] = held
+            return held
+
+
+def _updated(older: Dataset, version: int, rows: list[tuple[str, str | None]]) -> Dataset:
+    people = {code: Participant.from_json(body) if body else older.people[code] for code, body in rows}
+    dataset = Dataset(older.study, version, people)
+    dataset.inherit(older)
+    return dataset
+
+
+def _short_numbers(person: Participant) -> set[int]:
+    """What a coordinator calls them: 5 for P005, and for 01005 at site 01."""
+    if not (runs := re.findall(r"[0-9]+", person.id)):
+        return set()
+    sequence = person.id.removeprefix(person.site) if person.id.isdecimal() else ""
+    return {int(runs[-1]), *([int(sequence)] if len(sequence) > 1 else [])}

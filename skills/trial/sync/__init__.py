@@ -1,0 +1,1 @@
+"""Reading a study's source into the store, and announcing what changed."""

@@ -1,0 +1,213 @@
+"""Reading a study's source into PostgreSQL, wholly or not at all."""
+
+import asyncio
+import logging
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from engine.db.pool import Connection, transaction
+from engine.definitions.store import load_definitions
+from engine.definitions.triggers import emit
+from engine.people.staff import RECORDING_ROLES, Scope, all_staff
+from engine.queues import jobs
+from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue, tell_admins
+from engine.turn.core import Engine
+from skills.medication.checker import CHECKER
+from skills.trial.safety.prohibited import ProtocolList
+from skills.trial.sources.read import ReadFailed, read_study
+from skills.trial.store.findings import Fault, faults_in, store_findings, unchecked_in
+from skills.trial.store.notes import settle_notes
+from skills.trial.store.studies import Library
+from skills.trial.store.view import SYNC_JOB
+from skills.trial.study.config import RedcapExport, Sdtm, Study, Tracker
+from skills.trial.study.records import Participant, Snapshot, Unchecked
+from skills.trial.sync import watch
+from skills.trial.sync.changes import Change, changes_in, finding_opened
+from skills.trial.wording import moment
+
+log = logging.getLogger(__name__)
+
+READ_SECONDS = jobs.JOB_SECONDS - 60
+HINT_SECONDS = 30
+# A file that was cut short, or exported with a filter on, reads like a study that people have vanished from.
+MAY_VANISH, MAY_VANISH_SHARE = 2, 0.05
+
+
+@dataclass(frozen=True)
+class Outcome:
+    participants: int
+    changed: int
+    new_findings: int
+
+
+@dataclass(frozen=True)
+class _Read:
+    began_at: datetime
+    saved_at: datetime | None
+    people: dict[str, Participant]
+    bodies: dict[str, str]
+    faults: list[Fault]
+    unchecked: list[tuple[str | None, str, int]]
+    fields: list[tuple[str, str, str]]
+
+
+def poll_key(study: Study, now: datetime) -> str:
+    return f"{study.id}:poll:{now.timestamp() // (study.poll_minutes * 60):.0f}"
+
+
+async def schedule_poll(engine: Engine, study: Study, *, immediate: bool = False) -> None:
+    now = engine.clock.now()
+    await jobs.schedule(engine.db, SYNC_JOB, poll_key(study, now), now, {"study": study.id}, immediate=immediate)
+
+
+async def take_hint(engine: Engine, study: Study) -> None:
+    """Something was saved in the source. However many hints come, there is one read at the end of each half minute."""
+    due = (engine.clock.now().timestamp() // HINT_SECONDS + 1) * HINT_SECONDS
+    due_at = datetime.fromtimestamp(due, engine.clock.zone)
+    await jobs.schedule(engine.db, SYNC_JOB, f"{study.id}:hint:{due:.0f}", due_at, {"study": study.id})
+
+
+async def run_job(engine: Engine, job: jobs.Job) -> None:
+    if not (study := engine.skill(Library).studies.get(job.payload["study"])):
+        return
+    # A source that is slower than its polls and hints is read by one job at a time.
+    if await engine.db.fetchval(
+        """SELECT EXISTS (SELECT FROM job WHERE kind = $1 AND done_at IS NULL AND payload ->> 'study' = $2 AND id < $3
+                          AND owner IN (SELECT id FROM live_process))""",
+        *(SYNC_JOB, study.id, job.id),
+    ):
+        raise jobs.Later(5)
+    tried_at = await engine.db.fetchval("SELECT tried_at FROM trial_source WHERE study = $1", study.id)
+    if tried_at and job.due_at < tried_at <= engine.clock.now():
+        return
+    try:
+        await sync(engine, study)
+    except ReadFailed:
+        log.warning("a sync failed", extra={"study": study.id})
+
+
+async def sync(engine: Engine, study: Study, *, force: bool = False) -> Outcome:
+    """Raises ReadFailed once people have been told; the last good data stay. `force` accepts vanished participants."""
+    began_at = engine.clock.now()
+    try:
+        known = await engine.db.fetch("SELECT id FROM trial_participant WHERE study = $1", study.id)
+        read = await _read(study, began_at, () if force else {row["id"] for row in known})
+        async with transaction(engine.db) as db:
+            return await _store(engine, db, study, read, force)
+    except ReadFailed as error:
+        await _record_failure(engine, study, began_at, str(error))
+        raise
+    finally:
+        engine.wake()
+
+
+async def _read(study: Study, began_at: datetime, known: Collection[str]) -> _Read:
+    try:
+        async with asyncio.timeout(READ_SECONDS):
+            snapshot = await read_study(study, known)
+            return await asyncio.to_thread(_prepare, study, snapshot, began_at)
+    except ReadFailed:
+        raise
+    except TimeoutError as error:
+        raise ReadFailed(f"{READ_SECONDS} 秒内没有读完") from error
+    except Exception as error:  # a bug in a reader must not pass for a quiet day either
+        log.exception("a source could not be read", extra={"study": study.id})
+        raise ReadFailed(f"读取时出错（{type(error).__name__}），详见日志") from error
+
+
+def _prepare(study: Study, snapshot: Snapshot, began_at: datetime) -> _Read:
+    people = {person.id: person for person in snapshot.participants}
+    sites = {code: person.site for code, person in people.items()}
+    bodies = {code: person.to_json().decode() for code, person in people.items()}
+    faults = [*faults_in(snapshot, sites)]
+    if study.prohibited:
+        protocol = ProtocolList(study, CHECKER.get())
+        snapshot.unchecked += [Unchecked("禁用药", f"不认识“{name}”，只按字面比对") for name in protocol.unrecognised]
+        for person in people.values():
+            faults += protocol.faults(person)
+            snapshot.unchecked += [
+                Unchecked("合并用药", f"不认识“{n}”", person.id) for n in protocol.not_checked(person)
+            ]
+    unchecked = unchecked_in(snapshot, sites)
+    return _Read(began_at, _saved_at(study, began_at), people, bodies, faults, unchecked, snapshot.fields)
+
+
+def _saved_at(study: Study, now: datetime) -> datetime | None:
+    """Reading a file again does not make it newer."""
+    match study.source:
+        case RedcapExport(records=path) | Tracker(path=path) | Sdtm(path=path):
+            files = list(path.iterdir()) if path.is_dir() else [path]
+            return min(now, datetime.fromtimestamp(max(file.stat().st_mtime for file in files), now.tzinfo))
+    return None
+
+
+async def _store(engine: Engine, db: Connection, study: Study, read: _Read, force: bool) -> Outcome:
+    version, last_read_at = await _lock(db, study, read.began_at)
+    if last_read_at and read.began_at < last_read_at <= engine.clock.now():  # overtaken by a later read
+        return Outcome(len(read.people), 0, 0)
+    rows = await db.fetch("SELECT id, body FROM trial_participant WHERE study = $1", study.id)
+    stored: dict[str, str] = {row["id"]: row["body"] for row in rows}
+    gone = list(stored.keys() - read.people.keys())
+    if gone and not force and (not read.people or len(gone) > max(MAY_VANISH, len(stored) * MAY_VANISH_SHARE)):
+        raise ReadFailed(f"比上次少了 {len(gone)} 人，像是不完整。若确已删除，请运行 xinglin study sync --force")
+    changed = [code for code, body in read.bodies.items() if stored.get(code) != body]
+    version += bool(changed or gone)
+    await db.execute("DELETE FROM trial_participant WHERE study = $1 AND id = ANY($2)", study.id, gone + changed)
+    await db.copy_records_to_table(
+        "trial_participant", records=[(study.id, code, version, read.bodies[code]) for code in changed]
+    )
+    await db.execute(
+        """UPDATE trial_source SET version = $2, read_at = $3, tried_at = $3, saved_at = $4, unchecked = $5,
+           fields = $6, error = NULL WHERE study = $1""",
+        *(study.id, version, read.began_at, read.saved_at, read.unchecked, read.fields),
+    )
+    new_faults = await store_findings(db, study.id, read.faults, read.began_at)
+    await settle_notes(db, study.id, read.people, read.began_at.date())
+    if last_read_at is None:
+        await watch.review_first_import(engine, db, study, list(read.people.values()))
+        return Outcome(len(read.people), len(changed), len(new_faults))
+    pairs = await asyncio.to_thread(
+        lambda: [(Participant.from_json(stored[c]) if c in stored else None, read.people[c]) for c in changed]
+    )
+    for before, after in pairs:
+        await watch.review_change(engine, db, study, before, after)
+    changes = [change for pair in pairs for change in changes_in(*pair)]
+    await _announce(engine, db, study, read.began_at, [*changes, *map(finding_opened, new_faults)])
+    return Outcome(len(read.people), len(changed) + len(gone), len(new_faults))
+
+
+async def _lock(db: Connection, study: Study, now: datetime) -> tuple[int, datetime | None]:
+    """The stored version and the time of the last good read."""
+    version, read_at = await db.fetchval(
+        """INSERT INTO trial_source (study, tried_at) VALUES ($1, $2)
+           ON CONFLICT (study) DO UPDATE SET study = $1 RETURNING (version, read_at)""",
+        *(study.id, now),
+    )
+    return version, read_at
+
+
+async def _announce(engine: Engine, db: Connection, study: Study, read_at: datetime, changes: list[Change]) -> None:
+    awaited = {stored.definition.event for stored in (await load_definitions(db)).values()}
+    for change in changes:
+        if change.event in awaited:
+            key = f"{study.id}:{read_at.timestamp()}:{change.subject}:{change.key}"
+            payload = {"study": study.id, "subject": change.subject, "site": change.site, **change.facts}
+            await emit(engine, db, change.event, key, payload, [Scope(study.id, change.site)])
+
+
+async def _record_failure(engine: Engine, study: Study, began_at: datetime, reason: str) -> None:
+    """Tells the team once a day. Only admins are given the reason, which may name a record of any site."""
+    key = f"sync:{study.id}:{began_at:%F}"
+    async with transaction(engine.db) as db:
+        _, read_at = await _lock(db, study, began_at)
+        await db.execute(
+            "UPDATE trial_source SET tried_at = $2, error = $3 WHERE study = $1", study.id, began_at, reason
+        )
+        age = (
+            f"在用{moment(read_at, began_at)}的数据，之后的录入看不到" if read_at else "还没有任何数据，访视提醒发不出"
+        )
+        text = f"⚠️【{study.name}】数据同步失败，{age}。"
+        await tell_admins(db, f"{text}\n原因：{reason}", key)
+        team = [person for person in await all_staff(db) if person.roles_in(study.id) & RECORDING_ROLES]
+        await queue(db, *(Outgoing(p.id, f"{text}请联系管理员。", FAILURE_NOTICE, f"{key}:{p.id}") for p in team))
