@@ -13,8 +13,6 @@ import uvloop
 from bot.accounts.tokens import create_token
 from bot.runtime.embedded import embedded_servers
 from engine.clock import Clock
-from engine.turn.store import open_turn
-from skills.case.skill import CaseSkill
 from tests.case.script import INPATIENT, SEED, Script, plan
 from tests.support.deployment import STAFF, Deployment
 from tests.support.fakes.model import FakeModel
@@ -67,14 +65,6 @@ async def cases(bot: Deployment) -> None:
         print(f"{name:<24}{len(text):>7}{script.depth:>19}{first:>10.0f}{best:>8.0f}{wall:>8.0f}{cpu:>8.0f}")
 
 
-async def other_messages(bot: Deployment, count: int = 100_000) -> None:
-    turn, skill = await open_turn(bot.engine, "doc", "chat", "胃溃疡能用布洛芬吗"), bot.engine.skill(CaseSkill)
-    began = time.process_time()
-    for _ in range(count):
-        await skill.read(turn)
-    print(f"a message that is not about a case: {(time.process_time() - began) / count * 1e6:.1f} µs in the hook")
-
-
 async def main(database: str) -> None:
     async with FakeModel() as model:
         settings = {
@@ -87,7 +77,6 @@ async def main(database: str) -> None:
         try:
             await bot.engine.model.warm_up()
             await cases(bot)
-            await other_messages(bot)
         finally:
             await bot.stop()
 

@@ -15,7 +15,7 @@ from bot.runtime.embedded import embedded_servers
 from engine.clock import Clock
 from engine.people.staff import Caller, Grant, Role
 from skills.trial.skill import WARM_SECONDS
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.sync.sync import sync
 from tests.console.client import Client
 from tests.support.deployment import Deployment, person
@@ -94,7 +94,7 @@ async def main(settings, messages):
     bot = await Deployment(settings, Clock(), None, None, worker=False).start(STAFF)
     gc.freeze()  # as `xinglin serve` does once it is up
     try:
-        await sync(bot.engine, bot.engine.skill(Library).studies["BIG"])
+        await sync(bot.engine, bot.engine.service(Studies).studies["BIG"])
         await bot.db.execute(HISTORY.format(count=messages))
         await bot.db.execute("VACUUM ANALYZE")
         await asyncio.sleep(WARM_SECONDS + 4)  # a request right after a large sync waits for the server to load it

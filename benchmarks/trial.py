@@ -20,9 +20,10 @@ from engine.definitions.runner import dry_run
 from engine.definitions.store import load_definition
 from engine.turn.store import open_turn
 from engine.turn.think import think
+from engine.turn.turn import Request
 from skills.trial.reports.overview import prepare
 from skills.trial.sources.redcap.export import DICTIONARY_COLUMNS
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import load_study
 from skills.trial.sync.sync import poll_key, sync
@@ -82,14 +83,16 @@ async def measure(bot, study, participants, staff):
     await bot.add_staff(everywhere, one_site)
 
     async def look_up():
-        assert "在组" in await think(await open_turn(engine, "all", "bench", f"P{random.randrange(participants):05}"))
+        turn = await open_turn(engine, "all", Request("bench", f"P{random.randrange(participants):05}"))
+        await think(turn)
+        assert "在组" in turn.answer.render()
 
     # Only now does the worker learn of the study, so that its poll does not run beside the timed syncs.
     await engine.db.execute(
         "INSERT INTO job (kind, key, payload, due_at, immediate, done_at) VALUES ($1, $2, '{}', now(), false, now())",
         *(SYNC_JOB, poll_key(study, bot.clock.now())),
     )
-    engine.skill(Library).studies = {study.id: study}
+    engine.service(Studies).studies = {study.id: study}
     stalls = [0.0]
 
     async def warm():

@@ -19,7 +19,6 @@ from bot.runtime.monitoring import monitoring_routes
 from bot.runtime.process import Process
 from engine.db.pool import OUTAGE
 from engine.errors import UserError
-from engine.queues import jobs
 from engine.queues.pump import Pump
 
 log = logging.getLogger(__name__)
@@ -87,10 +86,10 @@ def _job_pump(process: Process) -> Pump:
     engine = process.engine
 
     async def claim(running: list[int], room: int) -> Sequence[asyncpg.Record]:
-        due = await jobs.due(engine, process.id, running, immediate=True)
-        return await jobs.claim(engine, process.id, running, due[:room]) if due else ()
+        due = await engine.jobs.due(process.id, running, immediate=True)
+        return await engine.jobs.claim(process.id, running, due[:room]) if due else ()
 
-    return Pump(claim, lambda row: jobs.run(engine, row), JOBS_AT_ONCE)
+    return Pump(claim, engine.jobs.run, JOBS_AT_ONCE)
 
 
 @web.middleware

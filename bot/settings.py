@@ -42,7 +42,7 @@ class ServerSettings(Section):
     drain_seconds: float = Field(25, gt=0)
 
 
-class Service(Section):
+class Address(Section):
     url: SecretStr
 
 
@@ -70,8 +70,8 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="XINGLIN_", env_nested_delimiter="__", hide_input_in_errors=True)
 
     server: ServerSettings = ServerSettings()
-    database: Service | None = None
-    redis: Service | None = None
+    database: Address | None = None
+    redis: Address | None = None
     embedded: EmbeddedSettings = EmbeddedSettings()
     model: ModelSettings | None = None
     wecom: WeComSettings = WeComSettings()

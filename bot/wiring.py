@@ -11,32 +11,40 @@ from bot.channels.robot.channel import WeComRobot
 from bot.channels.web import WebChat
 from bot.channels.wecom.app import WeComApp
 from bot.channels.wecom.kf import WeComKf
-from bot.runtime.retention import RetentionSkill
+from bot.runtime.retention import Retention
 from bot.settings import Settings
-from engine.builtin.forwarding import ColleaguesSkill
+from engine.builtin.feedback import FeedbackSkill
+from engine.builtin.forwarding import ForwardingSkill
+from engine.builtin.help import HelpSkill
 from engine.builtin.memory import MemorySkill
 from engine.builtin.reminders import RemindersSkill
 from engine.db.migrate import ENGINE_MIGRATIONS
-from engine.definitions.skill import DefinitionsSkill
-from engine.turn.skill import Skill
+from engine.definitions.service import Definitions
+from engine.turn.engine import Service
 from skills.case.skill import CaseSkill
 from skills.medication.skill import MedicationSkill
 from skills.trial.skill import TrialSkill
+from skills.trial.store.studies import Studies
 
 
-def build_skills(settings: Settings) -> list[Skill]:
-    """In the order in which they read a message."""
+def build_services(settings: Settings) -> list[Service]:
+    """In the order in which they start, and in which 帮助 lists them."""
+    medication = MedicationSkill()
+    studies = Studies(settings.trial, settings.folder, medication)
     return [
-        ColleaguesSkill(),
-        MemorySkill(),
-        BindingSkill(),
-        ConsoleSkill(settings.server.public_url),
-        TrialSkill(settings.trial, settings.folder),
+        medication,
+        CaseSkill(medication),
+        studies,
+        TrialSkill(studies),
         RemindersSkill(),
-        DefinitionsSkill(),
-        RetentionSkill(settings.retention),
-        CaseSkill(),
-        MedicationSkill(),
+        ForwardingSkill(),
+        MemorySkill(),
+        FeedbackSkill(),
+        HelpSkill(),
+        ConsoleSkill(settings.server.public_url),
+        BindingSkill(),
+        Definitions(),
+        Retention(settings.retention),
     ]
 
 
@@ -55,6 +63,6 @@ def build_channels(settings: Settings, host: Host) -> list[Channel]:
     return channels
 
 
-def migration_folders(skills: Sequence[Skill]) -> dict[str, Path]:
+def migration_folders(services: Sequence[Service]) -> dict[str, Path]:
     own = {"engine": ENGINE_MIGRATIONS, "bot": Path(__file__).with_name("migrations")}
-    return own | {skill.name: skill.migrations for skill in skills if skill.migrations}
+    return own | {each.name: each.migrations for each in services if each.migrations}

@@ -90,7 +90,7 @@ def test_links_lead_somewhere(page):
 
 
 async def test_the_example_tool_works(deploy, monkeypatch):
-    example, build = {}, wiring.build_skills
+    example, build = {}, wiring.build_services
     exec("\n".join(blocks("CONTRIBUTING.md", "python")), example)
-    monkeypatch.setattr(wiring, "build_skills", lambda settings: [*build(settings), example["Calculators"]()])
+    monkeypatch.setattr(wiring, "build_services", lambda settings: [*build(settings), example["Calculators"]()])
     await example["test_bmi"](await deploy())

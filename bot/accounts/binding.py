@@ -3,7 +3,6 @@
 import re
 import secrets
 import unicodedata
-from collections.abc import Sequence
 
 import asyncpg
 
@@ -13,9 +12,11 @@ from bot.messaging.delivery import reroute
 from engine.db import audit
 from engine.db.pool import Connection, Executor, Pool, transaction
 from engine.errors import UserError
-from engine.people.staff import Caller, find_staff
+from engine.people.staff import find_staff
 from engine.queues.outbox import Outgoing, queue, tell_admins
-from engine.turn.skill import Reading, Skill
+from engine.turn.answer import Receipt
+from engine.turn.commands import Command, Words
+from engine.turn.skill import Skill
 from engine.turn.turn import Turn
 
 CODE_MINUTES = 30
@@ -26,7 +27,7 @@ TRUSTED_CHANNELS = ("wecom_app", "wecom_robot")
 
 _GROUP = "([0-9A-Z]{4})"
 CODE = re.compile(rf"(?<![0-9A-Z])XL[-\s]?{_GROUP}[-\s]?{_GROUP}[-\s]?{_GROUP}(?![0-9A-Z])")
-ASK = re.compile(r"(?:我要|获取)?绑定(?:码|(?:个人)?微信|账号)?")
+ASK = "(?:我要|获取)?绑定(?:码|(?:个人)?微信|账号)?"
 
 
 async def create_code(db: Pool, staff_id: str, actor: str) -> str:
@@ -113,18 +114,16 @@ class BindingSkill(Skill):
 
     name = "binding"
 
-    def help(self, caller: Caller) -> Sequence[str]:
-        return ["在个人微信里用：绑定微信"]
+    def __init__(self) -> None:
+        self.commands = [Command(ASK, self._give_code, "在个人微信里用", ["绑定微信"])]
 
-    async def read(self, turn: Turn) -> Reading | None:
-        if not ASK.fullmatch(turn.text.strip().rstrip("。！!")):
-            return None
-        if turn.in_group or not (turn.origin and turn.origin.channel in TRUSTED_CHANNELS):
-            return Reading("绑定码只在企业微信的单聊里发放。请在那里发“绑定微信”，或找管理员要。", complete=True)
-        code, turn.secret = _new_code(), True
+    async def _give_code(self, turn: Turn, _: Words) -> Receipt:
+        if turn.request.in_group or not (turn.request.origin and turn.request.origin.channel in TRUSTED_CHANNELS):
+            return Receipt("绑定码只在企业微信的单聊里发放。请在那里发“绑定微信”，或找管理员要。")
+        code, turn.answer.secret = _new_code(), True
         turn.effects.append(lambda db: _store_code(db, code, turn.caller.id, turn.caller.id))
         text = f"请在要绑定的微信里，把这个码发给杏林：\n{code}\n{CODE_MINUTES} 分钟内有效，只能用一次，不要给别人。"
-        return Reading(text, complete=True)
+        return Receipt(text)
 
 
 def _new_code() -> str:

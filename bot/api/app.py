@@ -19,7 +19,7 @@ from bot.features.medication import api as medication
 from engine.db.pool import OUTAGE
 from engine.errors import UserError
 from engine.llm.model import explain
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from typing import Any, get_type_hints
 from pydantic import BaseModel, ConfigDict, field_validator
 
 from engine.people.staff import Caller
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 
 PREFIX = "/api/v1"
 

@@ -13,8 +13,8 @@ from bot.accounts.tokens import digest, require_token
 from engine.definitions import triggers
 from engine.definitions.store import load_definition
 from engine.people.staff import ALL_SITES, Scope
-from engine.turn.core import Engine
-from skills.trial.store.studies import Library
+from engine.turn.engine import Engine
+from skills.trial.store.studies import Studies
 from skills.trial.sync.sync import take_hint
 
 MAX_PAYLOAD_BYTES = 64 * 1024
@@ -34,7 +34,7 @@ class Hooks:
 
     async def _data_entered(self, request: web.Request) -> web.Response:
         """The body is never read: REDCap does not sign it, so it is only a hint to read the source again."""
-        library = self._engine.skill(Library)
+        library = self._engine.service(Studies)
         secret, study = library.settings.trigger_secret, library.studies.get(request.match_info["study"])
         given = digest(request.match_info["secret"])
         if not (secret and hmac.compare_digest(given, digest(secret.get_secret_value())) and study):

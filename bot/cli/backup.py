@@ -51,7 +51,7 @@ def _unmigrated(config: Path | None, work: "Callable[[Pool, Migrations], Awaitab
     from engine.db.pool import connect
 
     settings = load_settings(config)
-    migrations = load_migrations(wiring.migration_folders(wiring.build_skills(settings)))
+    migrations = load_migrations(wiring.migration_folders(wiring.build_services(settings)))
 
     async def main(ready: "Settings") -> Result:
         async with connect(database_url(ready), size=1) as pool:

@@ -14,7 +14,7 @@ from bot.terminal.running import Config, with_engine
 if TYPE_CHECKING:
     from bot.ops.reports import Period, Rows
     from engine.db.migrate import Migrations
-    from engine.turn.core import Engine
+    from engine.turn.engine import Engine
 
 app = typer.Typer()
 person_app = typer.Typer(help="Export or erase one person's data.", no_args_is_help=True)
@@ -108,7 +108,7 @@ def _migrations(engine: "Engine") -> "Migrations":
     from bot.wiring import migration_folders
     from engine.db.migrate import load_migrations
 
-    return load_migrations(migration_folders(engine.skills))
+    return load_migrations(migration_folders(engine.services))
 
 
 def _listed(rows: dict[str, int]) -> str:

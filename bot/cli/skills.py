@@ -10,7 +10,7 @@ from bot.terminal.running import Config, with_engine
 from engine.errors import UserError
 
 if TYPE_CHECKING:
-    from engine.turn.core import Engine
+    from engine.turn.engine import Engine
 
 app = typer.Typer(help="Skills defined in JSON. Changes need no restart.", no_args_is_help=True)
 

@@ -22,7 +22,7 @@ from engine.db import audit
 from engine.errors import UserError
 from engine.people.staff import Caller, Role, Scope
 from engine.queues.outbox import File
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 
 PROCESS = web.AppKey("console_process", Process)
 IS_DEMO = web.AppKey("is_demo", bool)

@@ -39,7 +39,7 @@ from engine.errors import UserError
 from engine.people.roster import save_staff
 from engine.people.staff import all_staff
 from skills.trial.settings import TrialSettings
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.sync.sync import sync
 
 HOST = "127.0.0.1"
@@ -106,7 +106,7 @@ async def running_demo(settings: Settings, clock: Clock) -> AsyncIterator[str]:
         await save_staff(engine.db, staff, "(demo)")
         # Nothing is caught up: each person's alert is sent when they are picked, so that it is seen to arrive.
         await engine.db.execute("UPDATE definition SET since = $1", clock.now())
-        for study in engine.skill(Library).studies.values():
+        for study in engine.service(Studies).studies.values():
             await sync(engine, study)
         async with serving(process, _demo_app(process)) as port, working(process):
             yield f"http://{HOST}:{port}/"

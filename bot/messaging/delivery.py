@@ -15,7 +15,7 @@ from engine.people.profile import load_profiles
 from engine.people.staff import find_staff, scopes_from
 from engine.queues.outbox import FAILURE_NOTICE, FORWARD, REPLY, Destination, File, Outgoing, queue, tell_admins
 from engine.queues.pump import FREE, Pump
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 
 log = logging.getLogger(__name__)
 

@@ -4,7 +4,7 @@
     claim     take each person's oldest unanswered message
     answer    who is this? -> open the turn -> think -> commit the reply with its trace and effects
 
-Committing wakes bot.delivery, which sends. bot.worker profiles the conversation once it is idle.
+Committing wakes bot.messaging.delivery, which sends. The worker profiles the conversation once it is idle.
 """
 
 import logging
@@ -22,16 +22,18 @@ from engine.db.pool import Connection, Executor, Pool, is_outage, transaction
 from engine.queues import outbox
 from engine.queues.outbox import REPLY, Destination, Outgoing
 from engine.queues.pump import FREE, Pump
-from engine.turn.core import Engine
+from engine.turn.answer import Answer, Footnote, Receipt
+from engine.turn.engine import Engine
 from engine.turn.store import commit, open_turn
 from engine.turn.think import think
-from engine.turn.turn import Rating, Turn
+from engine.turn.turn import Rating, Request, Turn
 
 log = logging.getLogger(__name__)
 
 # A message that has taken its process down this often gets an apology instead of another try.
 MAX_ATTEMPTS = 4
 APOLOGY = "抱歉，处理这条消息时出错了，其中的操作都没有执行。请换个说法再发一次，或联系管理员。"
+APOLOGY_AFTER_FINDINGS = "抱歉，处理这条消息时出错了。以上内容有效，其余的操作都没有执行。请再发一次，或联系管理员。"
 UNSUPPORTED = "我只能读文字消息，这条没有处理。请把内容打字发给我。"
 PARTLY_READ = "（我只读了文字，图片和文件没有读。）"
 QUOTE_FORBIDDEN = "引用的内容涉及你已无权查看的受试者数据，这条没有处理。请去掉引用再发。"
@@ -89,7 +91,8 @@ class Inbox:
         channel = self._channels[message.channel]
         staff_id = await channel.staff_id_of(message.account)
         chat = f"{message.channel}:{message.group}"
-        turn = await open_turn(self._engine, staff_id, chat, message.text, turn_id) if staff_id else None
+        request = Request(chat, message.text, message.origin, message.quote, message.rating)
+        turn = await open_turn(self._engine, staff_id, request, turn_id) if staff_id else None
         code = binding.code_in(f"{message.text}\n{message.quote}")
         if code and (turn is None or await binding.is_issued(self._engine.db, code)):
             return await self._redeem(turn_id, message, code, needed=channel.binds and turn is None)
@@ -97,11 +100,10 @@ class Inbox:
             return await self._close(turn_id, message, "" if message.rating else _how_to_join(channel, staff_id))
 
         if message.quote:
-            turn.scopes |= await scopes_of_quote(self._engine.db, turn.caller.id, message.quote)
-            if not turn.caller.may_see_all(turn.scopes):
+            turn.conversation.scopes |= await scopes_of_quote(self._engine.db, turn.caller.id, message.quote)
+            if not turn.caller.may_see_all(turn.conversation.scopes):
                 return await self._close(turn_id, message, QUOTE_FORBIDDEN)
-        turn.origin, turn.quote, turn.rating = message.origin, message.quote, message.rating
-        turn.on_progress = channel.progress(message.reply_to, turn_id)
+        turn = replace(turn, on_progress=channel.progress(message.reply_to, turn_id))
         await _think_and_commit(turn, message, last_try=row["attempts"] == MAX_ATTEMPTS)
 
     async def _redeem(self, message_id: int, message: Message, code: str, *, needed: bool) -> None:
@@ -117,33 +119,44 @@ class Inbox:
 
 async def _think_and_commit(turn: Turn, message: Message, *, last_try: bool) -> None:
     try:
-        with metrics.TURN_SECONDS.time():
-            reply = UNSUPPORTED if message.kind == "unsupported" else await think(turn)
+        if message.kind == "unsupported":
+            turn.answer.add(Receipt(UNSUPPORTED))
+        else:
+            with metrics.TURN_SECONDS.time():
+                await think(turn)
         if message.kind == "partial":
-            reply = f"{reply}\n\n{PARTLY_READ}"
-        await commit(turn, reply, _replies(turn, message, reply))
+            turn.answer.add(Footnote(PARTLY_READ))
+        await _commit(turn, message)
     except Exception as error:  # a bug of ours: the person gets an apology, with any warning that code had found
         if is_outage(error) and not last_try:
             raise
         log.exception("a turn failed", extra={"turn": turn.id})
         metrics.TURN_FAILURES.inc()
-        warnings = [reading.text for reading in turn.readings.values() if reading.prose and reading.text]
-        failed = replace(turn, outgoing=[], effects=[], files=[], choices=[], trace=[{"step": "failed"}])
-        reply = "\n\n".join([*warnings, APOLOGY])
-        await commit(failed, reply, _replies(failed, message, reply))
+        found = turn.answer.safety
+        apology = Footnote(APOLOGY_AFTER_FINDINGS if found else APOLOGY)
+        answer = Answer([*found, apology], personal=turn.answer.personal, secret=turn.answer.secret)
+        failed = replace(turn, answer=answer, forwards=[], outgoing=[], effects=[], trace=[{"step": "failed"}])
+        await _commit(failed, message)
+
+
+async def _commit(turn: Turn, message: Message) -> None:
+    reply = turn.answer.render()
+    await commit(turn, reply, [*turn.messages_to_others(), *_replies(turn, message, reply)])
 
 
 def _replies(turn: Turn, message: Message, text: str) -> list[Outgoing]:
-    """The first goes to `reply_to`, and so ends the stream where there is one."""
+    """The messages that carry the reply. The first goes to `reply_to`, and so ends the stream where there is one."""
     if message.rating and not text:
         return []
     in_private = message.group and turn.private
     to = Destination(message.channel, message.account) if in_private else message.origin
-    kind = SECRET if turn.secret else REPLY
-    reply = Outgoing(turn.caller.id, text or DONE, kind, scopes=turn.scopes, destination=to, turn_id=turn.id)
+    kind = SECRET if turn.answer.secret else REPLY
+    reply = Outgoing(
+        turn.caller.id, text or DONE, kind, scopes=turn.conversation.scopes, destination=to, turn_id=turn.id
+    )
     notices = [Outgoing(None, SENT_IN_PRIVATE, REPLY, turn_id=turn.id)] if in_private else []
-    files = [replace(reply, text=file.name, file=file) for file in turn.files]
-    messages = [*notices, replace(reply, choices=turn.choices), *files]
+    files = [replace(reply, text=file.name, file=file) for file in turn.answer.files]
+    messages = [*notices, replace(reply, choices=turn.answer.choices), *files]
     return [replace(messages[0], destination=message.reply_to), *messages[1:]]
 
 

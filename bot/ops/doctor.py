@@ -24,7 +24,7 @@ from bot.terminal.progress import progress
 from engine.errors import UserError
 from engine.llm.model import Model
 from engine.people.staff import all_staff
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 from skills.medication.checker import CHECKER
 from skills.trial.sources.read import read_study
 from skills.trial.study.config import load_study

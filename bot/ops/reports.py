@@ -13,7 +13,7 @@ from bot.terminal.files import new_private_file
 from engine.db.pool import transaction
 from engine.errors import UserError
 from engine.files.tables import write_workbook
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 from skills.trial.store.studies import spelling
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")

@@ -11,7 +11,7 @@ from prometheus_client.registry import Collector
 
 from bot.accounts.tokens import require_token
 from engine.db.pool import OUTAGE, Executor
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 
 READY_SECONDS = 2
 WORKERS = "SELECT count(*) FROM live_process WHERE role IN ('worker', 'all')"

@@ -13,14 +13,14 @@ from bot.channels.base import Channel, Host
 from bot.messaging.delivery import Delivery
 from bot.messaging.inbox import Inbox
 from bot.runtime.embedded import embedded_servers
-from bot.settings import Service, Settings
+from bot.settings import Address, Settings
 from engine.clock import Clock
 from engine.db import pool as db
 from engine.db.migrate import load_migrations, migrate
 from engine.files.paths import state_dir
 from engine.llm.model import Model
-from engine.turn.core import Engine
-from engine.turn.skill import Skill
+from engine.turn.engine import Engine, Service
+from engine.turn.skill import Skills
 
 HEARTBEAT_SECONDS = 1.5
 # A claim that a crash loses is simply made again, so it need not wait for the disk. Its plans must stay on the small
@@ -41,7 +41,7 @@ def with_servers(settings: Settings, folder: Path | None = None) -> Iterator[Set
         yield settings
         return
     with embedded_servers(folder or state_dir(), settings.embedded.channel) as urls:
-        yield settings.model_copy(update={"database": Service(url=urls.database), "redis": Service(url=urls.redis)})
+        yield settings.model_copy(update={"database": Address(url=urls.database), "redis": Address(url=urls.redis)})
 
 
 def database_url(settings: Settings) -> str:
@@ -52,13 +52,14 @@ def database_url(settings: Settings) -> str:
 @contextlib.asynccontextmanager
 async def open_engine(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Engine]:
     """On a migrated database. Call `start` on it before running turns or jobs."""
-    skills = wiring.build_skills(settings)
+    services = wiring.build_services(settings)
+    services.append(Skills(services))
     model = Model(settings.model) if settings.model else None
-    migrations = await asyncio.to_thread(load_migrations, wiring.migration_folders(skills))
+    migrations = await asyncio.to_thread(load_migrations, wiring.migration_folders(services))
     async with db.connect(database_url(settings)) as pool:
         await migrate(pool, migrations)
         try:
-            yield Engine(pool, clock or Clock(settings.server.timezone.key), model, skills, settings.limits)
+            yield Engine(pool, clock or Clock(settings.server.timezone.key), model, services, settings.limits)
         finally:
             if model:
                 await model.close()
@@ -95,7 +96,7 @@ async def open_process(settings: Settings, role: str, clock: Clock | None = None
         async with asyncio.TaskGroup() as tasks:
             heartbeat = tasks.create_task(_beat(claims, process, role))
             sending = tasks.create_task(delivery.pump.run())
-            warming = [tasks.create_task(_keep_warm(engine, skill)) for skill in engine.skills]
+            warming = [tasks.create_task(_keep_warm(engine, service)) for service in engine.services]
             yield Process(process, role, settings, engine, channels, inbox, delivery)
             for task in warming:
                 task.cancel()
@@ -106,9 +107,9 @@ async def open_process(settings: Settings, role: str, clock: Clock | None = None
             await claims.execute("DELETE FROM process WHERE id = $1", process)
 
 
-async def _keep_warm(engine: Engine, skill: Skill) -> None:
+async def _keep_warm(engine: Engine, service: Service) -> None:
     await engine.started.wait()
-    await skill.keep_warm(engine)
+    await service.keep_warm(engine)
 
 
 async def _beat(pool: db.Pool, process: int, role: str) -> None:

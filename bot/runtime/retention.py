@@ -9,8 +9,8 @@ from engine.db import audit
 from engine.db.pool import Connection, transaction
 from engine.queues import jobs
 from engine.settings import Section
-from engine.turn.core import Engine
-from engine.turn.skill import Skill
+from engine.turn import questions
+from engine.turn.engine import Engine, Service
 
 JOB = "retention"
 # Well past the time for which any platform delivers a message again.
@@ -21,7 +21,7 @@ class RetentionSettings(Section):
     days: int | None = Field(None, ge=1, le=36_500)
 
 
-class RetentionSkill(Skill):
+class Retention(Service):
     name = "retention"
 
     def __init__(self, settings: RetentionSettings) -> None:
@@ -41,9 +41,10 @@ class RetentionSkill(Skill):
         now = engine.clock.now()
         before = now - timedelta(days=self._days)
         async with transaction(engine.db) as db:
-            for skill in engine.skills:
-                await skill.expire(db, before)
+            for service in engine.services:
+                await service.expire(db, before)
             await _expire_chat(db, before)
+            await questions.expire(db, before)
             await db.execute("DELETE FROM inbox WHERE answered_at < $1", min(before, now - INBOX_KEYS_KEPT))
             await audit.record(db, "(retention)", "retention", detail=f"before {before:%F %R}")
 

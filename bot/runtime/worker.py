@@ -64,11 +64,11 @@ class _Worker:
 
     async def plan(self) -> None:
         while True:
-            for skill in self._engine.skills:
+            for service in self._engine.services:
                 try:
-                    await skill.plan(self._engine)
+                    await service.plan(self._engine)
                 except Exception as error:  # one skill's fault must not stop the others' reminders
-                    log.warning("planning failed", extra={"skill": skill.name}, exc_info=not is_outage(error))
+                    log.warning("planning failed", extra={"skill": service.name}, exc_info=not is_outage(error))
             await asyncio.sleep(PLAN_SECONDS)
 
     async def enqueue(self) -> None:
@@ -78,7 +78,7 @@ class _Worker:
             queued_at = {job_id: at for job_id, at in queued_at.items() if now - at < REQUEUE_SECONDS}
             with contextlib.suppress(*OUTAGE, RedisError):  # `consume` reports a lost Redis
                 for immediate in (True, False) if self._alone else (False,):
-                    for job_id in await jobs.due(self._engine, self._process, list(self._running), immediate=immediate):
+                    for job_id in await self._engine.jobs.due(self._process, list(self._running), immediate=immediate):
                         if job_id not in queued_at:
                             await self.redis.enqueue_job(TASK, job_id, _job_id=f"{job_id}:{now // REQUEUE_SECONDS:.0f}")
                             queued_at[job_id] = now
@@ -115,7 +115,7 @@ class _Worker:
         self._running.add(job_id)
         try:
             with contextlib.suppress(*OUTAGE):  # the row is still due, and is queued again
-                for row in await jobs.claim(self._engine, self._process, [], [job_id], also_immediate=self._alone):
-                    await jobs.run(self._engine, row)
+                for row in await self._engine.jobs.claim(self._process, [], [job_id], also_immediate=self._alone):
+                    await self._engine.jobs.run(row)
         finally:
             self._running.discard(job_id)

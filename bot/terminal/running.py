@@ -8,7 +8,7 @@ import typer
 
 if TYPE_CHECKING:
     from bot.settings import Settings
-    from engine.turn.core import Engine
+    from engine.turn.engine import Engine
 
 Result = TypeVar("Result")
 

@@ -3,120 +3,132 @@
 import re
 
 from engine.db.pool import Connection
-from engine.people.profile import CONCISE, Field, Item, remember
-from engine.turn.skill import Reading
+from engine.people import ratings
+from engine.people.profile import CONCISE, Field, Item, remember, unlearn
+from engine.text.folding import fold
+from engine.turn import prompts
+from engine.turn.answer import Part, Receipt
+from engine.turn.commands import Command, Words
+from engine.turn.conversation import LastAnswer
+from engine.turn.questions import Question
+from engine.turn.skill import Skill
+from engine.turn.store import last_answer
 from engine.turn.turn import Rating, Turn
 
 WORDY, INACCURATE, UNCLEAR = "太啰嗦", "不准确", "没听懂"
-REASON_WORDS = {
+REASONS = {
     # 疗程太长 is about the treatment.
-    WORDY: r"太?[啰罗囉]嗦|(?<![^\W答复得话字你个点我也是])太[长長]|废话太?多|字太多",
-    INACCURATE: r"不准确?|不準確|不正确|[数答说算]?[得的]?不对|[答说算]?错了|有错误?",
-    UNCLEAR: r"[没沒][听看聽]?[懂明]白?|[听看]不懂|不明白",
+    WORDY: r"太?[啰罗]嗦|(?<![^\W答复得话字你个点我也是])太长|废话太?多|字太多",
+    INACCURATE: r"不准确?|不正确|[数答说算]?[得的]?不对|[答说算]?错了|有错误?",
+    UNCLEAR: r"没[听看]?[懂明]白?|[听看]不懂|不明白",
 }
-REASONS = {reason: re.compile(words) for reason, words in REASON_WORDS.items()}
-_TONE = "[\U0001f3fb-\U0001f3ff\ufe0f]*"
-THUMBS_UP = re.compile(rf"(?:(?:👍{_TONE}|\[(?:强|強|ThumbsUp)\]|/:strong)\s*)+")
-THUMBS_DOWN = re.compile(rf"(?:(?:👎{_TONE}|\[(?:弱|ThumbsDown)\]|/:weak|/:MMWeak)\s*)+")
 # A reason and nothing else, as in "太长了 说重点".
-ONLY_A_REASON = re.compile(
-    rf"(?:你|回答|这个)?(?:有点|我)?(?:{'|'.join(REASON_WORDS.values())})了?[\s，,。!！]*(?:说重点|简[短单]点)?[。!！]*"
-)
-THANKS = re.compile(r"[\s，,。!！~]*(?:谢谢|多谢|不错|很好|好的?)?[。!！~]*")
-WITHDRAW = ("撤回评价", "取消评价")
-PROSE_LIMIT = 100
+ONLY_A_REASON = rf"(?:你|回答|这个)?(?:有点|我)?(?:{'|'.join(REASONS.values())})了?[\s,。!]*(?:说重点|简[短单]点)?"
 # Alone, these more often answer a question of ours than rate an answer.
 PLAIN_DENIALS = ("不对", "错了")
+TONE = "[\U0001f3fb-\U0001f3ff\ufe0f]*"
+UP = rf"(?:(?:👍{TONE}|\[(?:强|thumbsup)\]|/:strong)\s*)+[\s,。!~]*(?:谢谢|多谢|不错|很好|好的?)?"
+DOWN = rf"(?:(?:👎{TONE}|\[(?:弱|thumbsdown)\]|/:weak|/:mmweak)\s*)+[\s,]*(?P<comment>.*)"
+WHY = "rating"  # the topic of the question that follows a bare 👎
+PROSE_LIMIT = 100
 
 
-async def read_feedback(turn: Turn) -> Reading | None:
-    text = turn.text.strip()
-    asked = turn.state.pop("asked_why", None)
-    if rating := turn.rating:
-        reason = _reason_in(text) or rating.reason
-        return await _rate(turn, Rating(rating.turn_id, rating.helpful, reason), comment=text)
-    if text in WITHDRAW:
-        last = await turn.engine.db.fetchval(
-            "SELECT turn_id FROM rating WHERE staff_id = $1 ORDER BY at DESC LIMIT 1", turn.caller.id
-        )
-        return await _rate(turn, Rating(last or 0, None))
-    if asked and text in ("1", "2", "3"):
-        text = list(REASONS)[int(text) - 1]
-    if ONLY_A_REASON.fullmatch(text) and (asked or text not in PLAIN_DENIALS):
-        return await _rate(turn, Rating(asked or await _last_answer(turn), False, _reason_in(text)))
-    if thumb := THUMBS_UP.match(text):
-        # "👍 那华法林呢" is a question.
-        return (
-            await _rate(turn, Rating(await _last_answer(turn), True)) if THANKS.fullmatch(text, thumb.end()) else None
-        )
-    if thumb := THUMBS_DOWN.match(text):
-        comment = text[thumb.end() :].strip(" ，,")
-        reading = await _rate(turn, Rating(await _last_answer(turn), False, _reason_in(comment)), comment)
-        # More than a reason may be a question or a new fact, which the other skills must still read.
-        return (
-            reading if not comment or ONLY_A_REASON.fullmatch(comment) else Reading(reading.text, reading.observation)
-        )
-    return None
+class FeedbackSkill(Skill):
+    name = "feedback"
+
+    def __init__(self) -> None:
+        self.commands = [
+            Command(UP, _thumbs_up, "评价", ["👍"]),
+            Command(DOWN, _thumbs_down, "评价", ["👎"]),
+            Command(ONLY_A_REASON, _reason_alone),
+            Command("撤回评价|取消评价", _withdraw),
+        ]
 
 
-def _reason_in(text: str) -> str | None:
-    return next((reason for reason, words in REASONS.items() if words.search(text)), None)
+def reason_in(text: str) -> str | None:
+    return next((reason for reason, words in REASONS.items() if re.search(words, fold(text))), None)
 
 
-async def _last_answer(turn: Turn) -> int:
-    last = await turn.engine.db.fetchval(
-        """SELECT id FROM turn WHERE staff_id = $1 AND chat = $2 AND NOT trace @> '[{"step": "rating"}]'
-           ORDER BY id DESC LIMIT 1""",
-        *(turn.caller.id, turn.chat),
-    )
-    return int(last or 0)
+async def _thumbs_up(turn: Turn, _: Words) -> Part:
+    _record(turn, Rating(await _rated_turn(turn), True))
+    return Receipt("" if turn.request.rating else "谢谢，记下了。")
 
 
-async def _rate(turn: Turn, rating: Rating, comment: str = "") -> Reading:
-    turn.note("rating", of=rating.turn_id, helpful=rating.helpful, reason=rating.reason)
-    turn.effects.append(lambda db: _store(db, turn, rating, comment))
-    if rating.helpful is None:
-        return Reading("" if turn.rating else "已撤回上一次评价，它带来的调整也已取消。", complete=True)
-    if rating.helpful:
-        return Reading("" if turn.rating else "谢谢，记下了。", complete=True)
+async def _withdraw(turn: Turn, _: Words) -> Part:
+    pressed = turn.request.rating
+    _record(turn, pressed or Rating(await ratings.latest_rated(turn.engine.db, turn.caller.id), None))
+    return Receipt("" if pressed else "已撤回上一次评价，它带来的调整也已取消。")
+
+
+async def _thumbs_down(turn: Turn, words: Words) -> Part | None:
+    pressed = turn.request.rating
+    comment = turn.request.text.strip() if pressed else words["comment"]
+    reason = reason_in(comment) or (pressed.reason if pressed else None)
+    reply = _complain(turn, Rating(await _rated_turn(turn), False, reason), comment)
+    if reply and comment and not pressed and not re.fullmatch(ONLY_A_REASON, fold(comment)):
+        turn.answer.add(reply)
+        return None  # more than a reason may be a question or a new fact, which must still be read
+    return reply
+
+
+async def _reason_alone(turn: Turn, words: Words) -> Part | None:
+    asked = turn.conversation.question(WHY)
+    about = int(asked.details["turn"]) if asked and not asked.passed_over else 0
+    if words[0] in PLAIN_DENIALS and not about:
+        return None
+    turn.close(WHY)
+    return _complain(turn, Rating(about or await _rated_turn(turn), False, reason_in(words[0])))
+
+
+def _complain(turn: Turn, rating: Rating, comment: str = "") -> Part | None:
+    """Records a thumbs-down. Returns the reply, or None where the model is to answer again."""
+    _record(turn, rating, comment)
     if rating.reason == WORDY:
-        text = f"好，以后我的话不超过 {PROSE_LIMIT} 字。禁忌、期限和 SAE 仍会完整给出。"
-        if turn.history and turn.engine.model and "重点" in turn.text:
-            turn.profile = turn.profile.including(*_taught(turn))
-            return Reading(text, observation="用户嫌上一条回答太长。请只说它的重点，期限和警告不能省。")
-        return Reading(text, complete=True)
+        reply = Receipt(f"好，以后我的话不超过 {PROSE_LIMIT} 字。禁忌、期限和 SAE 仍会完整给出。")
+        if not (turn.conversation.history and turn.engine.model and "重点" in turn.request.text):
+            return reply
+        turn.conversation.profile = turn.conversation.profile.including(*_brevity(turn))
+        turn.answer.add(reply)
+        turn.hints.append(prompts.ONLY_THE_POINT)
+        return None
     if not rating.turn_id:
-        return Reading("还没有可以评价的回答。", complete=True)
+        return Receipt("还没有可以评价的回答。")
     if rating.reason == INACCURATE:
-        text = "抱歉。这条回答连同查询过程已记入复核队列，复核前请以原始资料为准。"
-        basis = turn.state.get("basis", {})
-        return Reading(f"{text}\n\n{basis['text']}" if basis.get("turn") == rating.turn_id else text, complete=True)
+        basis = turn.conversation.recall(LastAnswer).basis
+        counted = f"\n\n{basis.text}" if basis.turn == rating.turn_id else ""
+        return Receipt(f"抱歉。这条回答连同查询过程已记入复核队列，复核前请以原始资料为准。{counted}")
     if rating.reason == UNCLEAR:
-        return Reading(observation="用户没听懂你的上一条回答。请换一种更浅白的说法，不要改变结论。")
-    turn.state["asked_why"] = rating.turn_id
-    turn.choices = list(REASONS)
-    return Reading(f"哪里不好？请回复：{'、'.join(REASONS)}", complete=True)
+        turn.hints.append(prompts.SAY_IT_PLAINLY)
+        return None
+    turn.ask(Question(WHY, choices=list(REASONS), details={"turn": str(rating.turn_id)}))
+    return Receipt(f"哪里不好？请回复：{'、'.join(REASONS)}")
 
 
-def _taught(turn: Turn) -> list[Item]:
+async def _rated_turn(turn: Turn) -> int:
+    pressed = turn.request.rating
+    return pressed.turn_id if pressed else await last_answer(turn.engine.db, turn.caller.id, turn.request.chat)
+
+
+def _brevity(turn: Turn) -> list[Item]:
     return [
         Item(Field.STYLE, CONCISE, "rating", turn.now),
         Item(Field.PROSE_LIMIT, str(PROSE_LIMIT), "rating", turn.now),
     ]
 
 
-async def _store(db: Connection, turn: Turn, rating: Rating, comment: str) -> None:
-    """One rating per answer and person. A new one takes back what the old one taught."""
-    key = (turn.caller.id, rating.turn_id)
-    await db.execute("DELETE FROM rating WHERE staff_id = $1 AND turn_id = $2", *key)
-    if rating.helpful is not False:
-        await db.execute("DELETE FROM memory WHERE staff_id = $1 AND rated_turn = $2", *key)
-    if rating.helpful is not None:
-        await db.execute(
-            """INSERT INTO rating (staff_id, turn_id, helpful, reason, comment, at)
-               SELECT $1, id, $3, $4, $5, $6 FROM turn WHERE id = $2""",
-            *(*key, rating.helpful, rating.reason, comment, turn.now),
-        )
-    if rating.helpful is False and rating.reason == WORDY:
-        for item in _taught(turn):
-            await remember(db, turn.caller.id, item, rating.turn_id)
+def _record(turn: Turn, rating: Rating, comment: str = "") -> None:
+    """Keeps one rating for each answer and person. A new one takes back what the old one taught."""
+    turn.note("rating", of=rating.turn_id, helpful=rating.helpful, reason=rating.reason)
+    who, which, helpful = turn.caller.id, rating.turn_id, rating.helpful
+
+    async def store(db: Connection) -> None:
+        await ratings.withdraw(db, who, which)
+        if helpful is not None:
+            await ratings.add(db, who, which, turn.now, helpful=helpful, reason=rating.reason, comment=comment)
+        if helpful is not False:
+            await unlearn(db, who, which)
+        elif rating.reason == WORDY:
+            for item in _brevity(turn):
+                await remember(db, who, item, which)
+
+    turn.effects.append(store)

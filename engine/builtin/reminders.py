@@ -1,6 +1,5 @@
 """Personal reminders, for every role. Each is an immediate job, so it needs no worker and survives a restart."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -8,60 +7,67 @@ from typing import Annotated
 import asyncpg
 from pydantic import Field
 
-from engine.errors import UserError
-from engine.people.staff import Caller, scopes_from, storable
+from engine.db.pool import Connection
+from engine.errors import Ambiguous, UserError
+from engine.people.staff import scopes_from, storable
 from engine.queues import jobs
 from engine.queues.outbox import Outgoing, queue
 from engine.text.when import parse_moment, spell
 from engine.turn import gate
-from engine.turn.core import Engine
-from engine.turn.skill import Reading, Skill
-from engine.turn.tools import Receipt, Tool
+from engine.turn.answer import Answer, Receipt
+from engine.turn.commands import Command, Words
+from engine.turn.conversation import State
+from engine.turn.engine import Engine
+from engine.turn.skill import Skill
+from engine.turn.tools import Tool
 from engine.turn.turn import Turn
 
 JOB = "reminder"
-LISTED = "reminders"
 MAX_PENDING = 100
 MAX_CHARS = 500
 FURTHEST = timedelta(days=731)
 LATE = timedelta(minutes=5)
 
-LIST = re.compile(r"我的提醒|提醒列表|我有[啥哪]些?提醒")
-CANCEL = re.compile(r"(?:取消|删除)提醒\s*#?(\d{1,3})")
-SET = re.compile(r"请?(.{2,20}?)[，, ]*提醒我(?:一下)?[，,：: ]*([^，,。；;\n]+)")
+SET = r"请?(?P<when>.{2,20}?)[, ]*提醒我(?:一下)?[,: ]*(?P<task>[^,。;\n]+)"
+
+
+class Listed(State):
+    """The reminders as they were last listed, so that their numbers hold whatever has been sent since."""
+
+    key = "reminders"
+    listed: Sequence[int] = ()
 
 
 class RemindersSkill(Skill):
     name = "reminders"
+    cues = ("提醒",)
 
     def __init__(self) -> None:
+        self.commands = [
+            Command("我的提醒|提醒列表|我有[啥哪]些?提醒", lambda turn, _: list_reminders(turn), "提醒", ["我的提醒"]),
+            Command(
+                r"(?:取消|删除)提醒 *#?(\d{1,3})",
+                lambda turn, words: cancel_reminder(turn, int(words[1])),
+                "提醒",
+                ["取消提醒 1"],
+            ),
+            Command(SET, _set, "提醒", ["明早8点提醒我开会"]),
+        ]
         self.tools = [
-            Tool(set_reminder, acts=True, in_scheduled_runs=False, activity="正在记录…"),
-            Tool(list_reminders, in_scheduled_runs=False),
-            Tool(cancel_reminder, acts=True, in_scheduled_runs=False, activity="正在记录…"),
+            Tool.recording(set_reminder),
+            Tool.from_function(list_reminders, in_scheduled_runs=False),
+            Tool.recording(cancel_reminder),
         ]
         self.jobs = {JOB: _remind}
 
-    def help(self, caller: Caller) -> Sequence[str]:
-        return ["提醒：明早8点提醒我开会 / 我的提醒 / 取消提醒 1"]
 
-    async def read(self, turn: Turn) -> Reading | None:
-        if "提醒" not in turn.text:
-            return None
-        text = turn.text.strip().rstrip("？?。！!")
-        try:
-            if LIST.fullmatch(text):
-                return Reading((await list_reminders(turn)).text, complete=True)
-            if cancel := CANCEL.fullmatch(text):
-                return Reading((await cancel_reminder(turn, int(cancel[1]))).text, complete=True)
-        except UserError as error:
-            return Reading(str(error), complete=True)
-        if not (asked := SET.fullmatch(text)):
-            return None
-        try:
-            return Reading((await set_reminder(turn, *asked.groups())).text, complete=True)
-        except UserError as error:
-            return None if turn.engine.model else Reading(str(error))
+async def _set(turn: Turn, words: Words) -> Receipt | None:
+    try:
+        return await set_reminder(turn, words["when"], words["task"])
+    except UserError as error:
+        if turn.engine.model and not isinstance(error, Ambiguous):
+            return None  # the model may make sense of it
+        raise
 
 
 async def set_reminder(
@@ -75,21 +81,32 @@ async def set_reminder(
         raise UserError(f"没有设提醒：{_time(turn, at)} {'已经过了' if at <= turn.now else '太远了'}。")
     if len(text) > MAX_CHARS or len(await _pending(turn)) >= MAX_PENDING:
         raise UserError(f"没有设提醒：每人最多 {MAX_PENDING} 条，每条最多 {MAX_CHARS} 字。")
-    shown, key = gate.screened(turn, text), f"{turn.id}:{len(turn.effects)}"
-    turn.personal = True
-    # The scopes are those at the turn's end, so that a look-up made after this call counts too.
-    turn.effects.append(
-        lambda db: jobs.schedule(
-            db, JOB, key, at, {"text": shown, "scopes": storable(turn.scopes)}, staff_id=turn.caller.id, immediate=True
-        )
-    )
-    return Receipt(f"好，{_time(turn, at)} 提醒你：{shown}")
+    message, key = _message(turn, text), f"{turn.id}:{len(turn.effects)}"
+    turn.answer.personal = True
+
+    async def schedule(db: Connection) -> None:
+        # At the turn's end, so that a check or a look-up made after this call counts too.
+        message.carry(turn.answer.warnings)
+        payload = {"text": message.render(), "scopes": storable(turn.conversation.scopes)}
+        await jobs.schedule(db, JOB, key, at, payload, staff_id=turn.caller.id, immediate=True)
+
+    turn.effects.append(schedule)
+    return Receipt(f"好，{_time(turn, at)} 提醒你：{message.render(beside=turn.answer)}")
+
+
+def _message(turn: Turn, text: str) -> Answer:
+    """The person's own words are kept whole. They also stand in for a model's wording that is withheld."""
+    typed = turn.request.text
+    if text in typed:
+        return gate.own_words(turn, text)
+    screened = gate.screened(turn, text)
+    return screened if screened.model_text else gate.own_words(turn, typed[:MAX_CHARS])
 
 
 async def list_reminders(turn: Turn) -> Receipt:
     """列出用户还没到时的提醒和它们的序号。"""
     pending = await _pending(turn)
-    turn.state[LISTED] = [row["id"] for row in pending]
+    turn.conversation.keep(Listed(listed=[row["id"] for row in pending]))
     lines = [f"{number}. {_shown(turn, row)}" for number, row in enumerate(pending, 1)]
     return Receipt("\n".join([*lines, "回复“取消提醒 序号”可取消。"]) if lines else "你没有待发的提醒。")
 
@@ -99,12 +116,11 @@ async def cancel_reminder(
 ) -> Receipt:
     """取消一条提醒。"""
     pending = await _pending(turn)
-    # The numbers are those of the list last shown, whatever has been sent or cancelled since.
-    listed = turn.state.get(LISTED) or [row["id"] for row in pending]
+    listed = list(turn.conversation.recall(Listed).listed) or [row["id"] for row in pending]
     row = next((row for row in pending if number > 0 and [row["id"]] == listed[number - 1 : number]), None)
     if row is None:
         raise UserError(f"没有第 {number} 条待发的提醒。发“我的提醒”可查看。")
-    turn.effects.append(lambda db: db.execute("UPDATE job SET done_at = now() WHERE id = $1", row["id"]))
+    turn.effects.append(lambda db: jobs.finish(db, row["id"]))
     return Receipt(f"已取消：{_shown(turn, row)}")
 
 
@@ -116,11 +132,11 @@ async def _pending(turn: Turn) -> list[asyncpg.Record]:
 
 
 def _shown(turn: Turn, row: asyncpg.Record) -> str:
-    turn.personal = True
+    turn.answer.personal = True
     scopes = scopes_from(row["payload"]["scopes"])
     if not turn.caller.may_see_all(scopes):
         return f"{_time(turn, row['due_at'])} （涉及你已无权查看的数据）"
-    turn.scopes |= scopes
+    turn.conversation.scopes |= scopes
     return f"{_time(turn, row['due_at'])} {row['payload']['text']}"
 
 

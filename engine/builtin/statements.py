@@ -8,7 +8,7 @@ from engine.errors import UserError
 from engine.people.profile import CONCISE, DETAILED, MAX_RULE_CHARS, Field
 from engine.text.time_of_day import TIME_OF_DAY, parse_time
 from engine.turn import gate
-from engine.turn.skill import Prose
+from engine.turn.answer import Answer, Prose
 from engine.turn.turn import Turn
 
 Change = tuple[Field, str]
@@ -50,13 +50,12 @@ _STATEMENTS: list[tuple[str, Callable[[re.Match[str]], list[Change]]]] = [
     (rf"{_FROM_NOW}(?:回答|回复|说)?得?(?:详细|详尽|长)一?[点些]?", lambda _: style_changes(DETAILED)),
 ]
 _CLAUSE = [(re.compile(rf"(?:{pattern})[吧了啊哦]?[，,。；;!！]*"), changes) for pattern, changes in _STATEMENTS]
-_COULD_BE_ONE = re.compile("后|每天|改|周末|周六|休|假|打扰|简报")
+# What may be statements; `stated_changes` decides.
+STATEMENTS = "(?=.*(?:后|每天|改|周末|周六|休|假|打扰|简报)).{2,60}"
 
 
 def stated_changes(text: str) -> list[Change]:
     """Empty unless the whole message is preferences."""
-    if len(text) > 60 or not _COULD_BE_ONE.search(text):
-        return []
     rest = "".join(text.split())
     changes: list[Change] = []
     while rest:
@@ -75,10 +74,11 @@ def standing_rule(turn: Turn, rule: str) -> Change:
     if not 0 < len(rule) <= MAX_RULE_CHARS:
         raise UserError(f"没有记：一条偏好最多 {MAX_RULE_CHARS} 字。")
     rest = re.sub(f"我[老小]{re.escape(turn.caller.name[:1])}", "我", rule)  # 叫我老陈 names no patient
-    clinical = any(True for _ in turn.engine.spared(rest))
-    if turn.masker.mask(rest) != rest or _SOMEONE.search(rest) or (clinical and _A_PATIENT.search(rest)):
+    clinical = any(True for _ in turn.engine.unmasked_spans(rest))
+    if turn.conversation.masker.mask(rest) != rest or _SOMEONE.search(rest) or (clinical and _A_PATIENT.search(rest)):
         raise UserError("没有记：长期记忆只存你的偏好，不存患者信息。")
     # It will stand in every later conversation, so it is judged apart from this one.
-    if gate.strictest(gate.review(replace(turn, state={}), rule).values()) is Prose.WITHHELD:
+    apart = replace(turn, conversation=replace(turn.conversation, stored={}))
+    if Answer(gate.review(apart, rule)).prose is Prose.WITHHELD:
         raise UserError("没有记：偏好只管措辞，改不了核对的结论。")
     return Field.RULE, rule

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import orjson
 from cronsim import CronSim, CronSimError
@@ -13,9 +13,8 @@ from engine.errors import UserError
 from engine.llm.model import explain
 from engine.people.staff import Caller, Role
 from engine.settings import Section
-
-if TYPE_CHECKING:
-    from engine.turn.core import Engine
+from engine.turn.engine import Engine
+from engine.turn.skill import Skills
 
 MAX_DEFINITION_CHARS = 50_000
 PAYLOAD = "payload"
@@ -85,7 +84,7 @@ class Definition(Section):
         return not held.isdisjoint(self.roles)
 
 
-def parse_definition(text: str, engine: "Engine") -> Definition:
+def parse_definition(text: str, engine: Engine) -> Definition:
     """Refuses one that names an event, an action, rows or a tool that this deployment lacks."""
     if len(text) > MAX_DEFINITION_CHARS:
         raise UserError(f"技能定义超过 {MAX_DEFINITION_CHARS} 字符")
@@ -95,11 +94,12 @@ def parse_definition(text: str, engine: "Engine") -> Definition:
         raise UserError(f"第{error.lineno}行不是合法的 JSON（不能有注释或多余的逗号）") from error
     except ValidationError as error:
         raise UserError(explain(error)) from error
-    tools = {name: tool for name, tool in engine.tools.items() if tool.in_scheduled_runs}
-    _must_exist("action", [definition.action] if definition.action else [], engine.actions)
-    events = dict.fromkeys(event for skill in engine.skills for event in skill.events)
+    skills = engine.service(Skills)
+    tools = {name: tool for name, tool in skills.tools.items() if tool.in_scheduled_runs}
+    _must_exist("action", [definition.action] if definition.action else [], skills.actions)
+    events = dict.fromkeys(event for skill in skills.all for event in skill.events)
     _must_exist("event", [definition.event] if definition.event else [], events)
-    _must_exist("rows", [rule.rows for rule in definition.hard_rules], {PAYLOAD: None, **engine.rows})
+    _must_exist("rows", [rule.rows for rule in definition.hard_rules], {PAYLOAD: None, **skills.rows})
     _must_exist("tools", [name for soft in definition.soft_instructions for name in soft.tools], tools)
     return definition
 

@@ -8,7 +8,8 @@ from engine.db import audit
 from engine.db.pool import Executor, transaction
 from engine.definitions.schema import Definition, parse_definition
 from engine.errors import UserError
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
+from engine.turn.skill import Skills
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,7 @@ async def install_shipped(engine: Engine) -> None:
     """One that was changed or removed stays so."""
 
     def read() -> list[str]:
-        folders = [skill.definitions for skill in engine.skills if skill.definitions]
+        folders = [skill.definitions for skill in engine.service(Skills).all if skill.definitions]
         return [file.read_text("utf-8") for folder in folders for file in sorted(folder.glob("*.json"))]
 
     definitions = [parse_definition(text, engine) for text in await asyncio.to_thread(read)]

@@ -12,7 +12,7 @@ from engine.definitions.schema import Definition
 from engine.definitions.store import load_definitions
 from engine.people.profile import load_profiles
 from engine.people.staff import Scope, all_staff, storable
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 
 JOB = "definition"
 

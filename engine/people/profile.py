@@ -135,6 +135,11 @@ async def remember(db: Executor, staff_id: str, item: Item, rated_turn: int | No
     )
 
 
+async def unlearn(db: Executor, staff_id: str, rated_turn: int) -> None:
+    """Takes back what the rating of that turn taught."""
+    await db.execute("DELETE FROM memory WHERE staff_id = $1 AND rated_turn = $2", staff_id, rated_turn)
+
+
 async def forget(db: Executor, staff_id: str) -> None:
     """Also stops the profiler from learning it again from what was said before."""
     # The profiler's own write waits on this row.

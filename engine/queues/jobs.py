@@ -2,19 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import asyncpg
 
-from engine.db.pool import Executor, is_outage, transaction
+from engine.clock import Clock
+from engine.db.pool import Executor, Pool, is_outage, transaction
 from engine.queues.outbox import tell_admins
 from engine.queues.pump import FREE
-
-if TYPE_CHECKING:
-    from engine.turn.core import Engine
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +29,9 @@ class Job:
     staff_id: str | None
     payload: Mapping[str, Any]
     due_at: datetime
+
+
+Handlers = Mapping[str, Callable[[Job], Awaitable[None]]]
 
 
 class Later(Exception):
@@ -58,56 +59,71 @@ async def schedule(
     )
 
 
-async def due(engine: "Engine", process: int, running: list[int], *, immediate: bool) -> list[int]:
-    """The ids of the jobs that could be claimed now."""
-    rows = await engine.db.fetch(
-        f"""SELECT id FROM job WHERE done_at IS NULL AND due_at <= $3 AND immediate = $4 AND {FREE}
-            ORDER BY due_at LIMIT 2000""",
-        *(process, running, engine.clock.now(), immediate),
-    )
-    return [row["id"] for row in rows]
+class JobRunner:
+    def __init__(self, db: Pool, clock: Clock, handlers: Handlers, on_done: Callable[[], None]) -> None:
+        self._db = db
+        self._clock = clock
+        self._handlers = handlers
+        self._on_done = on_done
 
-
-async def claim(
-    engine: "Engine", process: int, running: list[int], ids: list[int], *, also_immediate: bool = True
-) -> list[asyncpg.Record]:
-    return await engine.db.fetch(
-        f"""UPDATE job SET owner = $1, attempts = attempts + 1
-            WHERE id = ANY($3) AND done_at IS NULL AND due_at <= $4 AND ($5 OR NOT immediate) AND {FREE} RETURNING *""",
-        *(process, running, ids, engine.clock.now(), also_immediate),
-    )
-
-
-async def run(engine: "Engine", row: asyncpg.Record) -> None:
-    """Runs a claimed job and records how it ended."""
-    job = Job(row["id"], row["key"], row["staff_id"], row["payload"], row["due_at"])
-    if row["attempts"] > MAX_ATTEMPTS:
-        return await _give_up(engine, row)
-    try:
-        async with asyncio.timeout(JOB_SECONDS):
-            await engine.jobs[row["kind"]](engine, job)
-    except Later as later:
-        await _postpone(engine, job, later.seconds, None)
-    except Exception as error:
-        log.exception("a job failed", extra={"job": job.id, "kind": row["kind"]})
-        await _postpone(engine, job, 1 if is_outage(error) else 2 ** row["attempts"], type(error).__name__)
-    else:
-        await engine.db.execute("UPDATE job SET done_at = now(), error = NULL WHERE id = $1", job.id)
-        engine.wake()
-
-
-async def _postpone(engine: "Engine", job: Job, seconds: float, error: str | None) -> None:
-    await engine.db.execute(
-        """UPDATE job SET owner = NULL, due_at = $2, error = $3, attempts = attempts - ($3::text IS NULL)::int
-           WHERE id = $1""",
-        *(job.id, engine.clock.now() + timedelta(seconds=seconds), error),
-    )
-
-
-async def _give_up(engine: "Engine", row: asyncpg.Record) -> None:
-    async with transaction(engine.db) as connection:
-        await connection.execute(
-            "UPDATE job SET done_at = now(), error = coalesce(error, 'crashed') WHERE id = $1", row["id"]
+    async def due(self, process: int, running: list[int], *, immediate: bool) -> list[int]:
+        """The ids of the jobs that could be claimed now."""
+        rows = await self._db.fetch(
+            f"""SELECT id FROM job WHERE done_at IS NULL AND due_at <= $3 AND immediate = $4 AND {FREE}
+                ORDER BY due_at LIMIT 2000""",
+            process,
+            running,
+            self._clock.now(),
+            immediate,
         )
-        text = f"后台任务 {row['kind']}（编号 {row['id']}）多次失败，已放弃。请查看日志。"
-        await tell_admins(connection, text, key=f"job:{row['kind']}:{engine.clock.now():%F %H}")
+        return [row["id"] for row in rows]
+
+    async def claim(
+        self, process: int, running: list[int], ids: list[int], *, also_immediate: bool = True
+    ) -> list[asyncpg.Record]:
+        return await self._db.fetch(
+            f"""UPDATE job SET owner = $1, attempts = attempts + 1
+                WHERE id = ANY($3) AND done_at IS NULL AND due_at <= $4 AND ($5 OR NOT immediate) AND {FREE}
+                RETURNING *""",
+            process,
+            running,
+            ids,
+            self._clock.now(),
+            also_immediate,
+        )
+
+    async def run(self, row: asyncpg.Record) -> None:
+        """Runs a claimed job and records how it ended."""
+        job = Job(row["id"], row["key"], row["staff_id"], row["payload"], row["due_at"])
+        if row["attempts"] > MAX_ATTEMPTS:
+            return await self._give_up(row)
+        try:
+            async with asyncio.timeout(JOB_SECONDS):
+                await self._handlers[row["kind"]](job)
+        except Later as later:
+            await self._postpone(job, later.seconds, None)
+        except Exception as error:
+            log.exception("a job failed", extra={"job": job.id, "kind": row["kind"]})
+            await self._postpone(job, 1 if is_outage(error) else 2 ** row["attempts"], type(error).__name__)
+        else:
+            await finish(self._db, job.id)
+            self._on_done()
+
+    async def _postpone(self, job: Job, seconds: float, error: str | None) -> None:
+        await self._db.execute(
+            """UPDATE job SET owner = NULL, due_at = $2, error = $3, attempts = attempts - ($3::text IS NULL)::int
+               WHERE id = $1""",
+            job.id,
+            self._clock.now() + timedelta(seconds=seconds),
+            error,
+        )
+
+    async def _give_up(self, row: asyncpg.Record) -> None:
+        async with transaction(self._db) as connection:
+            await finish(connection, row["id"], row["error"] or "crashed")
+            text = f"后台任务 {row['kind']}（编号 {row['id']}）多次失败，已放弃。请查看日志。"
+            await tell_admins(connection, text, key=f"job:{row['kind']}:{self._clock.now():%F %H}")
+
+
+async def finish(db: Executor, job_id: int, error: str | None = None) -> None:
+    await db.execute("UPDATE job SET done_at = now(), error = $2 WHERE id = $1", job_id, error)

@@ -3,7 +3,10 @@
 import re
 
 from engine.llm.model import Message, Model, ModelUnavailable
-from engine.turn.react import patience
+from engine.turn import gate, prompts
+from engine.turn.answer import ModelText
+from engine.turn.conversation import LastAnswer, TurnText
+from engine.turn.react import model_timeout
 from engine.turn.turn import Turn
 
 MORE = "详细"
@@ -12,21 +15,30 @@ SENTENCE = re.compile(r".+?(?:[。！？!?]+[”’）)]*|\.(?=\s)|\n|$)\s*", re
 QUALIFIES = re.compile(r"但|不过|然而|可是|除非|只是|前提|否则|注意|需注意|(?i:but|however|unless)\b")
 
 
-async def ask_again(turn: Turn, model: Model, messages: list[Message], limit: int) -> str:
-    """The answer reworded within the limit and still masked, or "" if the model did no better."""
-    request = {"role": "user", "content": f"太长了。请把上面的回答改写到 {limit} 字以内，保留转折、条件和警告。"}
+async def hold_to_limit(turn: Turn, model: Model, messages: list[Message]) -> None:
+    """Asks once for a shorter answer, and cuts what is still too long. The full text then waits for 详细."""
+    limit = turn.conversation.profile.prose_limit
+    if limit and len(turn.answer.model_text) > limit:
+        gate.admit(turn, turn.answer, await _reworded(turn, model, messages, limit))
+    if limit and len(full := turn.answer.model_text) > limit:
+        turn.conversation.update(LastAnswer, full_text=TurnText(turn=turn.id, text=full))
+        turn.answer.add(ModelText(f"{_cut(full, limit) or '回答较长，不便截断。'}\n{OFFER}"))
+
+
+async def _reworded(turn: Turn, model: Model, messages: list[Message], limit: int) -> str:
+    """The answer within the limit, or "" if the model did no better."""
+    request = {"role": "user", "content": prompts.SHORTEN.format(limit=limit)}
     try:
-        shorter = (await model.complete([*messages, request], turn, seconds=patience(turn))).text
+        completion = await model.complete([*messages, request], turn.budget, seconds=model_timeout(turn))
     except ModelUnavailable:
         return ""
-    turn.note("shorten", text=shorter)
-    return shorter if len(turn.masker.restore(shorter)) <= limit else ""
+    turn.note("shorten", text=completion.text)
+    shorter = turn.conversation.masker.restore(completion.text)
+    return shorter if len(shorter) <= limit else ""
 
 
-def fit(turn: Turn, prose: str, limit: int) -> str:
-    """Whole sentences, and never one without the 但 that follows it. The full text waits for 详细."""
-    if len(prose) <= limit:
-        return prose
+def _cut(prose: str, limit: int) -> str:
+    """Whole sentences, and never one without the 但 that follows it."""
     thoughts: list[str] = []
     for sentence in SENTENCE.findall(prose):
         if thoughts and QUALIFIES.match(sentence):
@@ -38,5 +50,4 @@ def fit(turn: Turn, prose: str, limit: int) -> str:
         if len((kept + thought).rstrip()) > limit:
             break
         kept += thought
-    turn.state["full_text"] = {"turn": turn.id, "prose": prose}
-    return f"{kept.rstrip() or '回答较长，不便截断。'}\n{OFFER}"
+    return kept.rstrip()

@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from engine.people import ratings
+from engine.turn.answer import Author, Footnote
 from engine.turn.turn import Turn
 
 AFTER_EXCHANGES = 5
@@ -9,13 +11,11 @@ AT_MOST_EVERY = timedelta(days=7)
 INVITATION = "（有帮助吗？回 👍 或 👎，我会照着改）"
 
 
-async def invitation(turn: Turn) -> str:
-    """Or "". Someone who has asked for short answers is not asked."""
-    if len(turn.history) != AFTER_EXCHANGES or turn.in_group or turn.profile.prose_limit or turn.findings:
-        return ""
-    asked = await turn.engine.db.fetchval(
-        """UPDATE staff SET asked_to_rate_at = $2 WHERE id = $1 AND coalesce(asked_to_rate_at < $3, true)
-           AND NOT EXISTS (SELECT FROM rating WHERE staff_id = $1 AND at > $3) RETURNING 1""",
-        *(turn.caller.id, turn.now, turn.now - AT_MOST_EVERY),
-    )
-    return INVITATION if asked else ""
+async def invite_rating(turn: Turn) -> None:
+    """Adds the invitation under an answer that is all the model's. Someone who wants short answers is not asked."""
+    conversation = turn.conversation
+    if len(conversation.history) != AFTER_EXCHANGES or turn.request.in_group or conversation.profile.prose_limit:
+        return
+    only_model = all(part.author is Author.MODEL for part in turn.answer.parts)
+    if only_model and await ratings.claim_invitation(turn.engine.db, turn.caller.id, turn.now, AT_MOST_EVERY):
+        turn.answer.add(Footnote(INVITATION))

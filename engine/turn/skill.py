@@ -1,92 +1,102 @@
 """What a skill offers. Through these hooks the engine keeps its promises without knowing any medicine."""
 
+import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from datetime import datetime
-from enum import IntEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, TypeVar
 
-if TYPE_CHECKING:
-    from engine.db.pool import Connection
-    from engine.people.staff import Caller
-    from engine.queues.jobs import Job
-    from engine.turn.core import Engine
-    from engine.turn.tools import Tool
-    from engine.turn.turn import Turn
+from engine.people.staff import Caller
+from engine.turn.answer import Part
+from engine.turn.commands import Command
+from engine.turn.engine import Service
+from engine.turn.questions import Question
+from engine.turn.tools import Tool
+from engine.turn.turn import Turn
 
-JobHandler = Callable[["Engine", "Job"], Awaitable[None]]
+# Returns the part that acknowledges the message as the question's answer, or None to let the message go on.
+AnswerHandler = Callable[[Turn, Question], Awaitable[Part | None]]
 # Writes a scheduled message for `turn.caller` by code; "" when there is nothing to say. Gets the trigger's payload.
-Action = Callable[["Turn", Mapping[str, Any]], Awaitable[str]]
+Action = Callable[[Turn, Mapping[str, Any]], Awaitable[str]]
 # The rows that `turn.caller` may see, for a hard rule to test.
-Rows = Callable[["Turn"], Awaitable[Sequence[Mapping[str, Any]]]]
+Rows = Callable[[Turn], Awaitable[Sequence[Mapping[str, Any]]]]
+
+Item = TypeVar("Item")
 
 
-class Prose(IntEnum):
-    """What becomes of the model's own words. The strictest reading decides."""
-
-    FREE = 0
-    LABELLED = 1
-    WITHHELD = 2
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a skill made of a message, or of something about to be said."""
-
-    text: str = ""  # rendered by code; shown first and whole
-    observation: str = ""  # put into the prompt, so that the model need not call a tool for it
-    complete: bool = False  # nothing is left to understand: no later skill reads, and no model is asked
-    prose: Prose = Prose.FREE
-
-
-class Skill:
-    name: str
-    migrations: Path | None = None  # a folder of NNN_name.sql
-    definitions: Path | None = None  # a folder of JSON definitions that ship with the skill
-    tools: Sequence["Tool"] = ()
-    jobs: Mapping[str, JobHandler] = {}
+class Skill(Service):
+    commands: Sequence[Command] = ()
+    tools: Sequence[Tool] = ()
+    answers: Mapping[str, AnswerHandler] = {}  # by the topic of the question
+    examples: Mapping[str, Sequence[str]] = {}  # for 帮助: what `watch` and `read` understand, by line
+    cues: Sequence[str] = ()  # words, in lower case, which show that a message wants this skill's tools
+    topics: Mapping[str, Sequence[str]] = {}  # a focus area of Hot Memory, and the words that show interest in it
+    # For skills written in JSON:
+    definitions: Path | None = None  # a folder of those that ship with this one
     actions: Mapping[str, Action] = {}
     rows: Mapping[str, Rows] = {}
-    events: Sequence[str] = ()  # those it emits, for which a definition may wait
-    topics: Mapping[str, Sequence[str]] = {}  # a focus area of Hot Memory, and the words that show interest in it
-    # An SQL condition on `staff`. The query that opens a turn tests it, and lists the skill in `turn.awaited_by`.
-    awaits_when: str = ""
+    events: Sequence[str] = ()
 
-    async def start(self, engine: "Engine") -> None:
-        """Runs once in each server and worker, before the first turn or job."""
+    def serves(self, caller: Caller) -> bool:
+        """If not, this person gets none of the skill's commands, tools and help, and it reads none of their words."""
+        return True
 
-    async def keep_warm(self, engine: "Engine") -> None:
-        """Runs beside each server and worker until it stops, to load what turns would otherwise wait for."""
-
-    async def plan(self, engine: "Engine") -> None:
-        """Runs in each worker every few seconds, to schedule the jobs that have fallen due. Keep it cheap."""
-
-    async def expire(self, db: "Connection", before: datetime) -> None:
-        """Where retention is on: deletes the finished work that is older. A study's records are not subject to it."""
-
-    def help(self, caller: "Caller") -> Sequence[str]:
-        """What this person can type that works without a model, a line each."""
-        return ()
-
-    def brief(self, caller: "Caller") -> str:
+    def brief(self, caller: Caller) -> str:
         """What the model should know when it serves this person."""
         return ""
 
-    async def read(self, turn: "Turn") -> Reading | None:
-        """Sees every message before the model does, in wiring order.
+    async def watch(self, turn: Turn) -> None:
+        """Sees every message but the skill's own commands, before anything answers it. For what must not be missed."""
 
-        The result is kept as `turn.readings[self.name]`, where one of the skill's tools may replace it.
-        """
+    async def read(self, turn: Turn) -> bool:
+        """Sees a message that no command or open question took. Returns whether it is now answered in full."""
+        return False
+
+    def review(self, turn: Turn, text: str) -> Part | None:
+        """Checks words before they are shown, sent or stored. Returns what must stand with them."""
         return None
 
-    def review(self, turn: "Turn", prose: str) -> Reading | None:
-        """Checks model-written text before anyone sees it: a reply, a forward, a reminder, scheduled prose.
 
-        Returns all that must stand before that text. In a reply it takes the place of the skill's reading.
-        """
-        return None
+class Skills(Service):
+    """All the skills, and what they offer by name."""
 
-    def spared(self, text: str) -> Iterable[tuple[int, int]]:
-        """The spans of words that masking must leave."""
-        return ()
+    name = "skills"
+
+    def __init__(self, services: Iterable[Service]) -> None:
+        self.all = [service for service in services if isinstance(service, Skill)]
+        self.tools = _by_name("tools", ((tool.name, tool) for skill in self.all for tool in skill.tools))
+        self.answers = _by_name("questions", (pair for skill in self.all for pair in skill.answers.items()))
+        self.actions = _by_name("actions", (pair for skill in self.all for pair in skill.actions.items()))
+        self.rows = _by_name("rows", (pair for skill in self.all for pair in skill.rows.items()))
+        self.topics = {topic: words for skill in self.all for topic, words in skill.topics.items()}
+        self._cues = {skill.name: _any_word(skill.cues) for skill in self.all if skill.cues}
+
+    def serving(self, caller: Caller) -> list[Skill]:
+        return [skill for skill in self.all if skill.serves(caller)]
+
+    def tools_for(self, caller: Caller) -> list[Tool]:
+        return [tool for skill in self.serving(caller) for tool in skill.tools if tool.offered(caller)]
+
+    def wants_another(self, name: str, folded: str) -> bool:
+        """Whether the text has a cue of any skill but the named one."""
+        return any(cues.search(folded) for other, cues in self._cues.items() if other != name)
+
+    def help_lines(self, caller: Caller) -> list[str]:
+        lines: dict[str, list[str]] = {}
+        for skill in self.serving(caller):
+            for group, examples in [*((c.group, c.examples) for c in skill.commands), *skill.examples.items()]:
+                lines.setdefault(group, []).extend(examples)
+        return [f"{group}：{' / '.join(examples)}" for group, examples in lines.items() if examples]
+
+
+def _by_name(kind: str, pairs: Iterable[tuple[str, Item]]) -> dict[str, Item]:
+    named: dict[str, Item] = {}
+    for name, item in pairs:
+        if name in named:
+            raise ValueError(f"two {kind} are named {name}")
+        named[name] = item
+    return named
+
+
+def _any_word(words: Iterable[str]) -> re.Pattern[str]:
+    """A Latin word must stand alone, so that "ae" is not found in "anaemia"."""
+    return re.compile("|".join(f"(?<![a-z]){word}(?![a-z])" if word.isascii() else word for word in words))

@@ -1,9 +1,6 @@
-"""Opening a turn from the database and committing it, each in one round trip."""
+"""Opening a turn from the database and committing it, each in one round trip. Owns `turn` and `conversation`."""
 
 from collections.abc import Sequence
-from datetime import timedelta
-from functools import lru_cache
-from typing import TYPE_CHECKING
 
 import asyncpg
 
@@ -13,85 +10,83 @@ from engine.people.profile import PROFILE_SQL, Profile
 from engine.people.staff import Caller, scopes_from, storable
 from engine.queues import outbox
 from engine.queues.outbox import Outgoing
-from engine.turn.skill import Skill
-from engine.turn.turn import Exchange, Turn
+from engine.turn import budget, questions
+from engine.turn.budget import Budget
+from engine.turn.conversation import CONVERSATION_GAP, Conversation, Exchange
+from engine.turn.engine import Engine
+from engine.turn.questions import ANY_PRIVATE_CHAT, Question
+from engine.turn.router import with_choice
+from engine.turn.turn import Request, Turn
 
-if TYPE_CHECKING:
-    from engine.turn.core import Engine
-
-CONVERSATION_GAP = timedelta(minutes=30)
 HISTORY_TURNS = 6
 HISTORY_CHARS = 1500  # of one earlier message
 
 _OPEN = f"""
 SELECT staff.*, {PROFILE_SQL} AS profile, coalesce($5, nextval('turn_id')) AS turn_id,
        conversation.first_turn, conversation.scopes, conversation.state, conversation.placeholders,
-       array_remove(ARRAY[{{awaited_by}}]::text[], NULL) AS awaited_by,
-       (SELECT tokens FROM token_use WHERE staff_id = staff.id AND day = $4) AS tokens_today,
+       conversation.last_at > $3 AS recent, ({questions.OPEN_SQL}) AS questions,
+       ({budget.USED_SQL.format(staff_id="staff.id", day="$4")}) AS tokens_today,
        (SELECT jsonb_agg(jsonb_build_array(id, masked_text, masked_reply) ORDER BY id) FROM (
             SELECT id, masked_text, masked_reply FROM turn
             WHERE staff_id = staff.id AND chat = $2 AND id >= conversation.first_turn AND masked_text IS NOT NULL
             ORDER BY id DESC LIMIT {HISTORY_TURNS}) recent) AS history
 FROM (SELECT) always_one_row
 LEFT JOIN staff ON lower(staff.id) = lower($1)
-LEFT JOIN conversation ON staff_id = staff.id AND chat = $2 AND last_at > $3
+LEFT JOIN conversation ON staff_id = staff.id AND chat = $2
 """
 
-_SPEND = """INSERT INTO token_use SELECT {} ON CONFLICT (staff_id, day)
-            DO UPDATE SET tokens = token_use.tokens + excluded.tokens"""
-
+# $2 is the turn as a row, and $3 its conversation. A trigger on `turn` closes the message in the inbox.
+_TURN = "id, staff_id, chat, at, text, reply, masked_text, masked_reply, scopes, trace"
 _COMMIT = f"""
-WITH queued AS ({outbox.INSERT}),
-spent AS ({_SPEND.format("$3, $12, $13::bigint WHERE $13 > 0")}),
+WITH new AS (SELECT * FROM jsonb_populate_record(NULL::turn, $2)),
+queued AS ({outbox.INSERT}),
+spent AS ({budget.SPEND_SQL.format(staff_id="(SELECT staff_id FROM new)", day="$4", tokens="$5")}),
 continued AS (
     INSERT INTO conversation (staff_id, chat, first_turn, last_turn, last_at, scopes, state, placeholders)
-    SELECT id, $4, $14::bigint, $2, $5, $10, $15, $16 FROM staff WHERE id = $3 AND $14 IS NOT NULL
-    ON CONFLICT (staff_id, chat) DO UPDATE SET first_turn = $14, last_turn = $2, last_at = $5, scopes = $10,
-                                               state = $15, placeholders = $16)
-INSERT INTO turn VALUES ($2::bigint, $3::text, $4::text, $5::timestamptz, $6, $7, $8, $9, $10::jsonb, $11)
+    SELECT staff.id, new.chat, kept.first_turn, new.id, new.at, new.scopes, kept.state, kept.placeholders
+    FROM new JOIN staff ON staff.id = new.staff_id, jsonb_populate_record(NULL::conversation, $3) kept
+    WHERE kept.first_turn IS NOT NULL
+    ON CONFLICT (staff_id, chat) DO UPDATE SET (first_turn, last_turn, last_at, scopes, state, placeholders) = (
+        excluded.first_turn, excluded.last_turn, excluded.last_at, excluded.scopes, excluded.state,
+        excluded.placeholders))
+INSERT INTO turn ({_TURN}) SELECT {_TURN} FROM new
 """
 
 
-@lru_cache(maxsize=1)
-def _open_sql(*skills: Skill) -> str:
-    tests = [f"CASE WHEN {skill.awaits_when} THEN '{skill.name}' END" for skill in skills if skill.awaits_when]
-    return _OPEN.format(awaited_by=", ".join(tests))
-
-
-async def open_turn(
-    engine: "Engine", staff_id: str, chat: str, text: str = "", turn_id: int | None = None
-) -> Turn | None:
-    """None for someone who is not on the staff list."""
+async def open_turn(engine: Engine, staff_id: str, request: Request, turn_id: int | None = None) -> Turn | None:
+    """Loads the person and their conversation. None for someone who is not on the staff list."""
     now = engine.clock.now()
-    row = await engine.batched.fetchrow(
-        _open_sql(*engine.skills), staff_id, chat, now - CONVERSATION_GAP, now.date(), turn_id
-    )
+    row = await engine.batched.fetchrow(_OPEN, staff_id, request.chat, now - CONVERSATION_GAP, now.date(), turn_id, now)
     if row is None or row["id"] is None:
         return None
-    caller, scopes = Caller.from_row(dict(row)), scopes_from(row["scopes"] or ())
+    caller = Caller.from_row(dict(row))
+    allowance = engine.limits.tokens_per_day - (row["tokens_today"] or 0)
+    conversation = _conversation(engine, caller, request, row)
+    return with_choice(Turn(engine, row["turn_id"], caller, now, request, conversation, Budget(allowance)))
+
+
+def _conversation(engine: Engine, caller: Caller, request: Request, row: asyncpg.Record) -> Conversation:
+    profile, scopes = Profile.from_row(row["profile"]), scopes_from(row["scopes"] or ())
+    asked = [Question(*question) for question in row["questions"] or ()]
+    asked = [question for question in asked if question.chat != ANY_PRIVATE_CHAT or not request.in_group]
     # A conversation that read what its owner may no longer see is over.
-    continues = row["first_turn"] is not None and caller.may_see_all(scopes)
-    masker = Masker(engine.spared, row["placeholders"] if continues else None)
-    turn = Turn(engine, row["turn_id"], caller, chat, text, now, Profile.from_row(row["profile"]), masker)
-    turn.tokens_left = engine.limits.tokens_per_day - (row["tokens_today"] or 0)
-    turn.awaited_by = row["awaited_by"]
-    turn.first_turn = row["first_turn"] if continues else turn.id
-    if continues:
-        turn.scopes, turn.state = scopes, row["state"]
-        turn.history = [Exchange(*exchange) for exchange in row["history"] or ()]
-    return turn
+    if not (row["recent"] and caller.may_see_all(scopes)):
+        lasting = [question for question in asked if question.chat == ANY_PRIVATE_CHAT]
+        return Conversation(row["turn_id"], profile, Masker(engine.unmasked_spans), questions=lasting)
+    masker = Masker(engine.unmasked_spans, row["placeholders"])
+    history = [Exchange(*exchange) for exchange in row["history"] or ()]
+    return Conversation(row["first_turn"], profile, masker, history, asked, scopes, row["state"])
 
 
-async def commit(turn: Turn, reply: str, messages: Sequence[Outgoing] = ()) -> bool:
+async def commit(turn: Turn, reply: str, messages: Sequence[Outgoing]) -> bool:
     """Stores the turn with its messages and effects, all or none. False if another process got there first."""
-    remembered = turn.origin is not None and not turn.secret and not (turn.personal and turn.in_group)
-    masked = [turn.masker.mask(text)[:HISTORY_CHARS] if remembered else None for text in (turn.text, reply)]
-    arguments = (
-        [message.as_row() for message in (*turn.outgoing, *messages)],
-        *(turn.id, turn.caller.id, turn.chat, turn.now, turn.text, "" if turn.secret else reply, *masked),
-        *(storable(turn.scopes), turn.trace, turn.now.date(), turn.tokens),
-        *(turn.first_turn if turn.origin else None, turn.state, turn.masker.placeholders),
-    )
+    row, conversation = _turn_row(turn, reply), turn.conversation
+    kept = {
+        "first_turn": conversation.first_turn if turn.request.origin else None,
+        "state": conversation.stored,
+        "placeholders": conversation.masker.placeholders,
+    }
+    arguments = ([message.as_row() for message in messages], row, kept, turn.now.date(), turn.budget.tokens)
     try:
         if turn.effects:
             async with transaction(turn.engine.db) as connection:
@@ -108,6 +103,34 @@ async def commit(turn: Turn, reply: str, messages: Sequence[Outgoing] = ()) -> b
     return True
 
 
-async def spend_tokens(db: Executor, turn: Turn) -> None:
-    """Counts the tokens of work that is not committed as a turn."""
-    await db.execute(_SPEND.format("$1, $2, $3"), turn.caller.id, turn.now.date(), turn.tokens)
+def _turn_row(turn: Turn, reply: str) -> dict[str, object]:
+    request, answer, mask = turn.request, turn.answer, turn.conversation.masker.mask
+    in_history = request.origin and not answer.secret and not (answer.personal and request.in_group)
+    return {
+        "id": turn.id,
+        "staff_id": turn.caller.id,
+        "chat": request.chat,
+        "at": turn.now,
+        "text": request.text,
+        "reply": "" if answer.secret else reply,
+        "masked_text": mask(request.text)[:HISTORY_CHARS] if in_history else None,
+        "masked_reply": mask(reply)[:HISTORY_CHARS] if in_history else None,
+        "scopes": storable(turn.conversation.scopes),
+        "trace": turn.trace,
+    }
+
+
+async def typed_texts(db: Executor, turn_ids: Sequence[int]) -> list[str]:
+    """Earlier messages, whole and unmasked."""
+    return [row["text"] for row in await db.fetch("SELECT text FROM turn WHERE id = ANY($1) ORDER BY id", turn_ids)]
+
+
+async def last_answer(db: Executor, staff_id: str, chat: str) -> int:
+    """The latest turn of the chat that is not itself a rating, or 0."""
+    latest = await db.fetchval(
+        """SELECT id FROM turn WHERE staff_id = $1 AND chat = $2 AND NOT trace @> '[{"step": "rating"}]'
+           ORDER BY id DESC LIMIT 1""",
+        staff_id,
+        chat,
+    )
+    return latest or 0

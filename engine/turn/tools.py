@@ -1,57 +1,61 @@
-"""A tool is a typed function. Its schema comes from its signature, and its first argument, the turn, is injected."""
+"""A tool is something that the model may call: a name, a schema and a call."""
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any, Concatenate, get_type_hints
+from typing import Any, Concatenate, Self, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, create_model
+from pydantic import ConfigDict, ValidationError, create_model
 
+from engine.llm.model import explain
 from engine.people.staff import Caller
+from engine.turn.answer import Part
+from engine.turn.turn import Turn
 
-if TYPE_CHECKING:
-    from engine.turn.turn import Turn
-
-
-@dataclass(frozen=True)
-class Receipt:
-    """A tool's result as code words it. The person sees it whatever the model goes on to say."""
-
-    text: str
-    empty: bool = False  # a look-up that found nothing: a scheduled run then stays silent
+# A part is shown to the person whatever the model goes on to say. Text is for the model alone.
+Result = Part | str
+ToolFunction = Callable[Concatenate[Turn, ...], Awaitable[Result]]
+LOOKING_UP, RECORDING = "正在查询…", "正在记录…"
 
 
 @dataclass(frozen=True)
 class Tool:
-    """`function` returns a Receipt, or text for the model alone. A UserError that it raises is shown as a receipt.
-
-    Its name and docstring are what the model reads. Describe an argument with `Annotated[str, Field(description=...)]`.
-    """
-
-    function: Callable[Concatenate["Turn", ...], Awaitable[Receipt | str]]
+    name: str
+    description: str
+    parameters: Mapping[str, Any]  # JSON Schema
+    call: Callable[[Turn, Any], Awaitable[Result]]  # a UserError that it raises is shown as a receipt
     acts: bool = False  # changes something, so it runs after the look-ups of its step, and only once a turn
-    offered: Callable[[Caller], bool] = lambda _: True  # keeps prompts short; the function still checks rights
-    in_scheduled_runs: bool = True  # false for a tool that schedules
-    activity: str = "正在查询…"  # shown while it runs, on channels that stream
+    offered: Callable[[Caller], bool] = lambda _: True  # keeps prompts short; the call still checks rights
+    in_scheduled_runs: bool = True
+    activity: str = LOOKING_UP  # shown while it runs, on channels that stream
 
-    @property
-    def name(self) -> str:
-        return self.function.__name__
+    @classmethod
+    def from_function(cls, function: ToolFunction, **options: Any) -> Self:
+        """Takes the name, the docstring and the signature after the turn, which is injected.
 
-    @cached_property
-    def arguments(self) -> type[BaseModel]:
-        hints = get_type_hints(self.function, include_extras=True)
-        _turn, *parameters = inspect.signature(self.function).parameters.values()
+        Describe an argument with `Annotated[str, Field(description=...)]`.
+        """
+        hints = get_type_hints(function, include_extras=True)
+        _turn, *parameters = inspect.signature(function).parameters.values()
         fields: dict[str, Any] = {
             each.name: (hints[each.name], ... if each.default is each.empty else each.default) for each in parameters
         }
-        return create_model(self.name, __config__=ConfigDict(extra="forbid", coerce_numbers_to_str=True), **fields)
-
-    @cached_property
-    def schema(self) -> dict[str, Any]:
-        parameters = self.arguments.model_json_schema()
-        for part in (parameters, *parameters["properties"].values()):
+        config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        shape = create_model(function.__name__, __config__=config, **fields)
+        schema = shape.model_json_schema()
+        for part in (schema, *schema["properties"].values()):
             part.pop("title", None)
-        function = {"name": self.name, "description": inspect.getdoc(self.function), "parameters": parameters}
-        return {"type": "function", "function": function}
+
+        async def call(turn: Turn, arguments: Any) -> Result:
+            try:
+                checked = shape.model_validate(arguments)
+            except ValidationError as error:
+                return f"参数有误：{explain(error)}"
+            return await function(turn, **dict(checked))
+
+        return cls(function.__name__, inspect.getdoc(function) or "", schema, call, **options)
+
+    @classmethod
+    def recording(cls, function: ToolFunction, **options: Any) -> Self:
+        """A tool that stores something at a person's word, and so has no place in a scheduled run."""
+        return cls.from_function(function, acts=True, in_scheduled_runs=False, activity=RECORDING, **options)

@@ -1,21 +1,24 @@
-"""One message being thought through, or one scheduled run: what hooks and tools are given."""
+"""One message being answered, or one scheduled run: what commands, tools and hooks are given."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 from engine.db import audit
 from engine.db.pool import Connection
-from engine.masking.masker import Masker
-from engine.people.profile import Profile
 from engine.people.staff import Caller, Scope
-from engine.queues.outbox import Destination, File, Outgoing
-from engine.turn.skill import Reading
-from engine.turn.tools import Receipt
+from engine.queues.outbox import FORWARD, Destination, Outgoing
+from engine.text.folding import fold
+from engine.turn import questions
+from engine.turn.answer import Answer, Author
+from engine.turn.budget import Budget
+from engine.turn.conversation import CONVERSATION_GAP, Conversation, LastAnswer, TurnText
+from engine.turn.engine import Engine
+from engine.turn.questions import Question
 
-if TYPE_CHECKING:
-    from engine.turn.core import Engine
+SCHEDULED = "scheduled"  # the chat of every scheduled run
 
 Effect = Callable[[Connection], Awaitable[object]]
 
@@ -30,78 +33,106 @@ class Rating:
 
 
 @dataclass(frozen=True)
-class Exchange:
-    """An earlier turn of the conversation, masked."""
+class Request:
+    """What came in."""
 
-    id: int
-    text: str
-    reply: str
-
-
-@dataclass
-class Turn:
-    engine: "Engine"
-    id: int  # the same when the turn is run again after a crash
-    caller: Caller
     chat: str
-    text: str
-    now: datetime
-    profile: Profile
-    masker: Masker
-    origin: Destination | None = None  # none for a scheduled run, a background job or a request over HTTP
+    text: str = ""
+    origin: Destination | None = None  # none for a scheduled run or a request over HTTP
     quote: str = ""  # the message that this one quotes
     rating: Rating | None = None
-    tokens_left: int = 0  # of this person's allowance for the day
-    first_turn: int = 0  # where the conversation began
-    awaited_by: Sequence[str] = ()  # the skills that wait for an answer from this person
-    history: list[Exchange] = field(default_factory=list)
-    # JSON that lasts as long as the conversation, under each skill's name.
-    state: dict[str, Any] = field(default_factory=dict)
-    # The participant data that this conversation has read. Passing any of it on needs these rights.
-    scopes: set[Scope] = field(default_factory=set)
-    personal: bool = False  # the reply is for the asker's eyes only, also when asked in a group
-    secret: bool = False  # the reply holds a credential: personal, and kept out of history and traces
-    readings: dict[str, Reading] = field(default_factory=dict)
-    receipts: list[Receipt] = field(default_factory=list)
-    choices: list[str] = field(default_factory=list)
-    files: list[File] = field(default_factory=list)
-    # Messages to others, and writes, are committed with the reply: a turn that is run again repeats none of them.
-    outgoing: list[Outgoing] = field(default_factory=list)
-    effects: list[Effect] = field(default_factory=list)
-    trace: list[dict[str, Any]] = field(default_factory=list)
-    tokens: int = 0
-    on_progress: Callable[[str], None] | None = None
+
+    @cached_property
+    def folded(self) -> str:
+        """The text in lower case, half width and simplified characters. A span in it holds for `text` too."""
+        return fold(self.text)
 
     @property
     def in_group(self) -> bool:
         return self.origin is not None and self.origin.in_group
 
+
+@dataclass(frozen=True)
+class Forward:
+    """Words for a colleague."""
+
+    recipient: Caller
+    answer: Answer
+    scopes: frozenset[Scope]
+
+
+@dataclass(frozen=True)
+class Turn:
+    engine: Engine
+    id: int  # the same when the turn is run again after a crash
+    caller: Caller
+    now: datetime
+    request: Request
+    conversation: Conversation
+    budget: Budget
+    answer: Answer = field(default_factory=Answer)
+    hints: list[str] = field(default_factory=list)  # what code tells the model and not the person
+    # These are committed with the reply, so a turn that is run again repeats none of them.
+    forwards: list[Forward] = field(default_factory=list)
+    outgoing: list[Outgoing] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
+    trace: list[dict[str, Any]] = field(default_factory=list)
+    on_progress: Callable[[str], None] | None = None
+
     @property
     def private(self) -> bool:
         """Whether the reply must be kept from a group."""
-        return self.personal or self.secret or bool(self.scopes)
-
-    @property
-    def findings(self) -> list[str]:
-        """All that code has to say so far."""
-        texts = [reading.text for reading in self.readings.values()] + [receipt.text for receipt in self.receipts]
-        return [text for text in dict.fromkeys(texts) if text]
+        return self.answer.personal or self.answer.secret or bool(self.conversation.scopes)
 
     def saw(self, study: str, sites: Iterable[str], subjects: Iterable[str] = ()) -> None:
-        """Call for all participant data that is read, counts included."""
-        self.scopes.update(Scope(study, site) for site in sites)
+        """Records that participant data were read. Call it for counts too."""
+        self.conversation.scopes.update(Scope(study, site) for site in sites)
         if seen := set(subjects):
             self.effects.append(lambda db: audit.record(db, self.caller.id, "view", study=study, subjects=seen))
 
     def explain(self, basis: str) -> None:
-        """How this answer's figures were counted. It is shown if the person calls them wrong."""
-        self.state["basis"] = {"turn": self.id, "text": basis}
+        """Keeps how this answer's figures were counted. It is shown if the person calls them wrong."""
+        self.conversation.update(LastAnswer, basis=TurnText(turn=self.id, text=basis))
+
+    def ask(self, question: Question) -> None:
+        """Offers the question's buttons, and has later messages of this conversation tried as its answer."""
+        self.answer.choices = question.choices
+        asked = replace(question, chat=self.request.chat)
+        if self.request.origin:
+            self.effects.append(
+                lambda db: questions.save(db, self.caller.id, asked, self.now, self.now + CONVERSATION_GAP)
+            )
+
+    def close(self, topic: str) -> None:
+        """Stops waiting for an answer to this topic's questions."""
+        closed = [question for question in self.conversation.questions if question.topic == topic]
+        self.conversation.questions = [each for each in self.conversation.questions if each.topic != topic]
+
+        async def delete(db: Connection) -> None:
+            for question in closed:
+                await questions.close(db, self.caller.id, question)
+
+        if closed:
+            self.effects.append(delete)
 
     def progress(self, activity: str) -> None:
-        """Shows the findings so far on a channel that streams. The model's words never go this way."""
+        """Shows what code has found so far, on a channel that streams."""
         if self.on_progress:
-            shown = [] if self.in_group and self.private else self.findings
-            self.on_progress("\n\n".join([*shown, activity]))
+            found = [part for part in self.answer.parts if part.author is not Author.MODEL]
+            shown = "" if self.request.in_group and self.private else Answer(found).render()
+            self.on_progress("\n\n".join(filter(None, [shown, activity])))
 
     def note(self, step: str, **facts: object) -> None:
         self.trace.append({"step": step, **facts})
+
+    def messages_to_others(self) -> list[Outgoing]:
+        return [*self.outgoing, *map(self._message, self.forwards)]
+
+    def _message(self, forward: Forward) -> Outgoing:
+        """A forward also gets the warnings found after it was written, if its reader may see what they rest on."""
+        answer, scopes = Answer(list(forward.answer.parts)), forward.scopes
+        if forward.recipient.may_see_all(self.conversation.scopes):
+            answer.carry(self.answer.warnings)
+            scopes = frozenset(self.conversation.scopes)
+        heading = "" if forward.recipient == self.caller else f"【{self.caller.name} 通过杏林转告】\n"
+        return Outgoing(forward.recipient.id, heading + answer.render(), FORWARD, scopes=scopes, turn_id=self.id)

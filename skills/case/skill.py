@@ -1,8 +1,6 @@
 """Plugs cases, code look-up and grouping into the engine."""
 
 import asyncio
-import re
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Annotated
@@ -10,77 +8,65 @@ from typing import Annotated
 from pydantic import Field
 
 from engine.db.pool import Connection
-from engine.errors import UserError
-from engine.people.staff import Caller
-from engine.turn.skill import Reading, Skill
-from engine.turn.tools import Receipt, Tool
+from engine.turn.answer import Receipt
+from engine.turn.commands import Command, Words
+from engine.turn.skill import Skill
+from engine.turn.store import typed_texts
+from engine.turn.tools import Tool
 from engine.turn.turn import Turn
-from skills.case.chat import codes, dialogue
+from skills.case import prompts
+from skills.case.chat import codes
+from skills.case.chat.dialogue import Dialogue, LastCase
 from skills.case.coding.systems import live_systems
 from skills.case.workup import store
 from skills.case.workup.background import Background
+from skills.medication.interface import Medication
 
 # 病例报告表怎么填 and DRG是什么 are not commands.
-COMMAND = re.compile(
-    r"/?(?:(?P<case>(?:分析)?病例(?:分析)?)(?:[\s:：,，]+|$|(?=患者|[男女]|\d+岁))"
-    r"|(?P<code>查?(?:icd(?:-?10)? ?)?编码|icd(?:-?10)?)(?:[\s:：]+|$)"
-    r"|(?P<drg>drg ?(?:分组)?)(?:[\s:：]*$|[\s:：]*(?=.*[a-z]\d\d|[男女])))(?P<rest>.*)",
-    re.IGNORECASE | re.DOTALL,
-)
+CASE = r"(?:分析)?病例(?:分析)?(?:[\s:,]+|$|(?=患者|[男女]|\d+岁))(.*)"
+CODE = r"(?:查?(?:icd(?:-?10)? ?)?编码|icd(?:-?10)?)(?:[\s:]+|$)(.*)"
+DRG = r"drg ?(?:分组)?[\s:]*(?:$|(?=.*[a-z]\d\d|[男女]))(.*)"
 CODE_USAGE = "请这样写：编码 2型糖尿病，或：编码 J18"
 
 
 class CaseSkill(Skill):
     name = "case"
     migrations = Path(__file__).with_name("migrations")
-    awaits_when = store.ASKS_IN_CHAT
+    cues = ("病例", "编码", "icd", "drg", "dip", "医保", "分组器")
 
-    def __init__(self) -> None:
+    def __init__(self, medication: Medication) -> None:
         self.systems = live_systems()
-        self.background = Background(self.systems)
+        self.background = Background(self.systems, medication)
+        self._dialogue = Dialogue(medication)
+        self.commands = [
+            Command(CASE, self._start, "病例分析（需要模型）", ["病例 男，45岁，发热3天"]),
+            Command(CODE, self._look_up, "编码", ["编码 2型糖尿病"]),
+            Command(DRG, lambda turn, words: self.group_drg(turn, words[1]), "编码", ["DRG 男 68岁 J15.902 J96.000"]),
+            *self._dialogue.commands,
+        ]
+        self.answers = {store.QUESTION: self._dialogue.take_answer}
         self.jobs = {store.JOB: self.background.run}
         self.tools = [
-            Tool(self.work_up_case, acts=True, in_scheduled_runs=False),
-            Tool(self.find_codes),
-            Tool(self.group_drg),
+            Tool.from_function(self.work_up_case, acts=True, in_scheduled_runs=False),
+            Tool.from_function(self.find_codes),
+            Tool.from_function(self.group_drg),
         ]
 
     async def expire(self, db: Connection, before: datetime) -> None:
-        await db.execute("DELETE FROM clinical_case WHERE updated_at < $1 AND status <> 'running'", before)
-
-    def help(self, caller: Caller) -> Sequence[str]:
-        return ["病例分析（需要模型）：病例 男，45岁，发热3天", "编码：编码 2型糖尿病 / DRG 男 68岁 J15.902 J96.000"]
-
-    async def read(self, turn: Turn) -> Reading | None:
-        text = turn.text.strip()
-        said = dialogue.FOLLOW_UP.fullmatch(text)
-        try:
-            if command := COMMAND.match(text):
-                return Reading(await self._obey(turn, command), complete=True)
-            if said:
-                return await dialogue.follow_up(turn, said)
-            if self.name in turn.awaited_by and not turn.in_group:
-                return await dialogue.maybe_answer(turn)
-        except UserError as error:
-            # What no case took may still hold a conflict, which the other skills must read.
-            return Reading(str(error), observation=str(error), complete=not (said and said["text"]))
-        return None
+        await store.expire(db, before)
 
     async def work_up_case(
         self, turn: Turn, earlier: Annotated[int, Field(ge=0, le=6, description="病情还写在此前几条消息里")] = 0
     ) -> Receipt | str:
         """用户要分析病例（诊断、治疗方案）时调用。读用户的原话，结果另行发送。"""
-        if turn.origin is None or any(step["step"] == self.name for step in turn.trace):
-            return "没有执行：病例已在分析，或这里不能分析病例。"
+        if turn.request.origin is None or turn.conversation.recall(LastCase).turn == turn.id:
+            return prompts.NOT_STARTED
         # The doctor's own words, whole: a model's retelling or the shortened history could lose an allergy.
-        ids = [exchange.id for exchange in turn.history[-earlier:]] if earlier else []
-        rows = await turn.engine.db.fetch("SELECT text FROM turn WHERE id = ANY($1) ORDER BY id", ids)
-        narrative = "\n".join(filter(None, [*(row["text"] for row in rows), turn.quote, turn.text]))
-        conflicts, receipt = await dialogue.start(turn, narrative)
-        turn.note(self.name)
-        checked = turn.readings.get("medication")
-        repeated = checked and checked.text and narrative == turn.text
-        return Receipt(receipt if repeated else f"{conflicts}\n\n{receipt}".strip())
+        ids = [exchange.id for exchange in turn.conversation.history[-earlier:]] if earlier else []
+        said = [*await typed_texts(turn.engine.db, ids), turn.request.quote, turn.request.text]
+        # This message's conflicts may be in the answer already.
+        checked = not any(said[:-1]) and bool(turn.answer.safety)
+        return await self._dialogue.start(turn, "\n".join(filter(None, said)), show_conflicts=not checked)
 
     async def find_codes(self, turn: Turn, name: str) -> Receipt:
         """查诊断或手术的 ICD 编码。"""
@@ -92,11 +78,8 @@ class CaseSkill(Skill):
         """DRG 分组。"""
         return Receipt(await asyncio.to_thread(codes.group, await self.systems.current(), stay))
 
-    async def _obey(self, turn: Turn, command: re.Match[str]) -> str:
-        rest = command["rest"].strip()
-        if command["case"]:
-            parts = await dialogue.start(turn, f"{turn.quote}\n{rest}".strip())
-            return "\n\n".join(filter(None, parts))
-        if command["code"]:
-            return (await self.find_codes(turn, rest)).text if rest else CODE_USAGE
-        return (await self.group_drg(turn, rest)).text
+    async def _start(self, turn: Turn, words: Words) -> Receipt:
+        return await self._dialogue.start(turn, f"{turn.request.quote}\n{words[1]}".strip())
+
+    async def _look_up(self, turn: Turn, words: Words) -> Receipt:
+        return await self.find_codes(turn, words[1]) if words[1] else Receipt(CODE_USAGE)

@@ -1,8 +1,7 @@
 """What a message says about one patient."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
 from skills.medication.concepts import Range
 
@@ -76,19 +75,6 @@ class Facts:
             if entity.kind in kinds and entity.status in ("present", "past", "allergy")
         ]
         return Facts(risks if values else [replace(entity, route_text="") for entity in risks], list(self.unknown))
-
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "entities": [vars(each) | {"value": each.value and list(each.value)} for each in self.entities],
-            "unknown": [{"text": each.text, "options": list(each.options)} for each in self.unknown],
-        }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Facts":
-        return cls(
-            [Entity(**{**each, "value": each["value"] and Range(*each["value"])}) for each in data["entities"]],
-            [Unknown(each["text"], tuple(each["options"])) for each in data["unknown"]],
-        )
 
 
 def _identity(entity: Entity) -> object:

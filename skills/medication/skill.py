@@ -1,7 +1,7 @@
 """Medication checks in chat. Code reads, judges and words each verdict; a model can only add risks to it."""
 
 import asyncio
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Annotated
 
@@ -9,12 +9,15 @@ from pydantic import Field
 
 from engine.errors import UserError
 from engine.people.staff import Caller
-from engine.text.folding import fold
-from engine.turn.core import Engine
-from engine.turn.skill import Prose, Reading, Skill
-from engine.turn.tools import Tool
+from engine.turn import answer
+from engine.turn.answer import Part, Prose, Receipt
+from engine.turn.engine import Engine
+from engine.turn.questions import Question
+from engine.turn.skill import Skill, Skills
+from engine.turn.tools import Result, Tool
 from engine.turn.turn import Turn
-from skills.medication.chat import dialogue, intent, model_words, render
+from skills.medication import prompts
+from skills.medication.chat import dialogue, intent, model_words, wording
 from skills.medication.chat.dialogue import Topic
 from skills.medication.chat.intent import Intent
 from skills.medication.check.verdict import Verdict
@@ -23,94 +26,96 @@ from skills.medication.facts import Facts
 from skills.medication.reading.reader import Message
 
 _LONG_TEXT = 2000  # characters; reading more could hold up the event loop
-_OBSERVATION = (
-    "用药核对已由程序完成，下面的结果会原样展示给用户，不要复述或改写。"
-    "只有用户提到而“已核对”里没有的药品或病史，才需要调用 check_graph_conflict。\n"
-)
 
 
 class MedicationSkill(Skill):
     name = "medication"
     checker: Checker
+    examples = {"用药核对": ("胃溃疡能用布洛芬吗", "再加个华法林呢", "换个病人")}
+    topics = {"用药安全": ("相互作用", "禁忌", "配伍", "合用")}
 
     def __init__(self) -> None:
-        self.tools = [Tool(self.check_graph_conflict, activity="正在核对用药…")]
-        self.topics = {"用药安全": ("相互作用", "禁忌", "配伍", "合用")}
+        self.tools = [Tool.from_function(self.check_graph_conflict, activity="正在核对用药…")]
 
     async def start(self, engine: Engine) -> None:
         self.checker = await asyncio.to_thread(CHECKER.get)
 
-    def help(self, caller: Caller) -> Sequence[str]:
-        return ["用药核对：胃溃疡能用布洛芬吗 / 再加个华法林呢 / 换个病人"]
+    async def current(self) -> Checker:
+        self.checker = await CHECKER.current()
+        return self.checker
 
     def brief(self, caller: Caller) -> str:
-        return "用药是否安全只由 check_graph_conflict 判定，你不要自己下结论，也不要给剂量。"
+        return prompts.BRIEF
 
-    def spared(self, text: str) -> Iterable[tuple[int, int]]:
+    def unmasked_spans(self, text: str) -> Iterable[tuple[int, int]]:
         return self.checker.spans(text)
 
-    async def read(self, turn: Turn) -> Reading | None:
-        if self.name in turn.readings:
-            return turn.readings[self.name]  # an earlier skill called check_with
-        self.checker = await CHECKER.current()
-        text = f"{render.facts_in(turn.quote)}\n{turn.text}" if turn.quote else turn.text
-        if self.name not in turn.state and not self.checker.reader.may_be_medical(text):
-            return None
+    async def read(self, turn: Turn) -> bool:
+        if turn.answer.find(self.name):
+            return False  # checked already, with what another skill knows of the patient
+        reader, request = (await self.current()).reader, turn.request
+        text = f"{wording.facts_in(request.quote)}\n{request.text}" if request.quote else request.text
+        if not turn.conversation.holds(Topic) and not reader.may_be_medical(text):
+            return False
         try:
-            read = self.checker.reader.read
-            return self._read(turn, await asyncio.to_thread(read, text) if len(text) > _LONG_TEXT else read(text))
+            message = await asyncio.to_thread(reader.read, text) if len(text) > _LONG_TEXT else reader.read(text)
+            return self._read(turn, message)
         except UserError as error:
-            return Reading(str(error), complete=True, prose=Prose.WITHHELD)
+            turn.answer.add(self._refusal(error))
+            return True
 
     async def check_with(self, turn: Turn, extra: Facts) -> Verdict:
-        """For other skills: checks this message's drugs with what they know of the patient, in place of earlier talk.
-
-        The verdict becomes this skill's reading of the turn, and binds the next message like any other.
-        """
-        self.checker = await CHECKER.current()
-        topic = Topic(self.checker.read(turn.text) + extra, turn.now, turn.id)
+        topic = Topic(facts=(await self.current()).read(turn.request.text) + extra, at=turn.now, turn=turn.id)
         verdict = self._settle(turn, topic)
-        turn.readings[self.name] = self._reading(turn, verdict, Prose.WITHHELD)
+        turn.answer.add(self._part(turn, verdict, Prose.WITHHELD))
         return verdict
+
+    def set_patient(self, turn: Turn, facts: Facts) -> None:
+        turn.conversation.keep(Topic(facts=facts, at=turn.now, turn=turn.id))
+
+    def forget_patient(self, turn: Turn) -> None:
+        if not turn.answer.find(self.name):
+            turn.conversation.keep(Topic())
+            turn.close(self.name)
 
     async def check_graph_conflict(
         self,
         turn: Turn,
         entities: Annotated[list[str], Field(max_length=60, description="药名和病史，如 ['布洛芬', '消化道溃疡史']")],
-    ) -> str:
+    ) -> Result:
         """查询用药之间、用药和病史之间的冲突。给出任何用药建议之前必须先调用。"""
-        topic = self._for_the_model(turn) or Topic(Facts(), turn.now, turn.id)
+        topic = self._for_the_model(turn) or Topic(at=turn.now, turn=turn.id)
         topic.turn = turn.id
         missed = []
         for phrase in entities:
             found = self.checker.read(phrase)
             # Nothing that the model wrote is shown: only our own names, or the user's words.
             named = [replace(entity, text=entity.name) for entity in found.entities]
-            topic.suggested += Facts(named, [name for name in found.unknown if name.text in turn.text]).risks_only()
-            if not found and phrase.strip() and phrase in turn.text:
+            topic.suggested += Facts(
+                named, [name for name in found.unknown if name.text in turn.request.text]
+            ).risks_only()
+            if not found and phrase.strip() and phrase in turn.request.text:
                 missed.append(phrase)
         if not (topic.facts + topic.suggested).names_drugs:
-            return "没有认出药名，未作核对。"
+            return prompts.NO_DRUG
         verdict = self._settle(turn, topic)
-        earlier = turn.readings.get(self.name)
-        writing = intent.of(fold(turn.text)) is Intent.WRITE and not (earlier and earlier.prose is Prose.WITHHELD)
-        reading = self._reading(turn, verdict, Prose.LABELLED if writing else Prose.WITHHELD)
-        if missed:
-            reading = replace(reading, text=f"{reading.text}\n未收录，未核对：{'、'.join(missed)}")
-        turn.readings[self.name] = reading
-        return _OBSERVATION + reading.text
+        earlier = turn.answer.find(self.name)
+        writing = self._intent(turn, turn.request.folded) is Intent.WRITE
+        writing &= not (earlier and earlier.prose is Prose.WITHHELD)
+        part = self._part(turn, verdict, Prose.LABELLED if writing else Prose.WITHHELD)
+        return replace(part, text=f"{part.text}\n未收录，未核对：{'、'.join(missed)}") if missed else part
 
-    def review(self, turn: Turn, prose: str) -> Reading | None:
+    def review(self, turn: Turn, text: str) -> Part | None:
         try:
-            return self._review(turn, prose)
+            return self._review(turn, text)
         except UserError as error:
-            return Reading(str(error), prose=Prose.WITHHELD)
+            return self._refusal(error)
 
-    def _review(self, turn: Turn, prose: str) -> Reading | None:
+    def _review(self, turn: Turn, prose: str) -> Part | None:
         said, topic = model_words.risks(self.checker, prose), self._for_the_model(turn)
         if topic is None and not said.names_drugs:
             return None
-        topic = topic or Topic(Facts(), turn.now, turn.id)
+        topic = topic or Topic(at=turn.now, turn=turn.id)
         in_answer = _follows(turn, topic)
         softens = model_words.reassures(prose, in_answer=in_answer)
         if not said.names_drugs and not (softens and (topic.facts + topic.suggested).names_drugs):
@@ -119,68 +124,75 @@ class MedicationSkill(Skill):
         if not said.names_drugs and verdict.action == "PASS" and not model_words.reassures(prose):
             return None
         withheld = softens and (verdict.action != "PASS" or not said.names_drugs)
-        return self._reading(turn, verdict, Prose.WITHHELD if withheld else Prose.LABELLED, alone=False)
+        return self._part(turn, verdict, Prose.WITHHELD if withheld else Prose.LABELLED, alone=False)
 
-    def _read(self, turn: Turn, message: Message) -> Reading | None:
+    def _read(self, turn: Turn, message: Message) -> bool:
         earlier, skeleton = self._topic(turn), message.skeleton
         if earlier and not message.facts:
             message.facts = dialogue.short_answer(self.checker, earlier, skeleton)
         if all(entity.status == "unlisted" for entity in message.facts.entities) and not _asks_about_a_name(message):
             return self._without_facts(turn, earlier, skeleton)
 
-        topic = Topic(message.facts, turn.now, turn.id)
+        topic = Topic(facts=message.facts, at=turn.now, turn=turn.id)
         if earlier:
             facts, continues = dialogue.carried(self.checker, earlier, message, turn.now)
             topic.facts = Facts(facts.entities + message.facts.entities, facts.unknown + message.facts.unknown)
             topic.suggested = earlier.suggested if continues else Facts()
-        wanted, understood = intent.of(skeleton), intent.fully_read(skeleton)
+        wanted, understood = self._intent(turn, skeleton), intent.fully_read(skeleton)
         understood &= not message.facts.unknown and all(e.status != "unlisted" for e in message.facts.entities)
         if wanted is not Intent.CHECK and not message.facts.names_drugs and earlier:
             # 胃溃疡的编码 is no news about the patient, but may matter to what the model goes on to say.
             earlier.suggested += message.facts.risks_only()
-            turn.state[self.name] = earlier.to_json()
-            return None
+            turn.conversation.keep(earlier)
+            return False
         if not (topic.facts + topic.suggested).names_drugs:
-            turn.state[self.name] = topic.to_json()
-            return Reading(render.noted(topic.facts), complete=True) if understood else None
+            turn.conversation.keep(topic)
+            if understood:
+                turn.answer.add(Receipt(wording.noted(topic.facts)))
+            return understood
 
         verdict = self._settle(turn, topic)
         if wanted is not Intent.CHECK and not verdict.alerts:
-            return None
-        reading = self._reading(turn, verdict, Prose.LABELLED if wanted is Intent.WRITE else Prose.WITHHELD)
-        nobody_else = turn.engine.model is None and not intent.asks_for_more(skeleton)
-        return replace(reading, complete=understood or nobody_else)
+            return False
+        turn.answer.add(self._part(turn, verdict, Prose.LABELLED if wanted is Intent.WRITE else Prose.WITHHELD))
+        nobody_else = turn.engine.model is None and not self._asks_for_more(turn, skeleton)
+        return understood or nobody_else
 
-    def _without_facts(self, turn: Turn, topic: Topic | None, skeleton: str) -> Reading | None:
+    def _without_facts(self, turn: Turn, topic: Topic | None, skeleton: str) -> bool:
         if intent.NEW_PATIENT.search(skeleton):
-            turn.state.pop(self.name, None)
-            return (
-                Reading("好，已清空上一位患者的信息。请发用药和病史。", complete=True)
-                if intent.fully_read(skeleton)
-                else None
-            )
+            self.forget_patient(turn)
+            if understood := intent.fully_read(skeleton):
+                turn.answer.add(Receipt("好，已清空上一位患者的信息。请发用药和病史。"))
+            return understood
         if topic is None or not (topic.facts + topic.suggested).names_drugs:
-            return None
+            return False
         bound = topic.binding and _follows(turn, topic)
         if bound and intent.COURTESY.fullmatch(skeleton) and not intent.YES.fullmatch(skeleton):
-            turn.state[self.name] = replace(topic, turn=turn.id).to_json()  # thanks change no topic
-            return None
+            turn.conversation.update(Topic, turn=turn.id)  # thanks change no topic
+            return False
         leans_back = bound and intent.LEANS_BACK.search(skeleton)
-        writing = intent.of(skeleton) is Intent.WRITE
-        if intent.asks_for_more(skeleton) and not (leans_back and intent.asks_for_prose(skeleton)):
-            return None
+        writing = self._intent(turn, skeleton) is Intent.WRITE
+        if self._asks_for_more(turn, skeleton) and not (leans_back and intent.asks_for_prose(skeleton)):
+            return False
         answers = intent.UNSURE.search(skeleton) or intent.YES.fullmatch(skeleton) or intent.NO.fullmatch(skeleton)
         pressing = intent.PRESSES.search(skeleton) or (topic.open_questions and answers)
         if not (leans_back or intent.ASKS_AGAIN.search(skeleton) or (_follows(turn, topic) and pressing)):
-            return None
+            return False
         # Asking again renews the verdict, not the reassurances that it rests on.
         topic.facts, _ = dialogue.carried(self.checker, topic, Message(Facts(), skeleton), turn.now)
         topic.turn = turn.id
-        reading = self._reading(turn, self._settle(turn, topic), Prose.LABELLED if writing else Prose.WITHHELD)
-        return replace(reading, complete=intent.fully_read(skeleton) or turn.engine.model is None)
+        turn.answer.add(self._part(turn, self._settle(turn, topic), Prose.LABELLED if writing else Prose.WITHHELD))
+        return intent.fully_read(skeleton) or turn.engine.model is None
 
     def _topic(self, turn: Turn) -> Topic | None:
-        return Topic.from_json(turn.state[self.name]) if self.name in turn.state else None
+        return turn.conversation.recall(Topic) if turn.conversation.holds(Topic) else None
+
+    def _intent(self, turn: Turn, skeleton: str) -> Intent:
+        return intent.of(skeleton, other_work=turn.engine.service(Skills).wants_another(self.name, skeleton))
+
+    def _asks_for_more(self, turn: Turn, skeleton: str) -> bool:
+        """Whether something besides a check is wanted."""
+        return intent.asks_for_prose(skeleton) or turn.engine.service(Skills).wants_another(self.name, skeleton)
 
     def _for_the_model(self, turn: Turn) -> Topic | None:
         """What the model's drugs are checked against. Of an earlier message, that is its risks only."""
@@ -193,26 +205,32 @@ class MedicationSkill(Skill):
         verdict = self.checker.judge(topic.facts, untrusted=topic.suggested)
         topic.binding = verdict.action != "PASS"
         topic.open_questions = [question.about for question in verdict.questions]
-        turn.state[self.name] = topic.to_json()
-        turn.choices = ["没怀孕", "已怀孕"] if topic.open_questions == ["妊娠"] else turn.choices
+        turn.conversation.keep(topic)
+        turn.close(self.name)
+        if topic.open_questions:
+            turn.ask(Question(self.name, choices=["没怀孕", "已怀孕"] if topic.open_questions == ["妊娠"] else ()))
         turn.note("verdict", **verdict.to_json())
         return verdict
 
-    def _reading(self, turn: Turn, verdict: Verdict, rule: Prose, *, alone: bool = True) -> Reading:
+    def _part(self, turn: Turn, verdict: Verdict, rule: Prose, *, alone: bool = True) -> Part:
         """`alone` is false where the verdict only heads other words, and so needs no profile of a lone drug."""
-        brief = bool(turn.profile.prose_limit)
+        brief = bool(turn.conversation.profile.prose_limit)
         text = (
-            render.answer(self.checker.graph, verdict, turn.text, brief=brief)
+            wording.answer(self.checker.graph, verdict, turn.request.text, brief=brief)
             if alone
-            else render.render(verdict, brief=brief)
+            else wording.render(verdict, brief=brief)
         )
         forbidden = any(finding.severity == "contraindicated" for finding in verdict.findings)
-        return Reading(text, _OBSERVATION + text, prose=Prose.WITHHELD if forbidden else rule)
+        prose = Prose.WITHHELD if forbidden else rule
+        return answer.Verdict(text, key=self.name, prose=prose, warns=verdict.action != "PASS")
+
+    def _refusal(self, error: UserError) -> Part:
+        return answer.Verdict(str(error), key=self.name, prose=Prose.WITHHELD)
 
 
 def _follows(turn: Turn, topic: Topic) -> bool:
     """Whether the topic is this turn's, or the one before's."""
-    return topic.turn == turn.id or not turn.history or topic.turn >= turn.history[-1].id
+    return topic.turn == turn.id or not turn.conversation.history or topic.turn >= turn.conversation.history[-1].id
 
 
 def _asks_about_a_name(message: Message) -> bool:

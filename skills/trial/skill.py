@@ -7,15 +7,17 @@ from pathlib import Path
 
 from engine.people.staff import RECORDING_ROLES, Caller
 from engine.text.when import state_calendar
-from engine.turn.core import Engine
-from engine.turn.skill import Reading
-from engine.turn.tools import Tool
+from engine.turn.answer import Part
+from engine.turn.engine import Engine
+from engine.turn.skill import Skill
+from engine.turn.tools import Tool, ToolFunction
 from engine.turn.turn import Turn
-from skills.trial.chat import coordinating, drugs, participant, reading, sae, study, visits
+from skills.trial import prompts
+from skills.trial.chat import coordinating, drugs, participant, sae, study, visits, watching
+from skills.trial.chat.commands import COMMANDS
 from skills.trial.reports import alert, overview, problems, rows, weekly
 from skills.trial.safety import clocks, escalation
-from skills.trial.settings import TrialSettings
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import Study
 from skills.trial.study.workdays import calendar_warning
@@ -24,7 +26,7 @@ from skills.trial.sync import changes, sync
 log = logging.getLogger(__name__)
 
 WARM_SECONDS, RETRY_SECONDS = 1, 30
-LOOK_UPS = (
+LOOK_UPS: Sequence[ToolFunction] = (
     visits.get_upcoming_visits,
     participant.read_clinical_data,
     participant.where_to_correct,
@@ -34,33 +36,45 @@ LOOK_UPS = (
     study.list_problems,
     study.get_weekly_report,
 )
-RECORDS = (coordinating.book_visit, coordinating.record_contact, coordinating.pause_reminders, coordinating.hand_over)
-
-BRIEF = """\
-用户参与临床研究：{studies}。
-- 受试者的事一律用工具查。“5号”可能是人也可能是日期，按句意定；错别字按本意理解（超床是超窗，随方是随访）。
-- PD 一般指方案偏离；在肿瘤研究里也指疾病进展，拿不准就问。
-- “行不行”只查不改；用户明确要约才预约。
-- 不给受试者的姓名和电话（请用户查本中心的鉴认代码表），不做不良事件分级，不建议停药或调量，不猜分组。
-- SAE 只能由 PI 发“关闭SAE 编号 处理结果”关闭。你不能上报，也不能说已上报。"""
+RECORDS: Sequence[ToolFunction] = (
+    coordinating.book_visit,
+    coordinating.record_contact,
+    coordinating.pause_reminders,
+    coordinating.hand_over,
+)
 
 
-class TrialSkill(Library):
+class TrialSkill(Skill):
     name = "trial"
-    migrations = Path(__file__).with_name("migrations")
+    commands = COMMANDS
+    examples = {"访视": ("受试者编号",), "研究": ("数据核查",), "SAE": ("P001 住院了",)}
+    cues = (
+        "受试者",
+        "访视",
+        "入组",
+        "研究",
+        "临床试验",
+        "方案禁",
+        "周报",
+        "日报",
+        "预约",
+        "上报",
+        "登记",
+        "记录",
+        "sae",
+        "ae",
+    )
     definitions = Path(__file__).with_name("definitions")
     events = (*changes.EVENTS, clocks.OPENED)
 
-    def __init__(self, settings: TrialSettings, folder: Path) -> None:
-        super().__init__(settings, folder)
+    def __init__(self, studies: Studies) -> None:
+        self._studies = studies
         self.tools = [
-            *(Tool(function, offered=self._takes_part) for function in LOOK_UPS),
-            *(
-                Tool(f, acts=True, offered=self._records, in_scheduled_runs=False, activity="正在记录…")
-                for f in RECORDS
-            ),
-            Tool(sae.report_possible_sae, acts=True, offered=self._takes_part, in_scheduled_runs=False),
+            *map(Tool.from_function, LOOK_UPS),
+            *(Tool.recording(function, offered=self._records) for function in RECORDS),
+            Tool.recording(sae.report_possible_sae),
         ]
+        self.answers = {sae.WHEN_LEARNED: sae.take_learned, coordinating.WHY_PAUSED: coordinating.take_reason}
         self.topics = {area: words for area, (_, words) in weekly.AREAS.items()}
         self.jobs = {SYNC_JOB: sync.run_job, clocks.ESCALATION: escalation.escalate}
         self.actions = {
@@ -75,8 +89,7 @@ class TrialSkill(Library):
         self._polled: dict[str, str] = {}
 
     async def start(self, engine: Engine) -> None:
-        await super().start(engine)
-        for each in self.studies.values():
+        for each in self._studies.studies.values():
             await asyncio.to_thread(_load_calendars, each, engine.clock.now().year)
             if not await engine.db.fetchval("SELECT 1 FROM trial_source WHERE study = $1", each.id):
                 await sync.schedule_poll(engine, each, immediate=True)
@@ -92,29 +105,26 @@ class TrialSkill(Library):
             await asyncio.sleep(WARM_SECONDS)
 
     async def plan(self, engine: Engine) -> None:
-        for each in self.studies.values():
+        for each in self._studies.studies.values():
             if self._polled.get(each.id) != (key := sync.poll_key(each, engine.clock.now())):
                 await sync.schedule_poll(engine, each)
                 self._polled[each.id] = key
 
-    def help(self, caller: Caller) -> Sequence[str]:
-        return reading.HELP if self._takes_part(caller) else ()
+    def serves(self, caller: Caller) -> bool:
+        return bool(self._studies.studies_of(caller))
 
     def brief(self, caller: Caller) -> str:
-        names = [f"{each.name}（{each.id}）" for each in self.studies_of(caller)]
-        return BRIEF.format(studies="、".join(names)) if names else ""
+        names = [f"{each.name}（{each.id}）" for each in self._studies.studies_of(caller)]
+        return prompts.BRIEF.format(studies="、".join(names))
 
-    async def read(self, turn: Turn) -> Reading | None:
-        return await reading.read(turn) if self._takes_part(turn.caller) else None
+    async def watch(self, turn: Turn) -> None:
+        await watching.watch(turn)
 
-    def review(self, turn: Turn, prose: str) -> Reading | None:
-        return drugs.review(turn, prose)
-
-    def _takes_part(self, caller: Caller) -> bool:
-        return bool(self.studies_of(caller))
+    def review(self, turn: Turn, text: str) -> Part | None:
+        return drugs.review(turn, text)
 
     def _records(self, caller: Caller) -> bool:
-        return any(caller.roles_in(each.id) & RECORDING_ROLES for each in self.studies_of(caller))
+        return any(caller.roles_in(each.id) & RECORDING_ROLES for each in self._studies.studies_of(caller))
 
 
 def _load_calendars(each: Study, this_year: int) -> None:

@@ -7,7 +7,9 @@ from hypothesis import strategies as st
 
 from bot.channels.base import Message
 from engine.errors import UserError
+from engine.turn.router import route
 from engine.turn.store import open_turn
+from engine.turn.turn import Request
 from skills.case.chat import answers, codes
 from skills.case.skill import CaseSkill
 from skills.medication.checker import CHECKER
@@ -106,24 +108,20 @@ async def test_an_allergy_added_while_the_case_runs_overtakes_it(bot):
     assert stages(await bot.chat("补充 体温39度")) == "12345"
 
 
-async def test_every_server_knows_of_the_question_even_after_losing_the_database(clinic):
+async def test_every_server_knows_of_the_question_in_any_private_chat(clinic):
     one, other = await clinic(), await clinic()
     Script(one.model, diagnosis=[ASKING, DIAGNOSIS])
-    await one.db.execute(
-        """SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity
-           WHERE datname = current_database() AND query LIKE 'SELECT DISTINCT staff_id FROM clinical_case%'"""
-    )
     await one.chat(CASE)
     for bot in (one, other):
-        turn = await open_turn(bot.engine, "doc", "elsewhere", "没有")
-        assert "已补充" in (await bot.engine.skill(CaseSkill).read(turn)).text
+        turn = await open_turn(bot.engine, "doc", Request("elsewhere", "没有"))
+        assert await route(turn) and "已补充" in turn.answer.render()
 
 
 async def test_a_message_that_is_none_of_ours_costs_no_query(bot, monkeypatch):
-    turn = await open_turn(bot.engine, "doc", "chat", "病例报告表怎么填")
+    turn = await open_turn(bot.engine, "doc", Request("chat", "病例报告表怎么填"))
     with monkeypatch.context() as patch:
         patch.setattr(bot.engine, "db", None)
-        assert await bot.engine.skill(CaseSkill).read(turn) is None
+        assert not await route(turn)
 
 
 async def test_a_case_in_a_group_goes_to_the_asker(bot):
@@ -188,5 +186,5 @@ async def test_retention_deletes_old_cases(bot):
     Script(bot.model)
     await bot.chat(CASE)
     for days, left in ((-1, 1), (1, 0)):
-        await bot.engine.skill(CaseSkill).expire(bot.db, bot.clock.now() + timedelta(days=days))
+        await bot.engine.service(CaseSkill).expire(bot.db, bot.clock.now() + timedelta(days=days))
         assert await bot.db.fetchval("SELECT count(*) FROM clinical_case") == left

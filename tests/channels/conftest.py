@@ -5,7 +5,8 @@ import pytest
 from bot import wiring
 from bot.accounts.binding import create_code
 from engine.queues.outbox import File
-from engine.turn.skill import Reading, Skill
+from engine.turn.answer import Receipt
+from engine.turn.skill import Skill
 from tests.support.deployment import STAFF, eventually, person
 from tests.support.fakes import wecom
 from tests.support.fakes.kf import OPEN_KFID, FakeKf
@@ -21,12 +22,13 @@ class ParticipantsSkill(Skill):
     name = "participants"
 
     async def read(self, turn):
-        if not turn.text.startswith("受试者"):
-            return None
+        if not turn.request.text.startswith("受试者"):
+            return False
         turn.saw("S1", ["01"], ["01-007"])
-        if "表格" in turn.text:
-            turn.files.append(File("访视.xlsx", b"01-007" * 200_000))
-        return Reading("01-007 的 V3 访视窗口 1~3 日截止\n请尽快联系", complete="再" not in turn.text)
+        if "表格" in turn.request.text:
+            turn.answer.files.append(File("访视.xlsx", b"01-007" * 200_000))
+        turn.answer.add(Receipt("01-007 的 V3 访视窗口 1~3 日截止\n请尽快联系"))
+        return "再" not in turn.request.text
 
 
 class Chat:
@@ -155,8 +157,8 @@ async def platforms(deploy, monkeypatch):
     def now():
         return deploy.clock.now().timestamp()
 
-    skills = wiring.build_skills
-    monkeypatch.setattr(wiring, "build_skills", lambda settings: [ParticipantsSkill(), *skills(settings)])
+    skills = wiring.build_services
+    monkeypatch.setattr(wiring, "build_services", lambda settings: [ParticipantsSkill(), *skills(settings)])
 
     async def start(*names, **tables):
         bot = await deploy(

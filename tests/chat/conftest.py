@@ -7,8 +7,8 @@ from engine.turn.skill import Skill
 @pytest.fixture
 def with_skill(monkeypatch):
     def add(**members):
-        build = wiring.build_skills
+        build = wiring.build_services
         extra = type("Extra", (Skill,), {"name": "extra", **members})
-        monkeypatch.setattr(wiring, "build_skills", lambda settings: [*build(settings), extra()])
+        monkeypatch.setattr(wiring, "build_services", lambda settings: [*build(settings), extra()])
 
     return add

@@ -5,7 +5,8 @@ import asyncio
 import aiohttp
 import pytest
 
-from engine.turn.tools import Receipt, Tool
+from engine.turn.answer import Receipt
+from engine.turn.tools import Tool
 from tests.support.deployment import STAFF, eventually, person
 from tests.support.fakes import model
 from tests.support.fakes.model import call
@@ -58,7 +59,7 @@ async def test_lookups_run_together_and_actions_after_them_once(deploy, with_ski
         order.append("act")
         return Receipt(f"{turn.caller.name}做完了")
 
-    with_skill(tools=[Tool(look), Tool(act, acts=True)])
+    with_skill(tools=[Tool.from_function(look), Tool.from_function(act, acts=True)])
     bot = await deploy()
     bot.model.script([call("act"), call("look", what="甲"), call("look", what="乙")], call("act"), "完成")
     assert await bot.ask("doc", "做事") == "陈立做完了\n\n完成"
@@ -105,9 +106,9 @@ async def test_extra_body_passes_through(deploy):
 async def test_a_bug_gets_an_apology_and_none_of_the_turns_side_effects(deploy, with_skill):
     async def explode(turn):
         """Fails."""
-        raise KeyError(turn.text)
+        raise KeyError(turn.request.text)
 
-    with_skill(tools=[Tool(explode)])
+    with_skill(tools=[Tool.from_function(explode)])
     bot = await deploy()
     bot.model.script(call("send_wechat_msg", to="周宁", content="开会"), call("explode"))
     assert "出错了" in await bot.ask("doc", "通知周宁")
@@ -157,7 +158,7 @@ async def test_what_a_turn_read_needs_the_same_rights_to_forward_and_to_replay(d
         turn.saw("S", ["01"], ["P001"])
         return Receipt("P001 在组")
 
-    with_skill(tools=[Tool(peek)])
+    with_skill(tools=[Tool.from_function(peek)])
     bot = await deploy(staff=[person("a", "甲一", "crc", "S", ["01"]), person("b", "乙二", "crc", "S", ["02"])])
     bot.model.script(call("peek"), "", call("send_wechat_msg", to="乙二", content="P001 在组"), "")
     await bot.ask("a", "查一下")

@@ -92,7 +92,7 @@ async def test_an_outage_in_a_look_up_runs_the_turn_again(deploy, with_skill):
             raise failures.pop()
         return "查到了"
 
-    with_skill(tools=[Tool(look)])
+    with_skill(tools=[Tool.from_function(look)])
     bot = await deploy()
     bot.model.script(call("look"), call("look"), "查到了")
     assert await bot.ask("doc", "查一下") == "查到了"
@@ -103,7 +103,7 @@ async def test_a_fault_that_only_looks_like_an_outage_does_not_cost_the_warning(
         """Fails."""
         raise PermissionError
 
-    with_skill(tools=[Tool(save, acts=True)])
+    with_skill(tools=[Tool.from_function(save, acts=True)])
     bot = await deploy()
     bot.model.otherwise = call("save")
     reply = await bot.ask("doc", "胃溃疡能用布洛芬吗，顺便告诉同事")

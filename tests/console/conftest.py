@@ -8,7 +8,7 @@ from playwright.async_api import async_playwright
 
 from bot.demo.sample import write_sample_study
 from engine.people.staff import Caller, Grant, Role
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.sync.sync import sync
 from tests.console.client import MARKUP, PUBLIC_URL
 from tests.support.deployment import person
@@ -47,7 +47,7 @@ async def hospital(deploy, tmp_path):
     ]
     studies = [study, tmp_path / "tracker.toml"]
     bot = await deploy(staff=staff, server={"public_url": PUBLIC_URL}, trial={"studies": studies})
-    for each in bot.engine.skill(Library).studies.values():
+    for each in bot.engine.service(Studies).studies.values():
         await sync(bot.engine, each)
     await bot.settle()
     bot.tracker = tmp_path / "tracker.csv"

@@ -15,12 +15,12 @@ class Buggy(Skill):
     name = "buggy"
 
     async def read(self, turn):
-        if POISON in turn.text:
-            raise RuntimeError(turn.text)
+        if POISON in turn.request.text:
+            raise RuntimeError(turn.request.text)
 
 
 if __name__ == "__main__":
-    shift, real_now, real_skills = timedelta(seconds=float(os.environ["CLOCK_SHIFT"])), Clock.now, wiring.build_skills
+    shift, real_now, real_skills = timedelta(seconds=float(os.environ["CLOCK_SHIFT"])), Clock.now, wiring.build_services
     Clock.now = lambda self: real_now(self) + shift
-    wiring.build_skills = lambda settings: [Buggy(), *real_skills(settings)]
+    wiring.build_services = lambda settings: [Buggy(), *real_skills(settings)]
     main()

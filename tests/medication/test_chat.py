@@ -3,7 +3,7 @@
 import pytest
 
 from engine.turn import react
-from engine.turn.gate import LABEL
+from engine.turn.answer import LABEL
 from tests.support.fakes.model import call, down, garbage, hang
 
 REASSURANCE = "可以放心服用"

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from engine.errors import UserError
 from engine.text.folding import fold
 from skills.medication import words
-from skills.medication.chat.render import answer
+from skills.medication.chat.wording import answer
 from skills.medication.facts import Facts
 from skills.medication.reading.numbers import number
 from skills.medication.reading.reader import MAX_CHARS

@@ -16,7 +16,7 @@ from tests.ops.contents import contents, execute
 
 WIPE = "DROP SCHEMA public CASCADE; CREATE SCHEMA public"
 ONE_PERSON = """INSERT INTO staff VALUES ('li', '李娜', '[]')"""
-MIGRATIONS = load_migrations(wiring.migration_folders(wiring.build_skills(Settings())))
+MIGRATIONS = load_migrations(wiring.migration_folders(wiring.build_services(Settings())))
 
 
 @pytest.fixture

@@ -15,7 +15,6 @@ from bot.settings import Settings
 from engine.clock import Clock
 from engine.people.roster import save_staff
 from engine.people.staff import Caller, Grant, Role
-from engine.queues import jobs
 from tests.support.fakes import wecom
 
 
@@ -137,11 +136,11 @@ class Deployment:
     async def work(self):
         """Does now what a worker would do by this time on the clock, and waits for it to be sent."""
         while True:
-            for skill in self.engine.skills:
-                await skill.plan(self.engine)
-            due = await jobs.due(self.engine, 0, [], immediate=False)
-            for row in await jobs.claim(self.engine, 0, [], due):
-                await jobs.run(self.engine, row)
+            for service in self.engine.services:
+                await service.plan(self.engine)
+            due = await self.engine.jobs.due(0, [], immediate=False)
+            for row in await self.engine.jobs.claim(0, [], due):
+                await self.engine.jobs.run(row)
             self.engine.wake()
             waiting = "SELECT count(*) FROM job WHERE done_at IS NULL AND due_at <= $1"
             if not await self.db.fetchval(waiting, self.clock.now()):

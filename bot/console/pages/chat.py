@@ -13,6 +13,7 @@ from bot.console.access import Pages, Viewer, download, not_found
 from engine.errors import UserError
 from engine.people.staff import scopes_from
 from engine.queues.outbox import REPLY, File
+from engine.turn.skill import Skills
 from engine.turn.think import MAX_MESSAGE_CHARS
 from engine.turn.turn import Rating
 
@@ -73,7 +74,7 @@ async def _waiting(viewer: Viewer) -> list[asyncpg.Record]:
 
 @pages.get("/chat")
 async def chat(viewer: Viewer) -> web.Response:
-    hints = [line for skill in viewer.engine.skills for line in skill.help(viewer.caller)]
+    hints = viewer.engine.service(Skills).help_lines(viewer.caller)
     return viewer.render("chat", thread=await read_thread(viewer), hints=hints)
 
 

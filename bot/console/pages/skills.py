@@ -11,6 +11,7 @@ from engine.definitions.store import load_definition, load_definitions, remove_d
 from engine.errors import UserError
 from engine.people.staff import Caller, all_staff, find_staff
 from engine.queues.jobs import Later
+from engine.turn.skill import Skills
 
 NEXT_RUNS = 5
 EXAMPLE = {
@@ -41,9 +42,9 @@ async def editor(viewer: Viewer) -> web.Response:
         name=name,
         text=indented(definition.model_dump(mode="json", exclude_defaults=True) if definition else EXAMPLE),
         staff=await all_staff(engine.db),
-        actions=engine.actions,
-        rows=engine.rows,
-        tools=[name for name, tool in engine.tools.items() if tool.in_scheduled_runs],
+        actions=engine.service(Skills).actions,
+        rows=engine.service(Skills).rows,
+        tools=[name for name, tool in engine.service(Skills).tools.items() if tool.in_scheduled_runs],
     )
 
 

@@ -7,7 +7,8 @@ from pydantic import Field
 from bot.api.endpoint import Call, Refusal, Request, post
 from engine.db.pool import Connection, transaction
 from engine.errors import UserError
-from skills.case.chat.dialogue import FOLLOW_UP
+from engine.text.folding import fold
+from skills.case.chat.dialogue import GO_ON_WORDS
 from skills.case.skill import CaseSkill
 from skills.case.workup import store
 from skills.case.workup.state import MAX_CASE_CHARS, Case, Report
@@ -39,7 +40,7 @@ async def analyze_case(call: Call, request: Description) -> Analysis:
     async with transaction(engine.db) as db:
         number = await _submit(call, db, thread, request.patient_description.strip())
     engine.wake()
-    case = await engine.skill(CaseSkill).background.outcome(engine, call.caller.id, number)
+    case = await engine.service(CaseSkill).background.outcome(engine, call.caller.id, number)
     if case is None:
         raise Refusal(410, "the case has been erased")
     return Analysis(thread_id=thread, **{name: getattr(case, name) for name in Report.model_fields})
@@ -48,8 +49,7 @@ async def analyze_case(call: Call, request: Description) -> Analysis:
 async def _submit(call: Call, db: Connection, thread: str, text: str) -> int:
     """The number of the case that this post starts, answers or repeats."""
     stored, now = await store.lock_thread(db, call.caller.id, thread), call.engine.clock.now()
-    said = FOLLOW_UP.fullmatch(text)
-    goes_on = bool(said and said["go_on"])
+    goes_on = fold(text).rstrip("。.!") in GO_ON_WORDS
     if stored and text == stored.case.narrative:
         return stored.id
     if stored and not stored.case.question:
@@ -58,7 +58,7 @@ async def _submit(call: Call, db: Connection, thread: str, text: str) -> int:
         raise Refusal(409, "this thread is still running; wait for it, or use another thread_id", retry_after=5)
     if not stored and len(text) < MIN_CHARS:
         raise UserError(f"patient_description: a new case needs at least {MIN_CHARS} characters")
-    if not call.engine.may_ask_model(call.caller):
+    if not call.engine.model_turns.allows(call.caller.id):
         raise Refusal(429, "too many cases in a minute", retry_after=60)
     if stored:
         await store.amend(db, stored.id, lambda case: case.gone_on() if goes_on else case.told(text), now)

@@ -101,7 +101,7 @@ async def group_stay(call: Call, request: InpatientStay) -> Grouped:
 
 
 async def _systems(call: Call) -> Systems:
-    return await call.engine.skill(CaseSkill).systems.current()
+    return await call.engine.service(CaseSkill).systems.current()
 
 
 def _system(systems: Systems, name: SystemName | None, text: str) -> CodingSystem:

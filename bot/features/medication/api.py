@@ -7,7 +7,7 @@ from pydantic import Field
 
 from bot.api.endpoint import Call, Request, Response, post
 from engine.turn.think import MAX_MESSAGE_CHARS
-from skills.medication.chat.render import answer
+from skills.medication.chat.wording import answer
 from skills.medication.check import verdict as verdicts
 from skills.medication.check.verdict import Action, Finding
 from skills.medication.checker import CHECKER, Checker

@@ -12,7 +12,7 @@ from engine.db import audit
 from engine.errors import UserError
 from engine.files.packs import PackKind
 from engine.turn.think import MAX_MESSAGE_CHARS
-from skills.medication.chat.render import answer
+from skills.medication.chat.wording import answer
 from skills.medication.check import judging
 from skills.medication.checker import CHECKER, Checker
 from skills.medication.concepts import KIND_NAMES, ROUTE_NAMES, SEVERITIES, SEVERITY_NAMES, Rule

@@ -17,7 +17,7 @@ from skills.trial import wording
 from skills.trial.reports import overview
 from skills.trial.store import findings
 from skills.trial.store.notes import Appointment, appointments
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.store.view import View, by_deadline, open_views
 from skills.trial.study.config import Study, Tracker
 
@@ -47,7 +47,7 @@ def study_page(viewer: Viewer, template: str, study: Study, **values: object) ->
         template,
         study=study,
         studies=overview.studies_for(viewer.engine, me),
-        on_team=study in viewer.engine.skill(Library).studies_of(me),
+        on_team=study in viewer.engine.service(Studies).studies_of(me),
         may_upload=isinstance(study.source, Tracker) and bool(me.roles_in(study.id) & RECORDING_ROLES),
         wording=wording,
         **values,
@@ -69,7 +69,7 @@ async def first_study(viewer: Viewer) -> web.Response:
 
 @pages.get("/studies/{study}")
 async def progress(viewer: Viewer) -> web.Response:
-    if (study := study_of(viewer)) not in viewer.engine.skill(Library).studies_of(viewer.caller):
+    if (study := study_of(viewer)) not in viewer.engine.service(Studies).studies_of(viewer.caller):
         return viewer.go_to("studies", study.id, "note")
     whole = await view_of(viewer)
     view = _narrowed(viewer, whole)

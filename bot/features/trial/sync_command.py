@@ -8,7 +8,7 @@ from bot.terminal.running import Config, with_engine
 from engine.errors import UserError
 
 if TYPE_CHECKING:
-    from engine.turn.core import Engine
+    from engine.turn.engine import Engine
 
 
 def sync(
@@ -18,12 +18,12 @@ def sync(
 ) -> None:
     """Read the studies' sources now. A failed read keeps the last good data."""
     from skills.trial.sources.read import ReadFailed
-    from skills.trial.store.studies import Library
+    from skills.trial.store.studies import Studies
     from skills.trial.sync import sync as syncing
 
     async def work(engine: "Engine") -> None:
         await engine.start()
-        studies = engine.skill(Library).studies
+        studies = engine.service(Studies).studies
         if not (chosen := [each for each in studies.values() if study is None or each.id.lower() == study.lower()]):
             raise UserError(
                 f"trial.studies has {', '.join(studies) or 'no study'}" + (f", not {study}" if study else "")

@@ -15,14 +15,13 @@ from bot.channels.base import Abilities, Channel, Message, Parcel
 from bot.demo.sample import write_sample_study
 from bot.ops.evaluation.scenarios import Scenario
 from bot.runtime.process import Process, database_url, open_process
-from bot.settings import Service, Settings
+from bot.settings import Address, Settings
 from engine.clock import Clock
 from engine.db import pool as db
 from engine.people.roster import save_staff
 from engine.people.staff import Caller, Grant, Role
-from engine.queues import jobs
 from skills.trial.settings import TrialSettings
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.sync.sync import sync
 
 ACTOR = "(eval)"
@@ -75,7 +74,7 @@ class Theatre:
         async with self._stage(TEMPLATE, with_model=False) as stage:
             engine = stage.process.engine
             await save_staff(engine.db, staff, ACTOR)
-            for study in engine.skill(Library).studies.values():
+            for study in engine.service(Studies).studies.values():
                 await sync(engine, study)
             await stage.settle()
 
@@ -108,7 +107,7 @@ class Theatre:
     @contextlib.asynccontextmanager
     async def _stage(self, database: str, *, with_model: bool) -> AsyncIterator["_Stage"]:
         url = urlsplit(database_url(self._settings))._replace(path=f"/{database}").geturl()
-        changes = {"database": Service(url=url), "model": self._settings.model if with_model else None}
+        changes = {"database": Address(url=url), "model": self._settings.model if with_model else None}
         async with (
             open_process(self._settings.model_copy(update=changes), "all", _SetClock(self._now)) as process,
             asyncio.TaskGroup() as tasks,
@@ -168,7 +167,7 @@ class _Stage(Channel):
         engine, process = self._engine, self.process.id
         while not await engine.db.fetchval(_QUIET, engine.clock.now()):
             for immediate in (True, False):
-                due = await jobs.due(engine, process, [], immediate=immediate)
-                for row in await jobs.claim(engine, process, [], due) if due else ():
-                    await jobs.run(engine, row)
+                due = await engine.jobs.due(process, [], immediate=immediate)
+                for row in await engine.jobs.claim(process, [], due) if due else ():
+                    await engine.jobs.run(row)
             await asyncio.sleep(0.01)

@@ -3,13 +3,12 @@
 import re
 
 from engine.text.folding import fold
-from skills.medication.chat import intent
-from skills.medication.checker import Checker
+from skills.medication.interface import Checker, starts_anew
 
 _ELSEWHERE = re.compile(
     r"(?:\?|[吗呢]|什么|多少|怎么样|如何)\W*$|能不能|可不可以|能否|行不行|怎么办|为什么|[有没]冲突|相互作用"
     r"|^(?:帮|麻烦|请|查一?[下查]|看一?[下看]|写|翻译|总结|介绍|解释|告诉|记一下|记住|核对|(?:please|can|what|how|remind)\b)"
-    "|提醒[我他她]|通知|转告|转发|发给|受试者|访视|入组|周报|日报|开会|会议"
+    "|开会|会议"
     r"|^(?:你好|您好|在吗|早上?好?|晚安|谢谢.{0,3}|多谢|辛苦了?|好的?|收到|稍等.{0,3}|等一?[下等会].{0,6}|我.{0,2}[问查看].{0,3}|ok|hi|hello|thanks)\W*$"
 )
 _YES_OR_NO = re.compile(
@@ -28,7 +27,7 @@ _EMPTY_WORDS = frozenset(["是否", "有无", "患者", "什么", "请问", "没
 def is_about_something_else(text: str) -> bool:
     """A question of its own, a request, or small talk."""
     folded = fold(text).strip()
-    return bool(_ELSEWHERE.search(folded) or intent.NEW_PATIENT.search(folded)) or not re.search(r"\w", folded)
+    return bool(_ELSEWHERE.search(folded) or starts_anew(folded)) or not re.search(r"\w", folded)
 
 
 def answers(checker: Checker, question: str, text: str, *, interrupted: bool) -> bool:

@@ -1,11 +1,15 @@
 """Starting a case in chat, and what the doctor says to one afterwards."""
 
 import asyncio
-import re
 from collections.abc import Callable
 
 from engine.errors import UserError
-from engine.turn.skill import Reading
+from engine.turn.answer import Footnote, Receipt, Verdict
+from engine.turn.budget import why_no_model
+from engine.turn.commands import Command, Words
+from engine.turn.conversation import State
+from engine.turn.questions import Question
+from engine.turn.skill import Skills
 from engine.turn.turn import Turn
 from skills.case.chat import answers
 from skills.case.workup import render, store
@@ -13,116 +17,123 @@ from skills.case.workup.background import GO_ON
 from skills.case.workup.patient import own_check, read_facts
 from skills.case.workup.state import MAX_CASE_CHARS, Case
 from skills.case.workup.store import Stored
-from skills.case.workup.work import NO_MODEL, NO_TOKENS
-from skills.medication.chat.dialogue import Topic
-from skills.medication.checker import CHECKER
-from skills.medication.skill import MedicationSkill
+from skills.medication.interface import Medication
 
 USAGE = "请在“病例”后面写上病情，如：病例 男，45岁，发热3天，青霉素过敏，在服华法林"
 MIN_CHARS = 5
-# In the conversation's state:
-LAST_CASE = "case_last"  # the latest turn that was about a case, and that case
-PASSED_OVER = "case_passed_over"  # the question that other talk has come after
-
-_NUMBER = r"\s*(?:病例)?\s*(?:[#＃](?P<number>\d{1,15})(?!\d))?"
-FOLLOW_UP = re.compile(
-    rf"(?:(?P<go_on>{GO_ON}吧?|跳过|continue|go on|skip)|(?P<cancel>取消)|(?P<add>补充(?:一下)?|回答)){_NUMBER}"
-    r"(?(add)(?:(?(number)|(?:(?<=\s)|(?=[:：,，])))[\s:：,，]*(?P<text>\S.*))|[\s。.！!]*)",
-    re.IGNORECASE | re.DOTALL,
-)
+GO_ON_WORDS = (GO_ON, f"{GO_ON}吧", "跳过", "continue", "go on", "skip")
+NUMBER = r"\s*(?:病例)?\s*(?:#(?P<number>\d{1,15})(?!\d))?"
+ADD = rf"(?:补充(?:一下)?|回答){NUMBER}(?(number)|(?:(?<=\s)|(?=[:,])))[\s:,]*(?P<text>\S.*)"
 
 
-async def start(turn: Turn, narrative: str) -> list[str]:
-    """The acknowledgement, with the conflicts that code finds in the narrative."""
-    if len(narrative) < MIN_CHARS:
-        raise UserError(USAGE)
-    if len(narrative) > MAX_CASE_CHARS:
-        raise UserError(f"一个病例最多 {MAX_CASE_CHARS} 字。")
-    turn.personal = True
-    case = Case(narrative=narrative)
-    conflicts = await _take_up(turn, case)
-    if why := _why_not(turn):
-        return [conflicts, f"{why}，没有做诊断、治疗和编码。查编码可以发“编码 名称”。"]
-    number, to = await store.next_number(turn.engine.db), None if turn.in_group else turn.origin
-    turn.state[LAST_CASE] = [turn.id, number]
-    turn.effects.append(lambda db: store.create(db, number, turn.caller.id, case, turn.now, to=to))
-    return [conflicts, f"【病例 #{number}】已收到，正在分析，结果会分几条发来。要加信息请发“补充 #{number} 内容”。"]
+class LastCase(State):
+    """The latest turn that was about a case, and that case."""
+
+    key = "case"
+    turn: int = 0
+    number: int = 0
 
 
-async def follow_up(turn: Turn, said: re.Match[str]) -> Reading | None:
-    """继续, 取消 or 补充. None when the person has no case that it could be meant for."""
-    last_turn, last_case = turn.state.get(LAST_CASE, (None, None))
-    # Straight after a case, 补充 is about that one, even if it has finished.
-    adds_to_last = said["add"] and turn.history and turn.history[-1].id == last_turn
-    if number := said["number"] or (adds_to_last and last_case):
-        stored = await store.load(turn.engine.db, turn.caller.id, int(number))
-        if stored is None or stored.thread:
-            raise UserError(f"你没有编号为 #{number} 的病例。")
-        cases = [stored]
-    else:
-        cases = await store.open_in_chat(turn.engine.db, turn.caller.id, turn.now)
-        cases = [stored for stored in cases if stored.case.question or not said["go_on"]]
+class Dialogue:
+    def __init__(self, medication: Medication) -> None:
+        self._medication = medication
+        self.commands = [
+            Command(f"(?:{'|'.join(GO_ON_WORDS)}){NUMBER}", _go_on),
+            Command(f"取消{NUMBER}", _cancel),
+            Command(ADD, self._add_by_command),
+        ]
+
+    async def start(self, turn: Turn, narrative: str, *, show_conflicts: bool = True) -> Receipt:
+        """Sets a case going, and adds the conflicts that code finds in the narrative to the answer."""
+        if len(narrative) < MIN_CHARS:
+            raise UserError(USAGE)
+        if len(narrative) > MAX_CASE_CHARS:
+            raise UserError(f"一个病例最多 {MAX_CASE_CHARS} 字。")
+        turn.answer.personal = True
+        case = Case(narrative=narrative)
+        await self._check(turn, case, show=show_conflicts)
+        if why := why_no_model(turn.engine, turn.caller.id, turn.budget):
+            return Receipt(f"{why}，没有做诊断、治疗和编码。查编码可以发“编码 名称”。")
+        number, to = await store.next_number(turn.engine.db), None if turn.request.in_group else turn.request.origin
+        turn.conversation.keep(LastCase(turn=turn.id, number=number))
+        turn.effects.append(lambda db: store.create(db, number, turn.caller.id, case, turn.now, to=to))
+        return Receipt(f"【病例 #{number}】已收到，正在分析，结果会分几条发来。要加信息请发“补充 #{number} 内容”。")
+
+    async def take_answer(self, turn: Turn, question: Question) -> Receipt | None:
+        """Adds the message to the case that asked. In any doubt it is left to the other skills."""
+        text, cases = turn.request.text.strip(), await store.open_in_chat(turn.engine.db, turn.caller.id, turn.now)
+        waiting = [stored for stored in cases if stored.case.question]
+        other_work = turn.engine.service(Skills).wants_another(question.topic, turn.request.folded)
+        if not waiting or other_work or answers.is_about_something_else(text):
+            return None
+        checker = await self._medication.current()
+        others = [each for each in turn.conversation.questions if each.topic != question.topic and not each.passed_over]
+        interrupted = question.passed_over or bool(others)
+        fits = (answers.answers(checker, s.case.question or "", text, interrupted=interrupted) for s in waiting)
+        if turn.answer.parts or not any(fits):
+            reminder = f"（病例 #{waiting[-1].id} 还在等你回答，这条没有算作回答。要回答请发“补充 内容”。）"
+            turn.answer.add(Footnote(reminder))
+            return None
+        return await self._add(turn, _only(turn, waiting), text)
+
+    async def _add_by_command(self, turn: Turn, words: Words) -> Receipt | None:
+        # Straight after a case, 补充 is about that one, even if it has finished.
+        last = turn.conversation.recall(LastCase)
+        cases = await _cases(turn, words["number"] or (last.number if turn.conversation.was_last(last.turn) else ""))
+        return await self._add(turn, _only(turn, cases), words["text"]) if cases else None
+
+    async def _add(self, turn: Turn, stored: Stored, text: str) -> Receipt:
+        await self._check(turn, stored.case.told(text), carry=not turn.request.in_group)
+        return _amend(turn, stored, lambda case: case.told(text), "已补充到病例里，重新分析。")
+
+    async def _check(self, turn: Turn, case: Case, *, carry: bool = True, show: bool = True) -> None:
+        """Checks the doctor's own text. With `carry`, a drug asked about next is checked against this patient."""
+        checker = await self._medication.current()
+        facts = await asyncio.to_thread(read_facts, checker, case)
+        if carry:
+            self._medication.set_patient(turn, facts)
+        if show and (conflicts := render.conflicts(await asyncio.to_thread(own_check, checker, facts))):
+            turn.answer.add(Verdict(conflicts))
+
+
+async def _go_on(turn: Turn, words: Words) -> Receipt | None:
+    cases = [stored for stored in await _cases(turn, words["number"]) if stored.case.question or words["number"]]
     if not cases:
         return None
-    turn.personal = True
+    if not (stored := _only(turn, cases)).case.question:
+        raise UserError(f"病例 #{stored.id} 没有在等你回答。")
+    return _amend(turn, stored, lambda case: case.gone_on() if case.question else case, "好，按现有信息往下做。")
+
+
+async def _cancel(turn: Turn, words: Words) -> Receipt | None:
+    if not (cases := await _cases(turn, words["number"])):
+        return None
+    if (stored := _only(turn, cases)).case.status not in ("running", "needs_more_info"):
+        raise UserError(f"病例 #{stored.id} 已经结束。")
+    return _amend(turn, stored, lambda case: case.but(status="cancelled", question=None), "已取消。")
+
+
+async def _cases(turn: Turn, number: int | str) -> list[Stored]:
+    """The case of that number, or without one, all that are unfinished."""
+    if not number:
+        return await store.open_in_chat(turn.engine.db, turn.caller.id, turn.now)
+    stored = await store.load(turn.engine.db, turn.caller.id, int(number))
+    if stored is None or stored.thread:
+        raise UserError(f"你没有编号为 #{number} 的病例。")
+    return [stored]
+
+
+def _only(turn: Turn, cases: list[Stored]) -> Stored:
+    turn.answer.personal = True
     if len(cases) > 1:
         raise UserError(_which(cases))
-    if said["add"]:
-        return await _add(turn, cases[0], said["text"])
-    if said["go_on"] and cases[0].case.question:
-        return _amend(turn, cases[0], lambda case: case.gone_on() if case.question else case, "好，按现有信息往下做。")
-    if said["cancel"] and cases[0].case.status in ("running", "needs_more_info"):
-        return _amend(turn, cases[0], lambda case: case.but(status="cancelled", question=None), "已取消。")
-    raise UserError(f"病例 #{cases[0].id} 没有在等你回答。")
+    return cases[0]
 
 
-async def maybe_answer(turn: Turn) -> Reading | None:
-    """For a message from someone who may owe an answer. In any doubt it is left to the other skills."""
-    cases = await store.open_in_chat(turn.engine.db, turn.caller.id, turn.now)
-    waiting = [stored for stored in cases if stored.case.question]
-    if not waiting:
-        return None
-    latest = [waiting[-1].id, waiting[-1].round]
-    medication_asks = turn.state.get(MedicationSkill.name, {}).get("open_questions")
-    interrupted = turn.state.get(PASSED_OVER) == latest or bool(medication_asks)
-    turn.state[PASSED_OVER] = latest
-    if answers.is_about_something_else(turn.text):
-        return None
-    checker = await CHECKER.current()
-    fits = (answers.answers(checker, s.case.question or "", turn.text, interrupted=interrupted) for s in waiting)
-    if turn.readings or not any(fits):
-        return Reading(f"（病例 #{waiting[-1].id} 还在等你回答，这条没有算作回答。要回答请发“补充 内容”。）")
-    if len(waiting) > 1:
-        return Reading(_which(waiting))
-    return await _add(turn, waiting[0], turn.text.strip())
-
-
-async def _add(turn: Turn, stored: Stored, text: str) -> Reading:
-    conflicts = await _take_up(turn, stored.case.told(text), carry=not turn.in_group)
-    return _amend(turn, stored, lambda case: case.told(text), "已补充到病例里，重新分析。", conflicts)
-
-
-def _amend(turn: Turn, stored: Stored, change: Callable[[Case], Case], receipt: str, conflicts: str = "") -> Reading:
-    turn.state[LAST_CASE] = [turn.id, stored.id]
+def _amend(turn: Turn, stored: Stored, change: Callable[[Case], Case], receipt: str) -> Receipt:
+    turn.conversation.keep(LastCase(turn=turn.id, number=stored.id))
     turn.effects.append(lambda db: store.amend(db, stored.id, change, turn.now))
-    return Reading("\n\n".join(filter(None, [conflicts, f"【病例 #{stored.id}】{receipt}"])), complete=True)
-
-
-async def _take_up(turn: Turn, case: Case, *, carry: bool = True) -> str:
-    """Checks the doctor's own text. With `carry`, a drug asked about next is checked against this patient."""
-    checker = await CHECKER.current()
-    facts = await asyncio.to_thread(read_facts, checker, case)
-    if carry:
-        turn.state[MedicationSkill.name] = Topic(facts, turn.now, turn.id).to_json()
-    return render.conflicts(await asyncio.to_thread(own_check, checker, facts))
-
-
-def _why_not(turn: Turn) -> str:
-    if turn.engine.model is None:
-        return NO_MODEL
-    if turn.tokens_left <= 0:
-        return NO_TOKENS
-    return "" if turn.engine.may_ask_model(turn.caller) else "发得太快了，模型要等一分钟"
+    return Receipt(f"【病例 #{stored.id}】{receipt}")
 
 
 def _which(cases: list[Stored]) -> str:

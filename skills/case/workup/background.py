@@ -10,15 +10,14 @@ from engine.files.packs import Live
 from engine.queues import outbox
 from engine.queues.jobs import JOB_SECONDS, Job
 from engine.queues.outbox import Outgoing
-from engine.turn.core import Engine
-from engine.turn.store import open_turn, spend_tokens
-from engine.turn.turn import Turn
+from engine.turn.budget import load_budget, spend
+from engine.turn.engine import Engine
 from skills.case.coding.systems import Systems
 from skills.case.workup import pipeline, render, store
 from skills.case.workup.patient import own_check
 from skills.case.workup.state import Case, StageName
 from skills.case.workup.work import Work
-from skills.medication.checker import CHECKER
+from skills.medication.interface import Medication
 
 GO_ON = "继续"
 # A case that has taken its run down this often gets an apology instead of another try.
@@ -28,16 +27,17 @@ POLL_SECONDS = 0.5
 
 
 class Background:
-    def __init__(self, systems: Live[Systems]) -> None:
+    def __init__(self, systems: Live[Systems], medication: Medication) -> None:
+        self._medication = medication
         self._systems = systems
         self._stopped: WeakValueDictionary[int, asyncio.Event] = WeakValueDictionary()
 
     async def run(self, engine: Engine, job: Job) -> None:
         stored = await store.claim(engine.db, job)
-        if stored is None or (turn := await open_turn(engine, stored.staff_id, store.JOB)) is None:
+        if stored is None:
             return
         with contextlib.suppress(store.Overtaken):
-            await self._run(engine, stored, turn)
+            await self._run(engine, stored)
         if event := self._stopped.get(stored.id):
             event.set()
 
@@ -53,22 +53,22 @@ class Background:
                 await asyncio.wait_for(stopped.wait(), POLL_SECONDS)
         return case
 
-    async def _run(self, engine: Engine, stored: store.Stored, turn: Turn) -> None:
+    async def _run(self, engine: Engine, stored: store.Stored) -> None:
         if stored.attempts > MAX_ATTEMPTS:
             failed = stored.case.but(status="incomplete", errors=[*stored.case.errors, "分析多次中断，已停止"])
             return await _commit(engine, stored, stored.version, failed, "audit", [render.stage(failed, "audit")])
-        checker, systems = await CHECKER.current(), await self._systems.current()
+        checker, systems = await self._medication.current(), await self._systems.current()
+        budget = await load_budget(engine, stored.staff_id)
         work = await asyncio.to_thread(
-            Work, stored.case, engine.model, checker, systems, engine.spared, engine.clock, turn.tokens_left
+            Work, stored.case, engine.model, checker, systems, engine.unmasked_spans, engine.clock, budget.allowance
         )
         version, charged = stored.version, 0
 
         async def checkpoint(case: Case, stage: StageName) -> None:
             nonlocal version, charged
             # Before the case is saved: tokens are spent even by a run that has been overtaken.
-            turn.tokens, charged = work.tokens - charged, work.tokens
-            if turn.tokens:
-                await spend_tokens(engine.db, turn)
+            spent, charged = work.tokens - charged, work.tokens
+            await spend(engine.db, stored.staff_id, engine.clock.now().date(), spent)
             texts = [] if stored.thread else await asyncio.to_thread(list, _texts(case, stage, work))
             await _commit(engine, stored, version, case, stage, texts)
             version += 1

@@ -5,10 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from skills.case.workup.state import Addition, Case, DrugCheck, Risk
-from skills.medication.chat import render
-from skills.medication.check.verdict import Verdict
-from skills.medication.checker import Checker
-from skills.medication.facts import Entity, Facts
+from skills.medication.interface import Checker, Entity, Facts, Verdict, render
 
 _AFFIRMS = re.compile(r"\W*(?:是的?|对的?|嗯+|都?有[的过]?|没错|在[吃用服]|[吃用]过|过敏|yes)(?:\W|$)", re.IGNORECASE)
 _ALLERGY = re.compile("过敏|allerg", re.IGNORECASE)
@@ -66,5 +63,5 @@ def worded(verdict: Verdict) -> DrugCheck:
         action_type=verdict.action,
         findings=verdict.findings,
         questions=[question.text for question in verdict.questions],
-        message=render.render(verdict, brief=True),
+        message=render(verdict, brief=True),
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from engine.turn.gate import LABEL
+from engine.turn.answer import LABEL
 from skills.case.workup.state import (
     AuditResult,
     Case,

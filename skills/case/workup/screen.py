@@ -16,10 +16,7 @@ from engine.text.markdown import plain
 from skills.case.workup.patient import as_facts, worded
 from skills.case.workup.state import Case, DrugCheck, Risk
 from skills.case.workup.work import AnyDraft, Work, map_text
-from skills.medication.chat.model_words import reassures
-from skills.medication.check.verdict import Finding, Verdict
-from skills.medication.facts import Entity, Facts
-from skills.medication.reading.unknown import names_no_drug
+from skills.medication.interface import Entity, Facts, Finding, Verdict, names_no_drug, reassures
 
 _CLAUSE = re.compile(r"(?:[^，,。；;！!？?.]|\.(?! |$))+")
 _SENTENCE = re.compile(r"(?:[^。；;！!？?])+[。；;！!？?]*")

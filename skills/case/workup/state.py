@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from engine.errors import UserError
 from skills.case.coding.model import Code, Grouping, Sex
-from skills.medication.check.verdict import Action, Finding
+from skills.medication.interface import Action, Finding
 
 MAX_QUESTIONS = 2
 MAX_CASE_CHARS = 20_000

@@ -10,14 +10,14 @@ import asyncpg
 from engine.db.pool import Connection, Executor
 from engine.queues import jobs
 from engine.queues.outbox import Destination
+from engine.turn import questions
+from engine.turn.questions import Question
 from skills.case.workup.state import Case
 
-JOB = "case"
+JOB = QUESTION = "case"
 # In chat, a later message is not taken for an answer unless it gives the case's number.
 QUESTION_LASTS = timedelta(hours=24)
 
-ASKS_IN_CHAT = """EXISTS (SELECT FROM clinical_case
-                          WHERE staff_id = staff.id AND status = 'needs_more_info' AND thread IS NULL)"""
 _OPEN = "status IN ('running', 'needs_more_info')"
 
 
@@ -82,13 +82,29 @@ async def amend(db: Connection, number: int, change: Callable[[Case], Case], now
 
 
 async def save(db: Executor, number: int, version: int, case: Case, now: datetime, *, next_round: bool = False) -> None:
-    if not await db.fetchval(
+    """Stores the case, and lists it among the open questions for as long as it waits for an answer in chat."""
+    row = await db.fetchrow(
         """UPDATE clinical_case SET state = $3, status = $4, updated_at = $5, version = version + 1, attempts = 0,
                                     round = round + $6
-           WHERE id = $1 AND version = $2 RETURNING 1""",
-        *(number, version, case.model_dump(mode="json"), case.status, now, int(next_round)),
-    ):
+           WHERE id = $1 AND version = $2 RETURNING staff_id, thread""",
+        number,
+        version,
+        case.model_dump(mode="json"),
+        case.status,
+        now,
+        int(next_round),
+    )
+    if row is None:
         raise Overtaken
+    question = Question(QUESTION, str(number))
+    if case.question and not row["thread"]:
+        await questions.save(db, row["staff_id"], question, now, now + QUESTION_LASTS)
+    else:
+        await questions.close(db, row["staff_id"], question)
+
+
+async def expire(db: Executor, before: datetime) -> None:
+    await db.execute("DELETE FROM clinical_case WHERE updated_at < $1 AND status <> 'running'", before)
 
 
 async def claim(db: Executor, job: jobs.Job) -> Stored | None:

@@ -4,10 +4,12 @@ Risk facts carry into the next message. Reassuring ones carry only into an expli
 """
 
 import re
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import Any
 
+from pydantic import Field
+
+from engine.turn.conversation import State
 from skills.medication.chat import intent
 from skills.medication.checker import Checker
 from skills.medication.concepts import MEASURES
@@ -24,29 +26,16 @@ _BARE_ROUTE = re.compile(rf"那?(?:如果|要是)?(?:是|[换改][成为]?)?({an
 _BARE_TIME = re.compile(f"(?:已经?)?停?药?了?{TIME}(?:以?前)?[停的了]*\\W*")
 
 
-@dataclass
-class Topic:
-    """The patient and drugs under discussion. `suggested` holds the risks that the model added."""
+class Topic(State):
+    """The patient and drugs under discussion."""
 
-    facts: Facts
-    at: datetime
-    turn: int
-    open_questions: list[str] = field(default_factory=list)
-    suggested: Facts = field(default_factory=Facts)
+    key = "medication"
+    facts: Facts = Field(default_factory=Facts)
+    suggested: Facts = Field(default_factory=Facts)  # the risks that the model added
+    at: datetime | None = None
+    turn: int = 0
+    open_questions: list[str] = Field(default_factory=list)  # what its last verdict left open
     binding: bool = False  # its last verdict was no PASS
-
-    def to_json(self) -> dict[str, Any]:
-        return vars(self) | {
-            "facts": self.facts.to_json(),
-            "suggested": self.suggested.to_json(),
-            "at": self.at.isoformat(),
-        }
-
-    @classmethod
-    def from_json(cls, data: dict[str, Any]) -> "Topic":
-        facts, suggested = Facts.from_json(data["facts"]), Facts.from_json(data["suggested"])
-        at = datetime.fromisoformat(data["at"])
-        return cls(facts, at, data["turn"], data["open_questions"], suggested, data["binding"])
 
 
 def short_answer(checker: Checker, topic: Topic, skeleton: str) -> Facts:
@@ -109,7 +98,7 @@ def carried(checker: Checker, topic: Topic, message: Message, now: datetime) -> 
         ]
         return facts, False
 
-    if now - topic.at > REASSURANCE_LASTS:
+    if not topic.at or now - topic.at > REASSURANCE_LASTS:
         earlier = [entity for entity in earlier if _is_risk(checker, entity)]
     unknown = topic.facts.unknown
     if names_the_unknown:

@@ -16,11 +16,7 @@ _SAFETY = re.compile(
     "能不能|可不可以|能否|行不行|[能可]以?[^,。;]{0,8}[吗么]|行[吗么]|要紧|没事|有问题|安全(?!性)|冲突|禁忌|禁用|相互作用|配伍|[合联同]用|同服|一起|一块|核对|审"
     "|副作用|风险|放心|没问题"
 )
-_WRITING = re.compile("写|起草|拟一|草拟|润色|翻译|总结|整理|宣教|科普|介绍|解释|讲讲|作用机制|药理|病例|诊断思路|鉴别")
-_OTHER_WORK = re.compile(
-    "通知|转告|转发|发给|告诉(?!我)|提醒|记一下|记录|登记|上报|预约|编码|icd|drg|受试者|访视|入组|试验|研究|方案禁|周报|日报|状态"
-    r"|(?<![a-z])s?ae(?![a-z])|(?<![a-z\d.])(?:[a-z]{1,4}-?\d{3,}|\d{2,3}-\d{3,}|0\d{2,})(?![\d.]| ?[mgu片])"
-)
+_WRITING = re.compile("写|起草|拟一|草拟|润色|翻译|总结|整理|宣教|科普|介绍|解释|讲讲|作用机制|药理|诊断思路|鉴别")
 _FILLER = re.compile(
     f"{TIME}|患者|病人|本人|请问|请|麻烦|帮忙|帮我|谢谢|老师|目前|现在|正在|长期|平时|一直|最近|既往|以前|曾经|病史|合并|过敏|皮试|[阴阳]性|否认|确认|排除"
     "|可以|是否|能否|需要|打算|准备|考虑|继续|同时|一起|一块|相互作用|冲突|禁忌|问题|注意|事项|安全|影响|要紧|核对|审核|处方|医嘱|治疗|剂量|多少|用法|用量"
@@ -59,21 +55,27 @@ YES = re.compile(r"(?:是的?|对的?|嗯+|有的?|没错|确认|yes)[\W]*")
 NO = re.compile(r"(?:没有?|不是|不|否|无|都没有|阴性|no)[的啊呀\W]*")
 
 
-def of(skeleton: str) -> Intent:
+def of(skeleton: str, *, other_work: bool) -> Intent:
+    """`other_work` is whether the message has another skill's cue."""
     if asks_about_safety(skeleton):
         return Intent.CHECK
     if _WRITING.search(skeleton):
         return Intent.WRITE
-    return Intent.OTHER if _OTHER_WORK.search(skeleton) else Intent.CHECK
+    return Intent.OTHER if other_work else Intent.CHECK
 
 
 def asks_about_safety(skeleton: str) -> bool:
     return bool(_SAFETY.search(skeleton))
 
 
-def asks_for_more(skeleton: str) -> bool:
-    """Whether something besides a check is wanted."""
-    return bool(_OTHER_WORK.search(skeleton) or _WRITING.search(skeleton))
+def starts_anew(folded: str) -> bool:
+    """Whether the message turns to another patient."""
+    return bool(NEW_PATIENT.search(folded))
+
+
+def asks_again(folded: str) -> bool:
+    """Whether the message presses about the verdict just given."""
+    return bool(ASKS_AGAIN.search(folded) or PRESSES.search(folded))
 
 
 def asks_for_prose(skeleton: str) -> bool:

@@ -5,16 +5,17 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from engine.builtin.forwarding import find_colleague
 from engine.db import audit
 from engine.db.pool import Connection
 from engine.errors import UserError
 from engine.files.tables import fold
+from engine.people.colleagues import find_colleague
 from engine.people.staff import RECORDING_ROLES
 from engine.queues.outbox import FORWARD, Outgoing
 from engine.text.when import parse_day, parse_span, spell, split_clock
 from engine.turn import gate
-from engine.turn.tools import Receipt
+from engine.turn.answer import Receipt
+from engine.turn.questions import Question
 from engine.turn.turn import Turn
 from skills.trial.chat.participant import pending_visits, status_line
 from skills.trial.chat.subjects import Id, Subject, find_subject, find_to_record
@@ -30,6 +31,11 @@ Which = Annotated[str, Field(description="访视名，如 V2；用户没说就�
 Remark = Annotated[str, Field(max_length=200, description="用户说的情况，不含姓名和电话")]
 
 REASONS = {"withdrew_consent": "撤回知情同意", "stopped_drug": "停药", "other": "其他原因"}
+WHY_PAUSED = "trial.paused"
+WHY_CHOICES: dict[str, Literal["stopped_drug", "withdrew_consent"]] = {
+    "只是停药": "stopped_drug",
+    "撤回知情同意": "withdrew_consent",
+}
 
 
 async def check_visit_date(turn: Turn, id: Id, when: When, visit: Which = "") -> Receipt:  # noqa: A002
@@ -86,7 +92,7 @@ async def pause_reminders(
     """暂停或恢复一位受试者的访视提醒。"""
     subject = await find_to_record(turn, id)
     if reason == "not_said":
-        turn.choices = ["只是停药", "撤回知情同意"]
+        turn.ask(Question(WHY_PAUSED, choices=list(WHY_CHOICES), details={"code": subject.code}))
         lines = ["是只停药，还是撤回了知情同意？只停药的通常还要随访。提醒暂未改动。"]
     elif reason == "resume":
         add_note(turn, *subject, Note("resumed"))
@@ -99,13 +105,20 @@ async def pause_reminders(
     return Receipt(framed(subject.view, subject.person.id, lines))
 
 
+async def take_reason(turn: Turn, question: Question) -> Receipt | None:
+    if question.passed_over or not (reason := WHY_CHOICES.get(turn.request.text)):
+        return None
+    turn.close(WHY_PAUSED)
+    return await pause_reminders(turn, question.details["code"], reason)
+
+
 async def hand_over(
     turn: Turn,
     to: Annotated[str, Field(description="接手的同事，如 小李；取消交接写 我")],
     when: Annotated[str, Field(description="用户的原话，如 下周、明天到周五")] = "",
 ) -> Receipt:
     """休假时把自己的晨报转给同事一段时间。"""
-    giver, taker = turn.caller, await find_colleague(turn, to)
+    giver, taker = turn.caller, await find_colleague(turn.engine.db, turn.caller, to)
     if taker == giver:
         turn.effects.append(lambda db: end_handovers(db, giver))
         return Receipt("已取消你的全部交接，晨报照常发给你。")
@@ -165,4 +178,4 @@ def _fit(view: View, window: Window, day: date) -> list[str]:
 
 def _storable(turn: Turn, remark: str) -> str:
     """Colleagues will read it, so it loses its identifiers and passes the gate."""
-    return gate.screened(turn, turn.masker.mask(" ".join(remark.split())))
+    return gate.screened(turn, turn.conversation.masker.mask(" ".join(remark.split()))).render() if remark else ""

@@ -9,38 +9,44 @@ from pydantic import Field
 
 from engine.errors import UserError
 from engine.text.folding import fold
-from engine.turn.skill import Prose, Reading
+from engine.turn.answer import Part, Prose, Restriction
+from engine.turn.conversation import TurnText
 from engine.turn.turn import Turn
-from skills.medication.chat import intent
-from skills.medication.facts import FEMALE, MALE, Facts
-from skills.medication.skill import MedicationSkill
-from skills.trial.chat.subjects import LAST, SOMEONE_ELSE, Id, Subject, attend, find_subject, just_before
+from skills.medication.interface import FEMALE, MALE, Facts, Medication, asks_about_safety, asks_again, starts_anew
+from skills.trial import prompts
+from skills.trial.chat.state import TrialState
+from skills.trial.chat.subjects import SOMEONE_ELSE, Id, Subject, find_subject, turn_to
 from skills.trial.safety.prohibited import ProtocolList
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.study.records import Participant, span
 from skills.trial.wording import framed
 
-NAME = "trial.drugs"  # of its reading, and of what it keeps in the conversation
+KEY = "trial.drugs"
 NO_LIST = "研究配置里没有禁用药清单，未核对，请查方案。"
 _A_PATIENT = re.compile("(?<![这该])(?:患者|病人)")
 _PRONOUN = re.compile("(?<![其利吉哌伐])[他她](?![汀克莫们达巴唑])|[这该][个位]?(?:受试者|患者|病人)")
 
 
 async def read_drugs(turn: Turn, named: list[Subject], last: Subject | None, rest: str) -> None:
-    """Leaves its findings in `turn.readings`. `rest` is the message without the participants' codes."""
-    checker, follows = turn.engine.skill(MedicationSkill).checker, just_before(turn, NAME) and not named
-    earlier = turn.state.pop(NAME, {})
-    if intent.NEW_PATIENT.search(fold(rest)) and not named:
+    """Checks any drug in a message about a participant. `rest` is the message without the participants' codes."""
+    state, folded = turn.conversation.recall(TrialState), fold(rest)
+    if starts_anew(folded) and not named:
         return
-    goes_on = just_before(turn, LAST) and not (SOMEONE_ELSE.search(rest) or _A_PATIENT.search(rest))
+    follows = turn.conversation.was_last(state.drug_check.turn) and not named
+    goes_on = turn.conversation.was_last(state.subject.turn) and not (
+        SOMEONE_ELSE.search(rest) or _A_PATIENT.search(rest)
+    )
     meant = named or ([last] if last and (follows or goes_on or _PRONOUN.search(rest)) else [])
     if not meant:
         return
-    facts = checker.read(rest)
-    if facts.drugs or (facts.unknown and intent.asks_about_safety(fold(rest))):
-        await _check(turn, meant, facts, rest, with_graph=not follows)
-    elif follows and (intent.ASKS_AGAIN.search(fold(rest)) or intent.PRESSES.search(fold(rest)) or facts):
-        _show(turn, earlier["text"])
+    try:
+        facts = _medication(turn).checker.read(rest)
+        if facts.drugs or (facts.unknown and asks_about_safety(folded)):
+            await _check(turn, meant, facts, rest, with_graph=not follows)
+        elif follows and (asks_again(folded) or facts):
+            _show(turn, state.drug_check.text)
+    except UserError as error:
+        turn.answer.add(Restriction(str(error), key=KEY, prose=Prose.WITHHELD))
 
 
 async def check_participant_drug(
@@ -49,30 +55,32 @@ async def check_participant_drug(
     drug: Annotated[str, Field(min_length=1, max_length=200, description="药名，照用户原话")],
 ) -> str:
     """核对某位受试者能否用某个药：方案禁用药，以及与其合并用药、病史的冲突。"""
-    subject, checker = await find_subject(turn, id), turn.engine.skill(MedicationSkill).checker
-    facts = checker.read(turn.text) + checker.read_names([drug]).risks_only()
-    await _check(turn, [subject], facts, f"{turn.text} {drug}", with_graph=True)
-    return "已核对，结果会原样展示给用户，不要复述或改写。"
+    subject, checker = await find_subject(turn, id), _medication(turn).checker
+    facts = checker.read(turn.request.text) + checker.read_names([drug]).risks_only()
+    await _check(turn, [subject], facts, f"{turn.request.text} {drug}", with_graph=True)
+    return prompts.DRUG_CHECKED
 
 
-def review(turn: Turn, prose: str) -> Reading | None:
+def review(turn: Turn, prose: str) -> Part | None:
     """A prohibited drug in model-written text about a participant, such as a forward, is headed by a warning."""
-    last = turn.state.get(LAST, {})
-    study = turn.engine.skill(Library).studies.get(last["study"]) if last.get("turn") == turn.id else None
+    last = turn.conversation.recall(TrialState).subject
+    study = turn.engine.service(Studies).studies.get(last.study) if last.turn == turn.id else None
     if not (study and study.prohibited):
         return None
-    protocol = ProtocolList(study, turn.engine.skill(MedicationSkill).checker)
+    protocol = ProtocolList(study, _medication(turn).checker)
     try:
         entries = [match.entry.name for match in protocol.matches(protocol.checker.read(prose), prose)]
     except UserError as error:
-        return Reading(str(error), prose=Prose.WITHHELD)
-    return Reading(f"⛔ 涉及{study.name}的方案禁用药：{'、'.join(entries)}", prose=Prose.LABELLED) if entries else None
+        return Restriction(str(error), prose=Prose.WITHHELD)
+    return (
+        Restriction(f"⛔ 涉及{study.name}的方案禁用药：{'、'.join(entries)}", prose=Prose.LABELLED) if entries else None
+    )
 
 
 async def _check(turn: Turn, subjects: list[Subject], facts: Facts, written: str, *, with_graph: bool) -> None:
     parts, own = [], Facts()
-    for view, person in (attend(turn, subject) for subject in subjects):
-        protocol = await ProtocolList.current(view.study)
+    for view, person in (turn_to(turn, subject) for subject in subjects):
+        protocol = await ProtocolList.of(view)
         lines = _against_protocol(protocol, facts, written) if view.study.prohibited else [NO_LIST]
         lines += [f"⚠️已记录的合并用药：{fault.message}" for fault in protocol.faults(person)]
         parts.append(framed(view, person.id, lines))
@@ -81,15 +89,16 @@ async def _check(turn: Turn, subjects: list[Subject], facts: Facts, written: str
         parts.append("提到了几位受试者，下面把他们的用药和病史合在一起核对；请逐位再问一次。")
     _show(turn, "\n\n".join(parts))
     if with_graph:
-        await turn.engine.skill(MedicationSkill).check_with(turn, facts + own)
+        await _medication(turn).check_with(turn, facts + own)
 
 
 def _show(turn: Turn, text: str) -> None:
-    reading = Reading(text, f"方案禁用药已核对，会原样展示：{text}", prose=Prose.WITHHELD)
-    # Ahead of the graph's verdict, whose "no listed conflict" must not be the first thing read.
-    others = {name: each for name, each in turn.readings.items() if name != NAME}
-    turn.readings = {NAME: reading, **others}
-    turn.state[NAME] = {"turn": turn.id, "text": text}
+    turn.answer.add(Restriction(text, key=KEY, prose=Prose.WITHHELD))
+    turn.conversation.update(TrialState, drug_check=TurnText(turn=turn.id, text=text))
+
+
+def _medication(turn: Turn) -> Medication:
+    return turn.engine.service(Studies).medication
 
 
 def _against_protocol(protocol: ProtocolList, facts: Facts, written: str) -> list[str]:

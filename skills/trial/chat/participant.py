@@ -8,7 +8,7 @@ from pydantic import Field
 
 from engine.files.tables import fold
 from engine.text.when import spell
-from engine.turn.tools import Receipt
+from engine.turn.answer import Receipt
 from engine.turn.turn import Turn
 from skills.trial.chat.subjects import Id, Subject, find_subject
 from skills.trial.safety.clocks import open_clocks
@@ -53,7 +53,7 @@ async def read_clinical_data(
             lines = section("不良事件", events, adverse_event, LINES) or ["没有不良事件记录。"]
         case "medications":
             lines = section("合并用药", person.medications, _medication, LINES) or ["没有合并用药记录。"]
-            lines += [f"⚠️{fault.message}" for fault in (await ProtocolList.current(view.study)).faults(person)]
+            lines += [f"⚠️{fault.message}" for fault in (await ProtocolList.of(view)).faults(person)]
             lines += [f"病史：{'；'.join(person.history)}"] if person.history else []
     return Receipt(framed(view, person.id, [*clocks, *lines]))
 

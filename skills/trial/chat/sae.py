@@ -13,18 +13,21 @@ from engine.queues.outbox import Outgoing
 from engine.text.folding import fold
 from engine.text.time_of_day import parse_time
 from engine.text.when import parse_day, parse_moment
-from engine.turn.skill import Prose, Reading
-from engine.turn.tools import Receipt
+from engine.turn.answer import Alert, Part, Prose, Receipt
+from engine.turn.questions import Question
+from engine.turn.tools import Result
 from engine.turn.turn import Turn
-from skills.medication.chat.intent import asks_about_safety
-from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Id, Mention, Subject, attend, choose, find_subject
+from skills.medication.interface import asks_about_safety
+from skills.trial import prompts
+from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Id, Mention, Subject, choose, find_subject, turn_to
 from skills.trial.safety import clocks, escalation
 from skills.trial.safety.clocks import Awareness, Clock
 from skills.trial.safety.noticing import LATELY, NAMED_AS_SUCH, Sign, signs
 from skills.trial.store.view import View
 from skills.trial.wording import moment, title
 
-NAME = "trial.sae"
+UNPLACED = "trial.sae"  # the key of an alert that names no participant
+WHEN_LEARNED = "trial.learned"
 # Talk of an event whose clock was closed this recently is about that event, unless it is said to be new.
 SAME_EVENT = timedelta(days=30)
 NO_CLOCK = "⚠️这可能是 SAE，请立即告知 PI 并上报。还没有开始计时："
@@ -49,8 +52,9 @@ _LIKEWISE = re.compile(r"号?\s*(?:也是|也?一样|同样)(?:[\s,。;!]|$)")
 
 async def read_events(
     turn: Turn, views: Sequence[View], text: str, named: Sequence[Mention], last: Subject | None
-) -> Reading | None:
-    parts: list[str] = []
+) -> None:
+    """Starts a clock for each participant of whom a serious event is told, or says why none was started."""
+    unplaced: list[str] = []
     about: dict[tuple[str, str], tuple[Subject, list[Sign]]] = {}
     found = signs(text)
     goes_on = last if found and not named and _goes_on_about_them(text[: found[0].start]) else None
@@ -60,21 +64,29 @@ async def read_events(
             try:
                 subjects.append(choose(views, mention.text))
             except UserError as error:
-                parts += [] if sign.denied else [f"{NO_CLOCK}{error}请带上完整编号再说一次。"]
+                unplaced += [] if sign.denied else [f"{NO_CLOCK}{error}请带上完整编号再说一次。"]
         if not (named or subjects or sign.denied) and _A_PARTICIPANT.search(text):
-            parts.append(f"{NO_CLOCK}请带上受试者编号再说一次。")
+            unplaced.append(f"{NO_CLOCK}请带上受试者编号再说一次。")
         for subject in subjects:
             about.setdefault((subject.view.study.id, subject.person.id), (subject, []))[1].append(sign)
     for subject, own in about.values():
         if stated := [sign for sign in own if not sign.denied]:
-            parts.append(await _stated(turn, subject, stated, _learned_in(text, turn.now)))
+            await _stated(turn, subject, stated, _learned_in(text, turn.now))
         else:
-            parts.append(await _denied(attend(turn, subject)))
-    if not (shown := "\n\n".join(dict.fromkeys(filter(None, parts)))):
-        is_news = any(not sign.denied and "了" in text[sign.start :][: len(sign.word) + 1] for sign in found)
-        is_a_case = len(text) > SHORT_NEWS or asks_about_safety(fold(text))
-        return Reading(IF_A_PARTICIPANT) if is_news and not is_a_case else None
-    return Reading(shown, f"SAE 已由程序处理并通知，会原样展示，不用再通知或复述：{shown}", prose=Prose.WITHHELD)
+            await _denied(turn, turn_to(turn, subject))
+    if unplaced:
+        turn.answer.add(Alert("\n\n".join(dict.fromkeys(unplaced)), prose=Prose.WITHHELD))
+    elif not about and _is_short_news(text, found):
+        turn.answer.add(Alert(IF_A_PARTICIPANT, key=UNPLACED))
+
+
+def _is_short_news(text: str, found: Sequence[Sign]) -> bool:
+    is_news = any(not sign.denied and "了" in text[sign.start :][: len(sign.word) + 1] for sign in found)
+    return is_news and len(text) <= SHORT_NEWS and not asks_about_safety(fold(text))
+
+
+def _alert(subject: Subject, text: str) -> Alert:
+    return Alert(text, key=f"trial.sae:{subject.code}", prose=Prose.WITHHELD)
 
 
 async def report_possible_sae(
@@ -82,23 +94,33 @@ async def report_possible_sae(
     id: Id,  # noqa: A002
     what: Annotated[str, Field(max_length=40, description="新的严重事件，照用户原话；只是补充获知时间就留空")] = "",
     learned: Annotated[str, Field(description="团队获知的时间（不是发病时间），照用户原话；没说就留空")] = "",
-) -> Receipt | str:
+) -> Result:
     """受试者可能发生了严重不良事件而【系统已查】里没有时，开始计时并通知 PI；或补记获知时间。"""
-    subject, parts = await find_subject(turn, id), []
-    shown = turn.readings[NAME].text.removeprefix(IF_A_PARTICIPANT) if NAME in turn.readings else ""
-    if what and f"{subject.person.id} " not in shown:
-        word = what if what in turn.text else "对话中提到的严重事件"  # the model's own words are not passed on
-        parts.append(await _stated(turn, subject, [Sign("other", word, 0, denied=False, again=False)]))
-    if learned:
-        parts.append(await set_learned(turn, subject, learned))
-    if not parts:
-        return "没有新的内容要记录。"
-    others = [part for part in shown.split("\n\n") if part and f"❗{subject.person.id} " not in part]
-    turn.readings[NAME] = Reading("\n\n".join([*others, parts[-1]]), prose=Prose.WITHHELD)
-    return f"已处理，会原样展示：{parts[-1]}"
+    subject = await find_subject(turn, id)
+    alert = None
+    if what and not turn.answer.find(_alert(subject, "").key):
+        word = what if what in turn.request.text else "对话中提到的严重事件"  # the model's own words are not passed on
+        alert = await _stated(turn, subject, [Sign("other", word, 0, denied=False, again=False)])
+        turn.answer.remove(UNPLACED)
+    return await set_learned(turn, subject, learned) if learned else alert or prompts.NOTHING_NEW
 
 
-async def set_learned(turn: Turn, subject: Subject, when: str) -> str:
+async def take_learned(turn: Turn, question: Question) -> Part | None:
+    """Takes a bare time, such as 今早8点, as the answer to when the team learnt of the event."""
+    when = (
+        turn.request.text.strip(" 。").removesuffix("的").removesuffix("获知").removesuffix("得知").removesuffix("知道")
+    )
+    try:
+        _awareness(when, turn.now)
+    except UserError:
+        return None
+    waiting = [each for each in turn.conversation.questions if each.topic == WHEN_LEARNED and not each.passed_over]
+    if waiting != [question]:
+        return None
+    return await set_learned(turn, await find_subject(turn, question.about), when)
+
+
+async def set_learned(turn: Turn, subject: Subject, when: str) -> Part:
     view, clock = subject.view, (await _running(subject))[-1]
     if not (turn.caller.may_record(subject.scope) or clock.opened_by == turn.caller.id):
         raise UserError("没有记录：你对这位受试者只有查看权限。")
@@ -109,10 +131,12 @@ async def set_learned(turn: Turn, subject: Subject, when: str) -> str:
     turn.effects.append(lambda db: clocks.set_awareness(db, clock, aware, turn.caller.id))
     updated = clock.counted_from(aware).describe(view.study, turn.now)
     await _tell_team(turn, subject, f"{turn.caller.name}补记了获知时间。\n{updated}", urgent=True)
-    return f"{title(view)}已记下获知时间。\n{updated}"
+    turn.close(WHEN_LEARNED)
+    turn.answer.remove(_alert(subject, "").key)
+    return Receipt(f"{title(view)}已记下获知时间。\n{updated}", prose=Prose.WITHHELD)
 
 
-async def close(turn: Turn, subject: Subject, number: int | None, outcome: str) -> str:
+async def close(turn: Turn, subject: Subject, number: int | None, outcome: str) -> Part:
     view, running = subject.view, await _running(subject)
     if not view.is_pi:
         raise UserError(f"没有关闭：只有 PI 能关闭 SAE 计时，提醒会继续。{escalation.how_to_close(running[0])}")
@@ -127,7 +151,7 @@ async def close(turn: Turn, subject: Subject, number: int | None, outcome: str) 
     turn.effects.append(lambda db: clocks.close_clock(db, chosen[0], turn.caller.id, outcome, turn.now))
     text = f"{subject.person.id} 的 SAE 计时（{chosen[0].what}）已由{turn.caller.name}关闭：{outcome}"
     await _tell_team(turn, subject, text, urgent=False)
-    return title(view) + text
+    return Receipt(title(view) + text)
 
 
 def _meant(text: str, named: Sequence[Mention], sign: Sign) -> list[Mention]:
@@ -171,9 +195,9 @@ def _learned_in(text: str, now: datetime) -> Awareness | None:
         return None
 
 
-async def _stated(turn: Turn, subject: Subject, found: list[Sign], learned: Awareness | None = None) -> str:
+async def _stated(turn: Turn, subject: Subject, found: list[Sign], learned: Awareness | None = None) -> Part:
     """Starts the clock now, not with the reply: a model that hangs or a turn that fails must not hold it up."""
-    (view, person), engine = attend(turn, subject), turn.engine
+    (view, person), engine = turn_to(turn, subject), turn.engine
     criteria = sorted({sign.criterion for sign in found} - {"other"})
     async with transaction(engine.db) as db:
         await db.execute("SELECT pg_advisory_xact_lock(hashtext($1))", f"sae:{view.study.id}:{person.id}")
@@ -186,15 +210,26 @@ async def _stated(turn: Turn, subject: Subject, found: list[Sign], learned: Awar
             aware = learned or Awareness(turn.now, "unknown")
             clock = await clocks.start_clock(engine, db, view.study, person, what, criteria, aware, by=turn.caller.id)
     engine.wake()
+    # Ahead of any more I/O, so that even an apology says that the clock runs.
+    turn.answer.add(_alert(subject, title(view) + clock.describe(view.study, turn.now)))
+    turn.answer.add(alert := _alert(subject, await _standing(turn, subject, clock, is_new=not earlier)))
+    turn.hints.append(prompts.SAE_HANDLED)
+    return alert
+
+
+async def _standing(turn: Turn, subject: Subject, clock: Clock, *, is_new: bool) -> str:
+    """Words a clock for the person who has just told of its event, and asks what it still lacks."""
+    view, person = subject
     if clock.closed_at:
         closed = f"{person.id} 的 SAE 计时已于{moment(clock.closed_at, turn.now)} 关闭"
         return f"{title(view)}{closed}。若是新的事件，请立即上报，并回复“{person.id} 新SAE”。"
-    team = await escalation.responsible(engine.db, subject.scope)
+    team = await escalation.responsible(turn.engine.db, subject.scope)
     names = "、".join(pi.name for pi in escalation.investigators(team, view.study) if pi != turn.caller)
-    lines = [title(view) + ("已在计时" if earlier else "已开始计时"), clock.describe(view.study, turn.now)]
+    lines = [title(view) + ("已开始计时" if is_new else "已在计时"), clock.describe(view.study, turn.now)]
     lines += [f"会提醒 PI {names}，直到关闭。"] if names else [] if view.is_pi else ["⚠️名单里没有 PI，请电话告知。"]
     if clock.basis == "unknown":
         lines.append(f"团队最早是什么时候得知的？请回复如“{person.id} 获知时间 昨晚9点”。")
+        turn.ask(Question(WHEN_LEARNED, subject.code))
     return "\n".join([*lines, escalation.how_to_close(clock)])
 
 
@@ -207,13 +242,14 @@ def _is_about(clock: Clock, found: list[Sign], now: datetime) -> bool:
     return unfolding or all(sign.word in clock.what or re.fullmatch(NAMED_AS_SUCH, sign.word) for sign in found)
 
 
-async def _denied(subject: Subject) -> str:
+async def _denied(turn: Turn, subject: Subject) -> None:
     view, person = subject
     running = [clock for clock in await clocks.open_clocks(view) if clock.subject == person.id]
     if not running:
-        return ""
+        return
     lines = [clock.describe(view.study, view.now) for clock in running]
-    return "\n".join([f"{title(view)}没有新开计时；原有的计时还在继续。", *lines, escalation.how_to_close(running[0])])
+    text = "\n".join([f"{title(view)}没有新开计时；原有的计时还在继续。", *lines, escalation.how_to_close(running[0])])
+    turn.answer.add(_alert(subject, text))
 
 
 async def _running(subject: Subject) -> list[Clock]:
@@ -225,10 +261,10 @@ async def _running(subject: Subject) -> list[Clock]:
 
 
 async def _tell_team(turn: Turn, subject: Subject, text: str, *, urgent: bool) -> None:
-    turn.outgoing += [
+    turn.outgoing.extend(
         Outgoing(
             person.id, f"【{subject.view.study.name}】{text}", escalation.KIND, scopes=[subject.scope], urgent=urgent
         )
         for person in await escalation.responsible(turn.engine.db, subject.scope)
         if person != turn.caller
-    ]
+    )

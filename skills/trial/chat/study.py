@@ -13,7 +13,7 @@ from engine.files.tables import write_workbook
 from engine.people.staff import same_site
 from engine.queues.outbox import File
 from engine.text.when import Span, parse_span
-from engine.turn.tools import Receipt
+from engine.turn.answer import Receipt
 from engine.turn.turn import Turn
 from skills.trial.reports import figures, problems, weekly
 from skills.trial.safety.clocks import open_clocks
@@ -100,7 +100,7 @@ async def list_problems(
                 [f"{view.now:%F %R} 导出，{data_age(view)}"],
             ]
             content = await asyncio.to_thread(write_workbook, {found.name: [found.header, *found.rows], "说明": about})
-            turn.files.append(File(f"{view.study.id}-{found.name}-{view.today}.xlsx", content))
+            turn.answer.files.append(File(f"{view.study.id}-{found.name}-{view.today}.xlsx", content))
     turn.explain("\n\n".join(bases))
     return Receipt("\n\n".join(parts), empty=empty)
 

@@ -7,18 +7,17 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from engine.errors import UserError
+from engine.errors import Ambiguous, UserError
 from engine.people.staff import Scope
 from engine.text.time_of_day import small_number
 from engine.turn.turn import Turn
-from skills.medication.skill import MedicationSkill
-from skills.trial.store.studies import spelling
+from skills.trial.chat.state import LastSubject, TrialState
+from skills.trial.store.studies import Studies, spelling
 from skills.trial.store.view import View, views_of
 from skills.trial.study.records import Participant
 
 Id = Annotated[str, Field(max_length=80, description="受试者编号，照用户原话，如 P001、p5、5号；说“他”就写 他")]
 
-LAST = "trial.subject"
 PRONOUNS = ("他", "她", "这个人", "这位", "该受试者", "该患者")
 SOMEONE_ELSE = re.compile("[有一换]一?[个位名]|另|其他|别的|岁|床")
 _PERSON = "(?:病人|患者|受试者|参与者)"
@@ -42,6 +41,11 @@ class Subject(NamedTuple):
     @property
     def scope(self) -> Scope:
         return Scope(self.view.study.id, self.person.site)
+
+    @property
+    def code(self) -> str:
+        """Names the participant in any study."""
+        return f"{self.view.study.id}/{self.person.id}"
 
 
 class Mention(NamedTuple):
@@ -127,7 +131,7 @@ def choose(views: Sequence[View], code: str) -> Subject:
         return found[0]
     if found:
         names = [(f"{view.study.id}/" if len(views) > 1 else "") + person.id for view, person in found[:8]]
-        raise UserError(f"“{code}”对得上 {len(found)} 位：{'、'.join(names)}。是哪一位？")
+        raise Ambiguous(f"“{code}”对得上 {len(found)} 位：{'、'.join(names)}。是哪一位？", code, names)
     if similar := candidates(views, _corrected(code)):
         raise UserError(f"没有编号“{code}”。是 {similar[0].person.id} 吗？")
     if not any(map(str.isdecimal, code)):
@@ -139,28 +143,22 @@ def choose(views: Sequence[View], code: str) -> Subject:
 
 def last_subject(turn: Turn, views: Sequence[View]) -> Subject | None:
     """The one last spoken of in this conversation."""
-    last = turn.state.get(LAST, {})
+    last = turn.conversation.recall(TrialState).subject
     for view in views:
-        person = view.data.people.get(last["id"]) if view.study.id == last.get("study") else None
+        person = view.data.people.get(last.id) if view.study.id == last.study else None
         if person and view.shows(person.site):
             return Subject(view, person)
     return None
 
 
-def just_before(turn: Turn, key: str) -> bool:
-    """Whether the previous turn left this in the conversation's state."""
-    return key in turn.state and bool(turn.history) and turn.state[key]["turn"] == turn.history[-1].id
-
-
-def attend(turn: Turn, subject: Subject) -> Subject:
-    """Records that the turn concerns this participant."""
+def turn_to(turn: Turn, subject: Subject) -> Subject:
+    """Records that the conversation is now about this participant."""
     study = subject.view.study.id
     turn.saw(study, [subject.person.site], [subject.person.id])
-    earlier = turn.state.get(LAST)
-    turn.state[LAST] = {"study": study, "id": subject.person.id, "turn": turn.id}
-    # One participant's drugs must not carry over to the next. A verdict of this very turn still binds.
-    if earlier and earlier["id"] != subject.person.id and MedicationSkill.name not in turn.readings:
-        turn.state.pop(MedicationSkill.name, None)
+    earlier = turn.conversation.recall(TrialState).subject
+    turn.conversation.update(TrialState, subject=LastSubject(study=study, id=subject.person.id, turn=turn.id))
+    if earlier.id not in ("", subject.person.id):  # one participant's drugs must not carry over to the next
+        turn.engine.service(Studies).medication.forget_patient(turn)
     return subject
 
 
@@ -168,12 +166,12 @@ async def find_subject(turn: Turn, called: str) -> Subject:
     views, called = await views_of(turn), normal(called)
     if called in PRONOUNS:
         if subject := last_subject(turn, views):
-            return attend(turn, subject)
+            return turn_to(turn, subject)
         raise UserError("是哪一位受试者？请告诉我编号。")
     code = found[1] if (found := _CALLED.fullmatch(called)) else called
     for subject in candidates(views, code) or candidates(views, _corrected(code)):  # a question names them too
         turn.saw(subject.view.study.id, [subject.person.site])
-    return attend(turn, choose(views, code))
+    return turn_to(turn, choose(views, code))
 
 
 async def find_to_record(turn: Turn, called: str) -> Subject:

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from engine.text.when import Span, parse_span, spell
-from engine.turn.tools import Receipt
+from engine.turn.answer import Receipt
 from engine.turn.turn import Turn
 from skills.trial.store.notes import Appointment, appointments, opens
 from skills.trial.store.view import View, views_of

@@ -12,7 +12,7 @@ from skills.trial.reports.backlog import backlog
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.store.handovers import handovers_today
 from skills.trial.store.notes import Appointment, appointments
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.store.view import View, synced_views
 from skills.trial.study.visits import DUE
 from skills.trial.study.workdays import calendar_warning, is_working_day, next_working_day
@@ -65,7 +65,7 @@ async def todays_list(turn: Turn, view: View) -> str:
 
 
 def is_resting(turn: Turn, view: View) -> bool:
-    return not turn.profile.alerts_on_rest_days and not is_working_day(view.today, view.study.calendar)
+    return not turn.conversation.profile.alerts_on_rest_days and not is_working_day(view.today, view.study.calendar)
 
 
 async def _scheduled(turn: Turn, view: View) -> str:
@@ -75,7 +75,7 @@ async def _scheduled(turn: Turn, view: View) -> str:
         coordinates = bool(handovers) or Role.CRC in turn.caller.roles_in(view.study.id)
         routine = await (_routine if coordinates else _exceptions)(turn, view)
         lines += routine + [f"你在代{each.giver.name}，到{short(each.last)}" for each in handovers if routine]
-        if not lines and view.source.read_at and turn.engine.skill(Library).settings.all_clear:
+        if not lines and view.source.read_at and turn.engine.service(Studies).settings.all_clear:
             lines = [ALL_CLEAR]
     return _message(view, lines) if lines or view.source.error or view.is_stale else ""
 

@@ -8,9 +8,9 @@ from weakref import WeakKeyDictionary
 import asyncpg
 
 from engine.people.staff import Caller, Grant, Role
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 from skills.trial.reports.figures import target_of
-from skills.trial.store.studies import Dataset, Library
+from skills.trial.store.studies import Dataset, Studies
 from skills.trial.store.view import Source, View, open_views
 from skills.trial.study.config import Study
 from skills.trial.study.counts import Enrolment, enrolled_between
@@ -36,7 +36,7 @@ _intakes: WeakKeyDictionary[Dataset, dict[tuple[str, ...], tuple[date, Intake]]]
 
 def studies_for(engine: Engine, caller: Caller) -> list[Study]:
     """An admin knows of every study, though of none of its participants."""
-    library = engine.skill(Library)
+    library = engine.service(Studies)
     own = library.studies_of(caller)
     return own + [study for study in library.studies.values() if caller.is_admin and study not in own]
 
@@ -62,7 +62,7 @@ def intake(view: View) -> Intake:
 
 async def prepare(engine: Engine) -> None:
     """Loads and counts what has changed, so that the next person to ask need not wait for it."""
-    everywhere = tuple(Grant(Role.CRA, study) for study in engine.skill(Library).studies)
+    everywhere = tuple(Grant(Role.CRA, study) for study in engine.service(Studies).studies)
     for view in await open_views(engine, Caller("", "", everywhere)):
         await view.agendas()
         await asyncio.to_thread(intake, view)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from typing import Any
 
-from engine.turn.tools import Receipt
+from engine.turn.answer import Footnote
 from engine.turn.turn import Turn
 from skills.trial.store.findings import open_findings
 from skills.trial.store.notes import appointments
@@ -63,7 +63,7 @@ async def _views(turn: Turn) -> list[View]:
     views = await synced_views(turn)
     for view in views:
         view.read_by(turn)
-        turn.receipts.append(Receipt(title(view) + data_age(view)))
+        turn.answer.add(Footnote(title(view) + data_age(view)))
     return views
 
 

@@ -44,20 +44,20 @@ async def issue(turn: Turn, view: View, *, with_chart: bool) -> str:
     week, clocks = week_of(view), await open_clocks(view)
     parts = await _parts(view, week)
     lines = [clock.describe(view.study, view.now) for clock in clocks]
-    for area in sorted(parts, key=lambda area: area not in turn.profile.focus_areas):
+    for area in sorted(parts, key=lambda area: area not in turn.conversation.profile.focus_areas):
         lines += [f"\n■ {AREAS[area][0]}", *parts[area]]
     text = framed(view, f"周报 {week.first} 至 {week.last}", lines)
     sites = sorted({*view.sites, *(clock.site for clock in clocks)})
     serious = (p.id for p in view.people if any(event.possibly_serious for event in p.adverse_events))
     turn.saw(view.study.id, sites, serious)
     if with_chart and (file := await asyncio.to_thread(chart.workbook, view, week.last)):
-        turn.files.append(file)
+        turn.answer.files.append(file)
     if view.source.read_at:
         turn.effects.append(
             lambda db: db.execute(
                 """INSERT INTO trial_report (staff_id, study, week, scheduled, sites, text, issued_at)
                    VALUES ($1, $2, $3, $4, $5, $6, $7)""",
-                *(turn.caller.id, view.study.id, week.first, turn.origin is None, sites, text, turn.now),
+                *(turn.caller.id, view.study.id, week.first, turn.request.origin is None, sites, text, turn.now),
             )
         )
     return text

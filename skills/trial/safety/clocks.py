@@ -10,7 +10,7 @@ from engine.db.pool import Connection, Executor
 from engine.definitions.triggers import emit
 from engine.people.staff import Scope
 from engine.queues import jobs
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 from skills.trial.store.view import View
 from skills.trial.study.config import Study
 from skills.trial.study.records import Participant

@@ -8,10 +8,10 @@ from engine.db.pool import Executor, transaction
 from engine.people.staff import Caller, Role, Scope, all_staff
 from engine.queues.jobs import Job, Later
 from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 from engine.turn.turn import Turn
 from skills.trial.safety.clocks import Clock, find_clock, schedule_escalation
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.study.config import Study
 
 KIND = "sae"
@@ -41,7 +41,7 @@ async def first_notice(turn: Turn, payload: Mapping[str, Any]) -> str:
     """The action of the SAE watch definition."""
     number = payload.get("clock")
     clock = await find_clock(turn.engine.db, number) if isinstance(number, int) else None
-    study = clock and turn.engine.skill(Library).studies.get(clock.study)
+    study = clock and turn.engine.service(Studies).studies.get(clock.study)
     if not (clock and study and turn.caller.may_see(clock.scope)):
         return ""
     if clock.closed_at or turn.caller.id in (clock.opened_by, *clock.told):
@@ -57,7 +57,7 @@ async def escalate(engine: Engine, job: Job) -> None:
     clock, step, now = await find_clock(engine.db, job.payload["clock"]), job.payload["step"], engine.clock.now()
     if clock is None or clock.closed_at:
         return
-    if not (study := engine.skill(Library).studies.get(clock.study)):
+    if not (study := engine.service(Studies).studies.get(clock.study)):
         raise Later(60)  # a process whose settings lack the study must not end its escalation
     key = f"sae:{clock.id}:{step}"
     async with transaction(engine.db) as db:

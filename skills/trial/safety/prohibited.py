@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 from engine.errors import UserError
 from engine.files.tables import fold
-from skills.medication.checker import CHECKER, Checker
-from skills.medication.concepts import ROUTE_NAMES
-from skills.medication.facts import Entity, Facts, Unknown
+from skills.medication.interface import ROUTE_NAMES, Checker, Entity, Facts, Unknown
 from skills.trial.store.findings import Fault
+from skills.trial.store.studies import Studies
+from skills.trial.store.view import View
 from skills.trial.study.config import Prohibited, Study
 from skills.trial.study.records import Medication, Participant, span
 
@@ -26,8 +26,8 @@ class ProtocolList:
         self._read: dict[tuple[str, str], Facts] = {}
 
     @classmethod
-    async def current(cls, study: Study) -> Self:
-        return cls(study, await CHECKER.current())
+    async def of(cls, view: View) -> Self:
+        return cls(view.study, await view.engine.service(Studies).medication.current())
 
     @property
     def unrecognised(self) -> list[str]:

@@ -13,8 +13,8 @@ from engine.db.pool import Pool
 from engine.errors import UserError
 from engine.people.staff import STUDY_ROLES, Caller
 from engine.text.folding import fold
-from engine.turn.core import Engine
-from engine.turn.skill import Skill
+from engine.turn.engine import Engine, Service
+from skills.medication.interface import Medication
 from skills.trial.settings import TrialSettings
 from skills.trial.study.config import Study, load_study
 from skills.trial.study.records import Participant
@@ -89,10 +89,14 @@ class Dataset:
                 self._agendas[site] = agenda
 
 
-class Library(Skill):
-    """The part of the trial skill that its tools and jobs reach through `engine.skill(Library)`."""
+class Studies(Service):
+    """The configured studies. Tools, jobs and pages reach it through `engine.service(Studies)`."""
 
-    def __init__(self, settings: TrialSettings, folder: Path) -> None:
+    name = "trial"
+    migrations = Path(__file__).parents[1] / "migrations"
+
+    def __init__(self, settings: TrialSettings, folder: Path, medication: Medication) -> None:
+        self.medication = medication
         self.settings = settings
         self.studies: dict[str, Study] = {}
         self._folder = folder
@@ -105,7 +109,7 @@ class Library(Skill):
             raise UserError("trial.studies: two studies have the same id")
         self.studies = {study.id: study for study in studies}
 
-    def spared(self, text: str) -> Iterator[tuple[int, int]]:
+    def unmasked_spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Participants' codes, which 患者编号01005 would otherwise lose as a record number."""
         for code in _CODE.finditer(fold(text)) if self._datasets else ():
             if any(spelling(code[0]) in data.by_spelling for data in self._datasets.values()):

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
-from engine.definitions.runner import CHAT as SCHEDULED
 from engine.errors import UserError
 from engine.people.staff import ALL_SITES, Caller, Role, Scope
 from engine.queues.jobs import Later
-from engine.turn.core import Engine
-from engine.turn.turn import Turn
-from skills.trial.store.studies import Agenda, Dataset, Library
+from engine.turn.engine import Engine
+from engine.turn.turn import SCHEDULED, Turn
+from skills.trial.store.studies import Agenda, Dataset, Studies
 from skills.trial.study.config import Study
 from skills.trial.study.counts import Enrolment, enrolment
 from skills.trial.study.records import Participant
@@ -97,7 +96,7 @@ def by_deadline(window: Window) -> tuple[date, str]:
 
 async def open_views(engine: Engine, caller: Caller) -> list[View]:
     """One for each of the person's studies; empty of participants until the first sync."""
-    library = engine.skill(Library)
+    library = engine.service(Studies)
     if not (studies := library.studies_of(caller)):
         return []
     rows = await engine.db.fetch(
@@ -119,9 +118,8 @@ async def open_views(engine: Engine, caller: Caller) -> list[View]:
 async def synced_views(turn: Turn) -> list[View]:
     """A scheduled run is put off, for a bounded time, while the first read since a start or downtime is under way."""
     views = await open_views(turn.engine, turn.caller)
-    for view in views if turn.chat == SCHEDULED else ():
-        if await _is_catching_up(view):
-            raise Later(2)
+    if turn.request.chat == SCHEDULED and any([await _is_catching_up(view) for view in views]):
+        raise Later(2)
     return views
 
 

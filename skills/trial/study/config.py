@@ -1,7 +1,5 @@
 """A study as its study.toml describes it. docs/studies.md is the reference."""
 
-# ruff: noqa: RUF012 (pydantic copies mutable defaults)
-
 import json
 import os
 import tomllib

@@ -1,7 +1,5 @@
 """The [fields] table of a study's file: where each fact is in the source."""
 
-# ruff: noqa: RUF012 (pydantic copies mutable defaults)
-
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field

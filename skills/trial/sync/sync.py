@@ -12,13 +12,13 @@ from engine.definitions.triggers import emit
 from engine.people.staff import RECORDING_ROLES, Scope, all_staff
 from engine.queues import jobs
 from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue, tell_admins
-from engine.turn.core import Engine
-from skills.medication.checker import CHECKER
+from engine.turn.engine import Engine
+from skills.medication.interface import Checker
 from skills.trial.safety.prohibited import ProtocolList
 from skills.trial.sources.read import ReadFailed, read_study
 from skills.trial.store.findings import Fault, faults_in, store_findings, unchecked_in
 from skills.trial.store.notes import settle_notes
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import RedcapExport, Sdtm, Study, Tracker
 from skills.trial.study.records import Participant, Snapshot, Unchecked
@@ -69,7 +69,7 @@ async def take_hint(engine: Engine, study: Study) -> None:
 
 
 async def run_job(engine: Engine, job: jobs.Job) -> None:
-    if not (study := engine.skill(Library).studies.get(job.payload["study"])):
+    if not (study := engine.service(Studies).studies.get(job.payload["study"])):
         return
     # A source that is slower than its polls and hints is read by one job at a time.
     if await engine.db.fetchval(
@@ -92,7 +92,8 @@ async def sync(engine: Engine, study: Study, *, force: bool = False) -> Outcome:
     began_at = engine.clock.now()
     try:
         known = await engine.db.fetch("SELECT id FROM trial_participant WHERE study = $1", study.id)
-        read = await _read(study, began_at, () if force else {row["id"] for row in known})
+        checker = await engine.service(Studies).medication.current()
+        read = await _read(study, checker, began_at, () if force else {row["id"] for row in known})
         async with transaction(engine.db) as db:
             return await _store(engine, db, study, read, force)
     except ReadFailed as error:
@@ -102,11 +103,11 @@ async def sync(engine: Engine, study: Study, *, force: bool = False) -> Outcome:
         engine.wake()
 
 
-async def _read(study: Study, began_at: datetime, known: Collection[str]) -> _Read:
+async def _read(study: Study, checker: Checker, began_at: datetime, known: Collection[str]) -> _Read:
     try:
         async with asyncio.timeout(READ_SECONDS):
             snapshot = await read_study(study, known)
-            return await asyncio.to_thread(_prepare, study, snapshot, began_at)
+            return await asyncio.to_thread(_prepare, study, checker, snapshot, began_at)
     except ReadFailed:
         raise
     except TimeoutError as error:
@@ -116,13 +117,13 @@ async def _read(study: Study, began_at: datetime, known: Collection[str]) -> _Re
         raise ReadFailed(f"读取时出错（{type(error).__name__}），详见日志") from error
 
 
-def _prepare(study: Study, snapshot: Snapshot, began_at: datetime) -> _Read:
+def _prepare(study: Study, checker: Checker, snapshot: Snapshot, began_at: datetime) -> _Read:
     people = {person.id: person for person in snapshot.participants}
     sites = {code: person.site for code, person in people.items()}
     bodies = {code: person.to_json().decode() for code, person in people.items()}
     faults = [*faults_in(snapshot, sites)]
     if study.prohibited:
-        protocol = ProtocolList(study, CHECKER.get())
+        protocol = ProtocolList(study, checker)
         snapshot.unchecked += [Unchecked("禁用药", f"不认识“{name}”，只按字面比对") for name in protocol.unrecognised]
         for person in people.values():
             faults += protocol.faults(person)

@@ -8,7 +8,7 @@ from engine.db.pool import Connection
 from engine.files.tables import write_workbook
 from engine.people.staff import Scope, all_staff
 from engine.queues.outbox import File, Outgoing, queue
-from engine.turn.core import Engine
+from engine.turn.engine import Engine
 from skills.trial.safety.clocks import Awareness, clocks_of, set_awareness, start_clock
 from skills.trial.safety.escalation import KIND
 from skills.trial.study.config import Study

@@ -5,7 +5,7 @@ from datetime import date
 import pytest
 
 from bot.demo.sample import write_sample_study
-from skills.trial.store.studies import Library
+from skills.trial.store.studies import Studies
 from skills.trial.sync.sync import sync
 
 MONDAY = date(2027, 1, 4)
@@ -49,7 +49,7 @@ def start_trial(deploy, export):
         bot = await deploy(staff=[*export.staff, *more_staff], now=now, trial=trial, **settings)
 
         async def read_again(**options):
-            await sync(bot.engine, bot.engine.skill(Library).studies["XL01"], **options)
+            await sync(bot.engine, bot.engine.service(Studies).studies["XL01"], **options)
             await bot.work()
 
         async def at(time):

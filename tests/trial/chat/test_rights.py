@@ -2,7 +2,6 @@
 
 import random
 import re
-from typing import get_args
 
 import pytest
 
@@ -10,7 +9,9 @@ from engine.errors import UserError
 from engine.files.tables import parse_sheets
 from engine.people.roster import read_roster, remove_staff
 from engine.people.staff import Caller
+from engine.turn.conversation import LastAnswer
 from engine.turn.store import open_turn
+from engine.turn.turn import Request
 from skills.trial.skill import TrialSkill
 from tests.support.deployment import person
 from tests.support.fakes.model import call
@@ -35,28 +36,30 @@ WORDS = {
 
 def arguments_for(tool, chance):
     return {
-        name: chance.choice(WORDS.get(name) or get_args(field.annotation) or [True, False])
-        for name, field in tool.arguments.model_fields.items()
+        name: chance.choice(WORDS.get(name) or field.get("enum") or [True, False])
+        for name, field in tool.parameters["properties"].items()
     }
 
 
 async def outcome(bot, who, tool, arguments):
     """All that the call shows to the person or the model, sends, or keeps for later."""
-    turn = await open_turn(bot.engine, who, "test")
+    turn = await open_turn(bot.engine, who, Request("test"))
     try:
-        result = await tool.function(turn, **arguments)
+        result = await tool.call(turn, arguments)
     except UserError as error:
         result = error
-    cells = [sheet.rows for file in turn.files for sheet in parse_sheets(file.content, file.name)]
-    text = repr([result, turn.readings, cells, turn.state.get("basis", {}).get("text"), turn.choices])
-    return re.sub(r"\d\d:\d\d|\d+小时\d+分", "", text), turn.scopes
+    cells = [sheet.rows for file in turn.answer.files for sheet in parse_sheets(file.content, file.name)]
+    text = repr(
+        [result, turn.answer.parts, cells, turn.conversation.recall(LastAnswer).basis.text, turn.answer.choices]
+    )
+    return re.sub(r"\d\d:\d\d|\d+小时\d+分", "", text), turn.conversation.scopes
 
 
 async def test_no_tool_shows_a_site_limited_person_any_trace_of_another_site_or_of_allocation(trial, export):
     """Their answers are the same once the other site's people are gone and everyone has changed arms."""
     chance = random.Random(4)
     await trial.ask("lijing", "P046住院了")
-    tools = trial.engine.skill(TrialSkill).tools
+    tools = trial.engine.service(TrialSkill).tools
     calls = [(tool, arguments_for(tool, chance)) for tool in tools for _ in range(25)]
 
     async def answers():
@@ -84,7 +87,7 @@ async def test_without_a_study_role_nothing_is_offered_or_shown(trial, who):
     trial.model.script(call("read_clinical_data", id="P005"))
     assert "在组" not in await trial.ask(who, "P005")
     offered = {tool["function"]["name"] for tool in trial.model.requests[0]["tools"]}
-    assert offered.isdisjoint(tool.name for tool in trial.engine.skill(TrialSkill).tools)
+    assert offered.isdisjoint(tool.name for tool in trial.engine.service(TrialSkill).tools)
     assert "示例研究" not in trial.model.seen
 
 

@@ -8,6 +8,7 @@ from engine.files.tables import parse_sheets
 from engine.people.staff import Caller, Grant, Role
 from engine.turn.store import open_turn
 from engine.turn.think import think
+from engine.turn.turn import Request
 from skills.trial.safety.noticing import signs
 from tests.support.deployment import eventually
 from tests.support.fakes import model
@@ -83,9 +84,10 @@ async def test_a_quoted_message_says_who_is_meant(start_trial):
     bot = await start_trial(model=None)
     await bot.ask("wangfang", "P001")
     for quote, expected in (("P005 V5 已约", "P005 疑似SAE"), ("P007 V4\nP008 V4", "带上编号")):
-        turn = await open_turn(bot.engine, "wangfang", await bot.db.fetchval("SELECT chat FROM turn"), "他住院了")
-        turn.quote = quote
-        assert expected in await think(turn)
+        chat = await bot.db.fetchval("SELECT chat FROM turn")
+        turn = await open_turn(bot.engine, "wangfang", Request(chat, "他住院了", quote=quote))
+        await think(turn)
+        assert expected in turn.answer.render()
     assert await clocks(bot) == ["P005"]
 
 

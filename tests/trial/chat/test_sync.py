@@ -176,7 +176,7 @@ def test_the_sync_command(xinglin, config_file, export):
 async def test_a_process_follows_a_sync_before_anyone_asks(trial, export):
     export.enter("P039", site="01", enrol_date="2027-01-03")
     await trial.sync()
-    await eventually(lambda: list(trial.engine.spared("P039")))
+    await eventually(lambda: list(trial.engine.unmasked_spans("P039")))
 
 
 async def test_the_weekly_report_comes_with_a_chart_of_ones_own_sites(trial):

@@ -9,7 +9,7 @@ from skills.case.coding.model import Axis
 from skills.case.workup.screen import Screen, about, proposal
 from skills.case.workup.state import AuditResult, Case, Check, Update
 from skills.case.workup.work import Work
-from skills.medication.facts import Facts
+from skills.medication.interface import Facts
 
 STILL_PERSONAL = "自动脱敏会有遗漏，脱敏后的病例仍是个人信息。"
 LEAKED = "发给模型的文字里可能还有身份信息，请告知管理员。"

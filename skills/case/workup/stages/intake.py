@@ -11,7 +11,7 @@ from skills.case.workup.patient import as_facts, own_check, with_risks
 from skills.case.workup.screen import Screen
 from skills.case.workup.state import Case, Measurement, PatientInfo, Update
 from skills.case.workup.work import Draft, Items, Text, Work
-from skills.medication.facts import MALE, Entity
+from skills.medication.interface import MALE, Entity
 
 DAYS_A_YEAR = 365.25
 INSTRUCTION = (

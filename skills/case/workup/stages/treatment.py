@@ -11,8 +11,7 @@ from engine.llm.model import ModelUnavailable
 from skills.case.workup.screen import Screen, about, proposal, refusal, rejoined
 from skills.case.workup.state import Case, Interaction, Medication, TreatmentPlan, Update
 from skills.case.workup.work import Draft, Items, Text, Work
-from skills.medication.check.verdict import Action, Finding
-from skills.medication.facts import Facts, Unknown
+from skills.medication.interface import Action, Facts, Finding, Unknown
 
 MAX_NAME_CHARS = 40
 INSTRUCTION = (

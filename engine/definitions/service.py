@@ -3,13 +3,12 @@
 from datetime import datetime
 
 from engine.definitions import runner, store, triggers
-from engine.turn.core import Engine
-from engine.turn.skill import Skill
+from engine.turn.engine import Engine, Service
 
 REPLAN_SECONDS = 15
 
 
-class DefinitionsSkill(Skill):
+class Definitions(Service):
     name = "definitions"
 
     def __init__(self) -> None:

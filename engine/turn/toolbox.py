@@ -1,0 +1,86 @@
+"""Running tools, for chat and scheduled runs alike."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Any
+
+import orjson
+
+from engine.errors import UserError
+from engine.llm.model import Message, ToolCall
+from engine.turn import gate, prompts
+from engine.turn.answer import Part, Receipt
+from engine.turn.tools import Result, Tool
+from engine.turn.turn import Turn
+
+MAX_OBSERVATION_CHARS = 6000
+
+
+async def run_tool(turn: Turn, tool: Tool, arguments: Any) -> Result:
+    """A tool that refuses or times out costs only its own call. A checking tool adds its verdict to the answer."""
+    turn.progress(tool.activity)
+    try:
+        return await tool.call(turn, arguments)
+    except UserError as error:
+        return Receipt(gate.without_echo(turn, str(error)), empty=True)
+    except TimeoutError:
+        return Receipt(f"{'操作' if tool.acts else '查询'}超时，没有得到结果。")
+
+
+class Toolbox:
+    """The tools that the model may call in one turn."""
+
+    def __init__(self, turn: Turn, tools: Sequence[Tool]) -> None:
+        self._turn = turn
+        self._tools = {tool.name: tool for tool in tools}
+        self._done: set[tuple[str, bytes]] = set()
+
+    @property
+    def schemas(self) -> list[dict[str, Any]]:
+        functions = (
+            {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
+            for tool in self._tools.values()
+        )
+        return [{"type": "function", "function": function} for function in functions]
+
+    async def run(self, calls: Sequence[ToolCall]) -> list[Message]:
+        """Runs the look-ups together, then the calls that act, one by one. Returns what the model reads next."""
+        acting = [n for n, call in enumerate(calls) if call.name in self._tools and self._tools[call.name].acts]
+        async with asyncio.TaskGroup() as group:
+            lookups = {n: group.create_task(self._call(call)) for n, call in enumerate(calls) if n not in acting}
+        observations = {n: self._observe(calls[n], task.result()) for n, task in lookups.items()}
+        for n in acting:
+            observations[n] = self._observe(calls[n], await self._call(calls[n]))
+        return [{"role": "tool", "tool_call_id": call.id, "content": observations[n]} for n, call in enumerate(calls)]
+
+    async def _call(self, call: ToolCall) -> Result:
+        if not (tool := self._tools.get(call.name)):
+            return prompts.NO_SUCH_TOOL.format(tools="、".join(self._tools))
+        try:
+            arguments = self._unmasked(orjson.loads(call.arguments))
+            deed = tool.name, orjson.dumps(arguments, option=orjson.OPT_SORT_KEYS)
+        except (ValueError, TypeError, RecursionError):
+            return prompts.NOT_JSON
+        if tool.acts and deed in self._done:
+            return prompts.ALREADY_DONE
+        self._done.add(deed)
+        return await run_tool(self._turn, tool, arguments)
+
+    def _observe(self, call: ToolCall, result: Result) -> str:
+        if isinstance(result, Part):
+            self._turn.answer.add(result)
+            result = prompts.SHOWN + result.text
+        observation = self._turn.conversation.masker.mask(result)
+        if len(observation) > MAX_OBSERVATION_CHARS:
+            observation = observation[:MAX_OBSERVATION_CHARS] + "\n（其余从略）"
+        self._turn.note("tool", name=call.name, arguments=call.arguments, observation=observation)
+        return observation
+
+    def _unmasked(self, value: object) -> object:
+        if isinstance(value, str):
+            return self._turn.conversation.masker.restore(value)
+        if isinstance(value, list):
+            return [self._unmasked(item) for item in value]
+        if isinstance(value, dict):
+            return {key: self._unmasked(item) for key, item in value.items()}
+        return value

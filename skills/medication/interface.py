@@ -1,0 +1,49 @@
+"""All that other skills may use of this one. The wiring hands them its `Medication`."""
+
+from typing import Protocol
+
+from engine.turn.turn import Turn
+from skills.medication.chat.intent import asks_about_safety, asks_again, starts_anew
+from skills.medication.chat.model_words import reassures
+from skills.medication.chat.wording import render
+from skills.medication.check.verdict import Action, Finding, Verdict
+from skills.medication.checker import Checker
+from skills.medication.concepts import ROUTE_NAMES
+from skills.medication.facts import FEMALE, MALE, Entity, Facts, Unknown
+from skills.medication.reading.unknown import names_no_drug
+
+__all__ = [
+    "FEMALE",
+    "MALE",
+    "ROUTE_NAMES",
+    "Action",
+    "Checker",
+    "Entity",
+    "Facts",
+    "Finding",
+    "Medication",
+    "Unknown",
+    "Verdict",
+    "asks_about_safety",
+    "asks_again",
+    "names_no_drug",
+    "reassures",
+    "render",
+    "starts_anew",
+]
+
+
+class Medication(Protocol):
+    checker: Checker  # as of the last call to `current`
+
+    async def current(self) -> Checker:
+        """The checker, with whichever packs are installed now."""
+
+    async def check_with(self, turn: Turn, extra: Facts) -> Verdict:
+        """Checks this message's drugs with these facts in place of earlier talk, and puts the verdict in the answer."""
+
+    def set_patient(self, turn: Turn, facts: Facts) -> None:
+        """Makes this the patient against whom the next drug is checked."""
+
+    def forget_patient(self, turn: Turn) -> None:
+        """Drops the patient of earlier turns. One who was checked in this turn stays."""
