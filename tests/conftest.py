@@ -12,7 +12,10 @@ import pytest
 from blockbuster import blockbuster_ctx
 from hypothesis import settings
 
+from bot import wiring
 from bot.runtime.embedded import embedded_servers
+from engine.turn.skill import Skill
+from engine.turn.tools import Tool
 from tests.support.deployment import STAFF, Deployment, ShiftedClock
 from tests.support.fakes.model import FakeModel
 from tests.support.fakes.wecom import FakeWeCom
@@ -147,3 +150,18 @@ async def deploy(service_settings, no_blocking_calls):
 @pytest.fixture
 async def bot(deploy):
     return await deploy()
+
+
+@pytest.fixture
+def with_skill(monkeypatch):
+    def add(**members):
+        build = wiring.build_services
+        extra = type("Extra", (Skill,), {"name": "extra", **members})
+        monkeypatch.setattr(wiring, "build_services", lambda settings: [*build(settings), extra()])
+
+    return add
+
+
+@pytest.fixture
+def with_tools(with_skill):
+    return lambda *functions: with_skill(tools=[Tool.from_function(function) for function in functions])

@@ -188,3 +188,9 @@ async def test_a_long_first_list_comes_whole_as_a_file(start_trial, export):
     bot = await start_trial()
     ((name, content),) = bot.wecom.files("wangfang").items()
     assert [row[0] for row in parse_sheets(content, name)[0].rows[1:]] == ["P001", *["P003"] * 60]
+
+
+async def test_the_question_about_the_time_takes_a_bare_answer(start_trial):
+    bot = await start_trial(model=None, now="2027-01-04 10:00")
+    assert "什么时候得知" in await bot.ask("wangfang", "P003住院了")
+    assert "08:00获知" in await bot.ask("wangfang", "今早8点")

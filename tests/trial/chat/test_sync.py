@@ -129,7 +129,7 @@ async def test_hard_rules_read_the_recipients_rows(trial):
     await define(trial, name="rules", trigger_type="cron", cron_schedule="30 7 * * *", hard_rules=rules)
     await trial.at("2027-01-04 07:30")
     texts = dict(await sent(trial, "rules"))
-    assert texts["wangfang"].splitlines()[1:-1] == ["P002 ALT 135", "P007 2026-12-30"]
+    assert texts["wangfang"].split("\n\n")[0].splitlines()[1:] == ["P002 ALT 135", "P007 2026-12-30"]
     assert {"P042 低血糖", "P045 禁用药", "P046 2026-12-27"} < set(texts["lijing"].splitlines())
 
 
