@@ -129,11 +129,14 @@ async def _follow(turn: Turn, definition: Definition, soft: SoftInstruction, pay
     if any(not tool.acts for tool in tools) and not (found or payload):
         del turn.forwards[earlier_forwards:]
         return None
-    # What the model sent to the recipient joins the answer, so that one run is one message.
+    return gate.admit(turn, answer, "\n\n".join(filter(None, [earlier_words, *_for_the_recipient(turn, words)])))
+
+
+def _for_the_recipient(turn: Turn, final_words: str) -> list[str]:
+    """The model's words. What it forwarded to the recipient joins the answer, so that one run is one message."""
     to_self = [forward for forward in turn.forwards if forward.recipient == turn.caller]
     for forward in to_self:
         turn.forwards.remove(forward)
-        answer.carry(forward.answer.warnings)
-    said = [forward.answer.model_text for forward in to_self] or [words]
-    said = [text for text in said if text.strip("。. ") != prompts.NOTHING]
-    return gate.admit(turn, answer, "\n\n".join(filter(None, [earlier_words, *said])))
+        turn.answer.carry(forward.answer.warnings)
+    said = [forward.answer.model_text for forward in to_self] or [final_words]
+    return [text for text in said if text.strip("。. ") != prompts.NOTHING]

@@ -16,13 +16,13 @@ from skills.medication.interface import FEMALE, MALE, Facts, Medication, asks_ab
 from skills.trial import prompts
 from skills.trial.chat.state import TrialState
 from skills.trial.chat.subjects import SOMEONE_ELSE, Id, Subject, find_subject, turn_to
+from skills.trial.safety import wording
 from skills.trial.safety.prohibited import ProtocolList
 from skills.trial.store.studies import Studies
 from skills.trial.study.records import Participant, span
 from skills.trial.wording import framed
 
 KEY = "trial.drugs"
-NO_LIST = "研究配置里没有禁用药清单，未核对，请查方案。"
 _A_PATIENT = re.compile("(?<![这该])(?:患者|病人)")
 _PRONOUN = re.compile("(?<![其利吉哌伐])[他她](?![汀克莫们达巴唑])|[这该][个位]?(?:受试者|患者|病人)")
 
@@ -81,7 +81,7 @@ async def _check(turn: Turn, subjects: list[Subject], facts: Facts, written: str
     parts, own = [], Facts()
     for view, person in (turn_to(turn, subject) for subject in subjects):
         protocol = await ProtocolList.of(view)
-        lines = _against_protocol(protocol, facts, written) if view.study.prohibited else [NO_LIST]
+        lines = _against_protocol(protocol, facts, written) if view.study.prohibited else [wording.NO_LIST]
         lines += [f"⚠️已记录的合并用药：{fault.message}" for fault in protocol.faults(person)]
         parts.append(framed(view, person.id, lines))
         own += _own_facts(protocol, person, view.today)
@@ -110,20 +110,14 @@ def _against_protocol(protocol: ProtocolList, facts: Facts, written: str) -> lis
     for single, name in singles:
         matches = protocol.matches(single, "")
         for entry, certain in matches:
-            note = f"{entry.note}。" if entry.note else ""
-            lines.append(
-                f"{'⛔' if certain else '❓'} {name}{'' if certain else '可能'}属于方案禁用药“{entry.name}”。{note}"
-            )
+            line = wording.PROHIBITED if certain else wording.MAYBE_PROHIBITED
+            lines.append(line.format(drug=name, entry=entry.name, note=f"{entry.note}。" if entry.note else ""))
         if not matches:
-            lines.append(
-                f"❓ 不认识“{name}”，未能核对禁用药。"
-                if single.unknown
-                else f"{name}未对上禁用药清单（不等于可以用）。"
-            )
+            lines.append((wording.UNKNOWN_DRUG if single.unknown else wording.NOT_LISTED).format(drug=name))
     lines += [f"⛔ “{entry.name}”是方案禁用药。" for entry, _ in protocol.matches(Facts(), written)]
     if protocol.unrecognised:
         lines.append(f"清单里的{'、'.join(protocol.unrecognised)}只能按字面比对，请人工核对。")
-    return [*lines, "用不用由研究医生决定；已经用了的请记入合并用药。"]
+    return [*lines, wording.DOCTOR_DECIDES]
 
 
 def _own_facts(protocol: ProtocolList, person: Participant, today: date) -> Facts:

@@ -20,7 +20,7 @@ from engine.turn.turn import Turn
 from skills.medication.interface import asks_about_safety
 from skills.trial import prompts
 from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Id, Mention, Subject, choose, find_subject, turn_to
-from skills.trial.safety import clocks, escalation
+from skills.trial.safety import clocks, escalation, wording
 from skills.trial.safety.clocks import Awareness, Clock
 from skills.trial.safety.noticing import LATELY, NAMED_AS_SUCH, Sign, signs
 from skills.trial.store.view import View
@@ -30,8 +30,6 @@ UNPLACED = "trial.sae"  # the key of an alert that names no participant
 WHEN_LEARNED = "trial.learned"
 # Talk of an event whose clock was closed this recently is about that event, unless it is said to be new.
 SAME_EVENT = timedelta(days=30)
-NO_CLOCK = "⚠️这可能是 SAE，请立即告知 PI 并上报。还没有开始计时："
-IF_A_PARTICIPANT = "⚠️如果说的是受试者，这可能是 SAE，请立即告知 PI 并上报。带上编号再说一次，杏林才会开始计时。"
 # While a clock is this young, more words about the same person describe its event.
 STILL_UNFOLDING = timedelta(days=1)
 SHORT_NEWS = 40  # characters; a longer message about nobody in particular is a case
@@ -54,21 +52,15 @@ async def read_events(
     turn: Turn, views: Sequence[View], text: str, named: Sequence[Mention], last: Subject | None
 ) -> None:
     """Starts a clock for each participant of whom a serious event is told, or says why none was started."""
-    unplaced: list[str] = []
-    about: dict[tuple[str, str], tuple[Subject, list[Sign]]] = {}
     found = signs(text)
     goes_on = last if found and not named and _goes_on_about_them(text[: found[0].start]) else None
+    about: dict[str, tuple[Subject, list[Sign]]] = {}
+    unplaced: list[str] = []
     for sign in found:
-        subjects = [goes_on] if goes_on else []
-        for mention in _meant(text, named, sign):
-            try:
-                subjects.append(choose(views, mention.text))
-            except UserError as error:
-                unplaced += [] if sign.denied else [f"{NO_CLOCK}{error}请带上完整编号再说一次。"]
-        if not (named or subjects or sign.denied) and _A_PARTICIPANT.search(text):
-            unplaced.append(f"{NO_CLOCK}请带上受试者编号再说一次。")
+        subjects, problems = ([goes_on], []) if goes_on else _subjects_of(views, text, named, sign)
+        unplaced += [] if sign.denied else problems
         for subject in subjects:
-            about.setdefault((subject.view.study.id, subject.person.id), (subject, []))[1].append(sign)
+            about.setdefault(subject.code, (subject, []))[1].append(sign)
     for subject, own in about.values():
         if stated := [sign for sign in own if not sign.denied]:
             await _stated(turn, subject, stated, _learned_in(text, turn.now))
@@ -77,7 +69,22 @@ async def read_events(
     if unplaced:
         turn.answer.add(Alert("\n\n".join(dict.fromkeys(unplaced)), prose=Prose.WITHHELD))
     elif not about and _is_short_news(text, found):
-        turn.answer.add(Alert(IF_A_PARTICIPANT, key=UNPLACED))
+        turn.answer.add(Alert(wording.IF_A_PARTICIPANT, key=UNPLACED))
+
+
+def _subjects_of(
+    views: Sequence[View], text: str, named: Sequence[Mention], sign: Sign
+) -> tuple[list[Subject], list[str]]:
+    """Whom a sign is about, and a warning for each who cannot be told."""
+    if not named and _A_PARTICIPANT.search(text):
+        return [], [wording.NO_CLOCK + wording.NAME_THEM]
+    subjects, problems = [], []
+    for mention in _meant(text, named, sign):
+        try:
+            subjects.append(choose(views, mention.text))
+        except UserError as error:
+            problems.append(f"{wording.NO_CLOCK}{error}{wording.NAME_IN_FULL}")
+    return subjects, problems
 
 
 def _is_short_news(text: str, found: Sequence[Sign]) -> bool:
@@ -123,11 +130,11 @@ async def take_learned(turn: Turn, question: Question) -> Part | None:
 async def set_learned(turn: Turn, subject: Subject, when: str) -> Part:
     view, clock = subject.view, (await _running(subject))[-1]
     if not (turn.caller.may_record(subject.scope) or clock.opened_by == turn.caller.id):
-        raise UserError("没有记录：你对这位受试者只有查看权限。")
+        raise UserError(wording.READ_ONLY)
     aware = _awareness(when, turn.now)
     aware = aware._replace(at=min(aware.at, clock.opened_at))
     if aware.at > clock.aware_at and clock.basis == "stated" and not view.is_pi:
-        raise UserError("没有记录：把获知时间往后改会推迟期限，只有 PI 可以改。")
+        raise UserError(wording.ONLY_PI_POSTPONES)
     turn.effects.append(lambda db: clocks.set_awareness(db, clock, aware, turn.caller.id))
     updated = clock.counted_from(aware).describe(view.study, turn.now)
     await _tell_team(turn, subject, f"{turn.caller.name}补记了获知时间。\n{updated}", urgent=True)
@@ -139,7 +146,7 @@ async def set_learned(turn: Turn, subject: Subject, when: str) -> Part:
 async def close(turn: Turn, subject: Subject, number: int | None, outcome: str) -> Part:
     view, running = subject.view, await _running(subject)
     if not view.is_pi:
-        raise UserError(f"没有关闭：只有 PI 能关闭 SAE 计时，提醒会继续。{escalation.how_to_close(running[0])}")
+        raise UserError(wording.ONLY_PI_CLOSES + escalation.how_to_close(running[0]))
     chosen = [clock for clock in running if number in (None, clock.id)]
     if len(chosen) != 1:
         listed = "\n".join(f"#{clock.id} {clock.what}" for clock in running)
@@ -147,7 +154,7 @@ async def close(turn: Turn, subject: Subject, number: int | None, outcome: str) 
             f"{subject.person.id} 的计时有：\n{listed}\n请回复“关闭SAE {subject.person.id} #编号 处理结果”。"
         )
     if not _AN_OUTCOME.search(outcome) or _NO_OUTCOME.search(outcome):
-        raise UserError(f"没有关闭：请写明处理结果。{escalation.how_to_close(chosen[0])}")
+        raise UserError(wording.NEEDS_OUTCOME + escalation.how_to_close(chosen[0]))
     turn.effects.append(lambda db: clocks.close_clock(db, chosen[0], turn.caller.id, outcome, turn.now))
     text = f"{subject.person.id} 的 SAE 计时（{chosen[0].what}）已由{turn.caller.name}关闭：{outcome}"
     await _tell_team(turn, subject, text, urgent=False)
@@ -221,14 +228,16 @@ async def _standing(turn: Turn, subject: Subject, clock: Clock, *, is_new: bool)
     """Words a clock for the person who has just told of its event, and asks what it still lacks."""
     view, person = subject
     if clock.closed_at:
-        closed = f"{person.id} 的 SAE 计时已于{moment(clock.closed_at, turn.now)} 关闭"
-        return f"{title(view)}{closed}。若是新的事件，请立即上报，并回复“{person.id} 新SAE”。"
+        return title(view) + wording.WAS_CLOSED.format(id=person.id, when=moment(clock.closed_at, turn.now))
     team = await escalation.responsible(turn.engine.db, subject.scope)
     names = "、".join(pi.name for pi in escalation.investigators(team, view.study) if pi != turn.caller)
-    lines = [title(view) + ("已开始计时" if is_new else "已在计时"), clock.describe(view.study, turn.now)]
-    lines += [f"会提醒 PI {names}，直到关闭。"] if names else [] if view.is_pi else ["⚠️名单里没有 PI，请电话告知。"]
+    lines = [
+        title(view) + (wording.STARTED if is_new else wording.ALREADY_RUNNING),
+        clock.describe(view.study, turn.now),
+    ]
+    lines += [wording.PI_IS_TOLD.format(names=names)] if names else [] if view.is_pi else [wording.NO_PI]
     if clock.basis == "unknown":
-        lines.append(f"团队最早是什么时候得知的？请回复如“{person.id} 获知时间 昨晚9点”。")
+        lines.append(wording.ASK_WHEN_LEARNED.format(id=person.id))
         turn.ask(Question(WHEN_LEARNED, subject.code))
     return "\n".join([*lines, escalation.how_to_close(clock)])
 
@@ -248,7 +257,7 @@ async def _denied(turn: Turn, subject: Subject) -> None:
     if not running:
         return
     lines = [clock.describe(view.study, view.now) for clock in running]
-    text = "\n".join([f"{title(view)}没有新开计时；原有的计时还在继续。", *lines, escalation.how_to_close(running[0])])
+    text = "\n".join([title(view) + wording.STILL_RUNNING, *lines, escalation.how_to_close(running[0])])
     turn.answer.add(_alert(subject, text))
 
 

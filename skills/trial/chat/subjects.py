@@ -106,16 +106,18 @@ def mentions(views: Sequence[View], text: str) -> list[Mention]:
             _OPENING.fullmatch(text, 0, start) or (text.startswith("号", end) and _NEW_CLAUSE.search(text, near, start))
         ):
             loose.append(mention)
-    if not found:
-        return loose
+    return sorted([*found, *_joined_to(found, loose, text)], key=lambda mention: mention.start) if found else loose
+
+
+def _joined_to(found: list[Mention], loose: list[Mention], text: str) -> list[Mention]:
+    """Those of the loose mentions that 和 or the like joins to a sure one."""
     joined = {each.end + len(word[0]) for each in found if (word := _AND.match(text, each.end))}
     starts = {each.start for each in found}
-    found += [
+    return [
         each
         for each in loose
         if each.start in joined or ((word := _AND.match(text, each.end)) and word.end() in starts)
     ]
-    return sorted(found, key=lambda mention: mention.start)
 
 
 def looks_like_a_code(views: Sequence[View], code: str) -> bool:

@@ -10,6 +10,7 @@ from engine.queues.jobs import Job, Later
 from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue
 from engine.turn.engine import Engine
 from engine.turn.turn import Turn
+from skills.trial.safety import wording
 from skills.trial.safety.clocks import Clock, find_clock, schedule_escalation
 from skills.trial.store.studies import Studies
 from skills.trial.study.config import Study
@@ -30,7 +31,7 @@ def investigators(people: list[Caller], study: Study) -> list[Caller]:
 
 
 def how_to_close(clock: Clock) -> str:
-    return f"杏林不会代为上报。报申办方和伦理后由 PI 回复“关闭SAE {clock.subject} 已上报”，或写明不是 SAE 的理由。"
+    return wording.HOW_TO_CLOSE.format(id=clock.subject)
 
 
 def notice(study: Study, clock: Clock, now: datetime, heading: str) -> str:

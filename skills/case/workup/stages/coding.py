@@ -8,13 +8,13 @@ from pydantic import Field
 
 from engine.errors import UserError
 from engine.llm.model import ModelUnavailable
+from skills.case import prompts
 from skills.case.coding.model import Axis, Code, Stay
 from skills.case.workup.state import Case, Coded, CodingResult, Diagnosis, Drg, PatientInfo, Term, Uncoded, Update
 from skills.case.workup.work import Confidence, Draft, Items, Text, Work
 
 CANDIDATES = 12
 CANDIDATES_SHOWN = 3
-INSTRUCTION = "为每个待编码的项目，从它的候选里选一个最贴切的编码。病例没写的细节不要假定；都不合适就不选。候选：\n"
 
 _ADMITTED = re.compile("入院|住院|出院|admitted|admission|inpatient", re.IGNORECASE)
 
@@ -55,7 +55,7 @@ async def consult(case: Case, work: Work) -> Selection | None:
     table = "\n".join(f"{n}. " + "；".join(f"{c.code} {c.name}" for c in item.candidates) for n, item in numbered)
     wanted = "\n".join(f"{number}. {item.term.name}" for number, item in numbered)
     try:
-        return Selection(items, (await work.ask(CodingDraft, INSTRUCTION + table, f"【待编码】\n{wanted}")).choices)
+        return Selection(items, (await work.ask(CodingDraft, prompts.CODING + table, f"【待编码】\n{wanted}")).choices)
     except (ModelUnavailable, UserError):
         return Selection(items, None)
 

@@ -3,16 +3,11 @@
 from pydantic import Field
 
 from engine.errors import UserError
+from skills.case import prompts
 from skills.case.workup.patient import with_risks
 from skills.case.workup.screen import Screen, refusal
 from skills.case.workup.state import Case, Diagnosis, Hypothesis, Term, Update
 from skills.case.workup.work import Confidence, Draft, Items, Text, Work
-
-INSTRUCTION = (
-    "给出最可能的诊断和鉴别诊断，各带把握度和病例里的依据，再列出危险信号和建议的检查。这一步不要写治疗和用药。"
-)
-MAY_ASK = "只有缺了会改变诊断的关键信息，才把 needs_more_info 设为 true，并在 question 里一次问完。"
-MAY_NOT_ASK = "不能再提问，按现有信息判断。"
 
 
 class Name(Draft):
@@ -42,7 +37,9 @@ class DiagnosisDraft(Draft):
 
 
 async def consult(case: Case, work: Work) -> DiagnosisDraft:
-    return await work.ask(DiagnosisDraft, INSTRUCTION + (MAY_ASK if case.questions_left else MAY_NOT_ASK))
+    return await work.ask(
+        DiagnosisDraft, prompts.DIAGNOSIS + (prompts.MAY_ASK if case.questions_left else prompts.MAY_NOT_ASK)
+    )
 
 
 def settle(case: Case, work: Work, draft: DiagnosisDraft | None) -> Update:

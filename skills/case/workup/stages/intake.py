@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from engine.text.folding import fold
+from skills.case import prompts
 from skills.case.coding.model import Sex
 from skills.case.workup import fhir
 from skills.case.workup.patient import as_facts, own_check, with_risks
@@ -14,10 +15,6 @@ from skills.case.workup.work import Draft, Items, Text, Work
 from skills.medication.interface import MALE, Entity
 
 DAYS_A_YEAR = 365.25
-INSTRUCTION = (
-    "整理病例。只写原文有的内容，被否认的不要写，不要推测。"
-    "病史、家族史、过敏原、现用药和各项数值照抄原文的字词，不要翻译或改写。"
-)
 
 
 class Reading(Draft):
@@ -41,7 +38,7 @@ class IntakeDraft(Draft):
 
 
 async def consult(case: Case, work: Work) -> IntakeDraft:
-    return await work.ask(IntakeDraft, INSTRUCTION)
+    return await work.ask(IntakeDraft, prompts.INTAKE)
 
 
 def settle(case: Case, work: Work, draft: IntakeDraft | None) -> Update:

@@ -8,15 +8,13 @@ from pydantic import Field
 
 from engine.errors import UserError
 from engine.llm.model import ModelUnavailable
+from skills.case import prompts
 from skills.case.workup.screen import Screen, about, proposal, refusal, rejoined
 from skills.case.workup.state import Case, Interaction, Medication, TreatmentPlan, Update
 from skills.case.workup.work import Draft, Items, Text, Work
 from skills.medication.interface import Action, Facts, Finding, Unknown
 
 MAX_NAME_CHARS = 40
-INSTRUCTION = (
-    "针对给出的诊断拟一份治疗方案，照顾到患者的过敏、合并症和现用药。要用的药都写在 medications 里，每项一种。"
-)
 
 
 class Order(Draft):
@@ -64,7 +62,7 @@ async def consult(case: Case, work: Work) -> Proposal | None:
     brief = f"【诊断】{case.diagnosis.primary_diagnosis.disease_name}"
 
     async def propose(material: str) -> tuple[TreatmentDraft, list[Ruling]]:
-        draft = await work.ask(TreatmentDraft, INSTRUCTION, material)
+        draft = await work.ask(TreatmentDraft, prompts.TREATMENT, material)
         return draft, await asyncio.to_thread(_rule, work, screen, draft.medications)
 
     draft, rulings = await propose(brief)
