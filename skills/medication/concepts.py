@@ -24,12 +24,17 @@ KIND_NAMES = {
 }
 ROUTE_NAMES = {
     "oral": "口服",
+    "sublingual": "舌下",
     "injection": "注射",
     "iv": "静脉",
     "iv_push": "静推",
     "im": "肌注",
     "sc": "皮下",
+    "intradermal": "皮内",
     "intrathecal": "鞘内",
+    "epidural": "硬膜外",
+    "joint": "关节腔",
+    "local": "局部注射",
     "rectal": "直肠",
     "transdermal": "透皮",
     "topical": "外用",
@@ -41,7 +46,10 @@ ROUTE_NAMES = {
     "mouth": "口腔局部",
 }
 # All that a way of injecting amounts to.
-INJECTED = {route: frozenset([route, "injection"]) for route in ("iv", "im", "sc", "intrathecal")}
+INJECTED = {
+    route: frozenset([route, "injection"])
+    for route in ("iv", "im", "sc", "intradermal", "intrathecal", "epidural", "joint", "local")
+}
 INJECTED["iv_push"] = INJECTED["iv"] | {"iv_push"}
 MEASURES = {
     "age": "年龄",
@@ -62,6 +70,11 @@ MEASURES = {
     "wbc": "白细胞",
     "uric_acid": "血尿酸",
     "gestation": "孕周",
+    "weight": "体重",
+    "height": "身高",
+    "bsa": "体表面积",
+    "bilirubin": "总胆红素",
+    "albumin": "白蛋白",
 }
 
 

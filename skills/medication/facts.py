@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from skills.medication.concepts import Range
+from skills.medication.orders import Regimen
 
 Status = Literal["present", "past", "allergy", "stopped", "denied", "relative", "hypothetical", "unlisted"]
 
@@ -30,6 +31,8 @@ class Entity:
     phrase: str = ""  # `text` with the words that qualify it: 严重骨质疏松, 磺胺过敏
     route_text: str = ""  # the route as typed
     patient: int = 0  # which of a message's several patients it is about; 0 for any
+    order: str = ""  # of a drug: its order's whole words, as typed
+    regimen: Regimen | None = None  # what those words say
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +73,7 @@ class Facts:
         """
         kinds = ("drug", "condition", "value") if values else ("drug", "condition")
         risks = [
-            replace(entity, route="", days_ago=None, aside=True, risk_only=True, patient=0)
+            replace(entity, route="", days_ago=None, aside=True, risk_only=True, patient=0, regimen=None)
             for entity in self.entities
             if entity.kind in kinds and entity.status in ("present", "past", "allergy")
         ]
@@ -78,4 +81,5 @@ class Facts:
 
 
 def _identity(entity: Entity) -> object:
-    return entity.name, entity.status, entity.route, entity.route_text, entity.value, entity.uncertain, entity.patient
+    how = entity.route, entity.route_text, entity.regimen
+    return entity.name, entity.status, how, entity.value, entity.uncertain, entity.patient

@@ -85,7 +85,7 @@ def _as_a_note(rule: Rule) -> Rule:
 def route_fits(rule: Rule, side: Side, route: str) -> bool:
     if not side.routes:
         return route not in LOCAL_ROUTES or "any_route" in rule.when or rule.kind == "allergy"
-    if not side.routes.isdisjoint(INJECTED.get(route, [route])):
+    if not side.routes.isdisjoint(INJECTED.get(route, [route, "oral"] if route == "sublingual" else [route])):
         return True
     # An untyped route may be any usual systemic one.
     usual = set() if "typed" in rule.when else side.routes.difference(LOCAL_ROUTES, ["intrathecal"])

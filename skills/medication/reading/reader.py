@@ -8,7 +8,7 @@ from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.concepts import INJECTED, LOCAL_ROUTES, Meaning
 from skills.medication.facts import FEMALE, MALE, Entity, Facts, Unknown
-from skills.medication.reading import context, forms, relations, unknown
+from skills.medication.reading import context, forms, order_words, relations, unknown
 from skills.medication.reading.lexicon import Lexicon, Span
 from skills.medication.reading.numbers import TIME
 from skills.medication.rules.graph import ConflictGraph
@@ -78,6 +78,7 @@ class Reader:
         if places:
             context.apply(skeleton, places)
         _add_phrases(text, folded, mentions)
+        order_words.attach(text, [order_words.Named(m.start, m.end, m.entities) for m in mentions if m.letter in "DU"])
         entities = relations.settle(self._graph, skeleton, places)
         # An unknown name that is denied or a relative's needs no question; its stand-in entity says which it is.
         names = [m.unknown for m in mentions if m.unknown and m.entities[0].status in ("present", "allergy")]

@@ -32,6 +32,9 @@ _LABS = {
     "neutrophils": _Lab("中性粒(?:细胞)?(?:计数|绝对值)?|anc|neut?", 0, 30),
     "wbc": _Lab("白细胞(?:计数)?|wbc", 0, 500),
     "uric_acid": _Lab("血?尿酸|s?ua", 60, 2000),
+    "bilirubin": _Lab("总?胆红素|t-?bil|bilirubin", 1, 1000),
+    "albumin": _Lab("(?<![人血尿量])白蛋白|血清?白蛋白|alb|albumin", 1, 60),
+    "bsa": _Lab("体表面积|bsa", 0.1, 3),
 }
 _LINK = (
     r"(?: ?\([a-z][a-z\- ]{1,9}\))?[ :=≈~(]{0,3}"
@@ -74,6 +77,15 @@ _AGE = re.compile(
     rf"|(?:生后|出生后?|(?:{_BABY}|(?<![^,。 ])[男女](?=,))[才刚,]?(?={NUMBER}[个多]{{0,2}}月))第?"
     rf"(?P<born>{NUMBER})[个多 ]{{0,2}}(?P<since>[月天周])(?![前来内])"
 )
+_WEIGHT = re.compile(
+    rf"(?P<change>(?:[增减降涨瘦胖长掉][加轻少重]?了?|出生时?体重)[约近 ]?)?(?:体重[ :为约是]{{0,2}})?(?<![\d./])"
+    rf"(?P<number>{NUMBER})[多 ]?(?P<unit>kg|公斤|千克|斤)(?![a-z]|/m)"
+    rf"|(?<!出生)(?:体重|(?<![a-z])(?:wt|weight))[ :为约是]{{0,2}}(?P<bare>{DECIMAL})(?P<grams> ?[g克])?(?![\d.%])"
+)
+_HEIGHT = re.compile(
+    rf"(?:身[高长]|height)[ :为约是]{{0,2}}(?P<number>{DECIMAL}) ?(?:cm|厘米|m|米)?(?![\d.])"
+    r"|(?<![\d.围径长x×*])(?P<tall>1[4-9]\d) ?(?:cm|厘米)"
+)
 _PER_YEAR = {"月": 12, "周": 52, "天": 365, "日": 365}
 _WEEKS_IN = {"月": 4.35, "天": 1 / 7}
 _OLDEST = 125
@@ -112,6 +124,10 @@ def _in_our_unit(measure: str, value: float, unit: str) -> float:
             return value * 88.4
         case "uric_acid" if unit == "mg/dl":
             return value * 59.5
+        case "bilirubin" if unit == "mg/dl":
+            return value * 17.1
+        case "albumin" if value < 7:
+            return value * 10
         case "calcium" if unit == "mg/dl":
             return value / 4
         case "platelets" if unit == "万":
@@ -156,14 +172,29 @@ def _age(match: re.Match[str]) -> Range | None:
     return Range("age", years, years)
 
 
+def _weight(match: re.Match[str]) -> Range | None:
+    kilograms = number(match["number"] or match["bare"]) / (
+        1000 if match["grams"] else 2 if match["unit"] == "斤" else 1
+    )
+    return Range("weight", kilograms, kilograms) if 0.3 <= kilograms <= 400 and not match["change"] else None
+
+
+def _height(match: re.Match[str]) -> Range | None:
+    height = float(match["number"] or match["tall"])
+    centimetres = height * 100 if height < 3 else height
+    return Range("height", centimetres, centimetres) if 20 <= centimetres <= 250 else None
+
+
 # Each pattern is slow to try at every character, so a quick one goes first.
 _READERS = [
     (re.compile(hint), pattern, read)
     for hint, pattern, read in (
-        ("[a-z酐除滤酶丙草钾钠钙率跳搏压数板粒胞酸]", _LAB, _lab),
+        ("[a-z酐除滤酶丙草钾钠钙率跳搏压数板粒胞酸素蛋积]", _LAB, _lab),
         ("倍|uln", _TIMES_NORMAL, _times_normal),
         ("child|ctp|肝功", _CHILD_PUGH, _child_pugh),
         (r"孕|妊娠|停经|g\dp", _GESTATION, _gestation),
         ("[岁旬男女龄月天日周y]|month", _AGE, _age),
+        ("kg|斤|千克|体重|wt|weight", _WEIGHT, _weight),
+        ("身[高长]|height|cm|厘米", _HEIGHT, _height),
     )
 ]

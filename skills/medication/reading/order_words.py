@@ -1,0 +1,73 @@
+"""Gives each drug of a message its order: the words up to the next drug or line, and the bag that it shares."""
+
+import re
+from dataclasses import replace
+from typing import NamedTuple
+
+from engine.text.folding import fold
+from skills.medication.facts import Entity
+from skills.medication.reading.regimen import MAX_ORDER_CHARS, read_regimen
+from skills.medication.reading.regimen_tokens import DILUENT, ROUTE
+
+_DILUENT = re.compile(DILUENT)
+_BAG = (
+    rf"(?:{DILUENT}[ (]{{0,2}}\d{{1,4}} ?(?:ml|毫升)\)?|\d{{1,4}} ?ml ?{DILUENT}) {{0,2}}(?:[+/]|[内中]?加入?)? {{0,2}}"
+)
+_BEFORE = re.compile(rf"(?:{_BAG})?(?:{ROUTE} ?)?(?:[\d.]{{1,5}} ?% ?|[\d.]{{1,6}} ?(?:mg|g|ml|片|粒|支)的?)?$")
+# A line that only goes on with the one above belongs to its order.
+_END = re.compile(r"[。?!]|\n(?!\s*(?:用法|用量|sig|每[次日天]|一[次日天]|口服))")
+_JOINED = re.compile(r"(?:\+|加入|同瓶|混合|配伍) *$")
+_LONGEST_PREFIX = 40
+
+
+class Named(NamedTuple):
+    """Where a drug's name stands, and what it was read as."""
+
+    start: int
+    end: int
+    entities: list[Entity]
+
+
+def attach(text: str, names: list[Named]) -> None:
+    """Sets `order` and `regimen` on the entities of these names, which are in the order of the text."""
+    folded = fold(text)
+    drugs = [name for name in names if not _DILUENT.fullmatch(folded, name.start, name.end)]
+    starts = [_start(folded, drug, drugs[at - 1].end if at else 0) for at, drug in enumerate(drugs)]
+    bags: list[list[Entity]] = [[]]
+    for drug, start, following in zip(drugs, starts, [*starts[1:], len(text)], strict=False):
+        ceiling = min(following, start + MAX_ORDER_CHARS)
+        stop = _END.search(folded, drug.end, ceiling)
+        order = text[start : stop.start() if stop else ceiling].rstrip(" \t\r,，、;；+＋")
+        for entity in drug.entities:
+            entity.order, entity.regimen = order, read_regimen(order, text[drug.start : drug.end])
+        bags[-1] += drug.entities[:1]
+        if stop or not _JOINED.search(folded, drug.end, following):
+            bags.append([])
+    for bag in bags:
+        share_bag(bag)
+
+
+def share_bag(drugs: list[Entity]) -> None:
+    """Drugs that are written as one infusion share its diluent, route, frequency and time."""
+    regimens = [drug.regimen for drug in drugs if drug.regimen]
+    if len(regimens) < 2 or sum(bool(regimen.diluent) for regimen in regimens) != 1:
+        return
+    for drug, own in zip(drugs, regimens, strict=True):
+        shared = {
+            field: value
+            for field in ("diluent", "diluent_ml", "route", "drip", "pump", "per_day", "minutes", "once")
+            for regimen in regimens
+            if (value := getattr(regimen, field)) and not getattr(own, field)
+        }
+        drug.regimen = replace(own, mixed_with=tuple(other.name for other in drugs if other is not drug), **shared)
+
+
+def _start(folded: str, drug: Named, floor: int) -> int:
+    """A bag, a route or an amount before the name is this drug's only where it cannot be the last one's."""
+    line = max(folded.rfind("\n", floor, drug.start) + 1, floor)
+    before = _BEFORE.search(folded, max(line, drug.start - _LONGEST_PREFIX), drug.start)
+    assert before  # it matches the empty string
+    if not floor or line > floor or folded[before.start() - 1] in ",;。、":
+        return before.start()
+    percent = re.search(r"[\d.]{1,5} ?% ?$", before[0])
+    return drug.start - (len(percent[0]) if percent else 0)
