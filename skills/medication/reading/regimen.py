@@ -188,11 +188,8 @@ class _Step:
                 self.frequencies.insert(0, len(self.through_the_day))
         weighed = [amount for amount, _ in self.plain if amount.dimension not in (PIECE, VOLUME)]
         given = fields.get("dose") or fields.get("daily") or self._counted(bool(weighed))
-        if given and given.dimension == PIECE and weighed and not weighed[0].per:
-            fields.setdefault("strength", Strength(weighed.pop(0)))
-        elif len(weighed) > 1 and self._starts_with_a_strength(weighed):
-            fields.setdefault("strength", Strength(weighed.pop(0)))
-        elif self._is_only_a_pack(weighed):
+        counted = given and given.dimension == PIECE and weighed and not weighed[0].per
+        if counted or self._starts_with_a_strength(weighed) or self._is_only_a_pack(weighed):
             fields.setdefault("strength", Strength(weighed.pop(0)))
         if "dose" in fields or ("daily" in fields and not (weighed and weighed[0].per)):
             return
@@ -218,6 +215,8 @@ class _Step:
 
     def _starts_with_a_strength(self, weighed: list[Amount]) -> bool:
         """A row of a hospital system has the strength and then the dose: 0.25g 0.5g tid."""
+        if len(weighed) < 2:
+            return False
         first, second = weighed[:2]
         restated = next(gap for amount, gap in self.plain if amount is second).rstrip().endswith(("(", "即", "约"))
         return not (first.per or restated) and first.dimension == second.dimension
