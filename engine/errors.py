@@ -1,8 +1,16 @@
-"""The one error that is shown to people, and finding an error inside task groups."""
+"""The errors that are shown to people, and finding an error inside task groups."""
 
 
 class UserError(Exception):
     """Something that the person can fix. Its text names the cause in one line, and is shown with no traceback."""
+
+
+class Ambiguous(UserError):
+    """Words that could mean several things. `word` is as typed, and each of `options` can take its place."""
+
+    def __init__(self, question: str, word: str, options: list[str]) -> None:
+        super().__init__(question)
+        self.question, self.word, self.options = question, word, options
 
 
 def unwrapped(error: BaseException) -> BaseException:

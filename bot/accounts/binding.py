@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import unicodedata
 from collections.abc import Sequence
 
 import asyncpg
@@ -15,6 +14,7 @@ from engine.db.pool import Connection, Executor, Pool, transaction
 from engine.errors import UserError
 from engine.people.staff import Caller, find_staff
 from engine.queues.outbox import Outgoing, queue, tell_admins
+from engine.text.folding import narrow
 from engine.turn.skill import Reading, Skill
 from engine.turn.turn import Turn
 
@@ -79,7 +79,7 @@ async def owner_of(db: Executor, channel: str, account: str) -> str | None:
 
 def code_in(text: str) -> str | None:
     """However a phone's keyboard spelt it, and whatever was pasted with it."""
-    found = CODE.search(unicodedata.normalize("NFKC", text).upper())
+    found = CODE.search(narrow(text).upper())
     return "-".join(("XL", *found.groups())) if found else None
 
 

@@ -12,7 +12,8 @@ from engine.errors import UserError
 from engine.people.staff import Caller, scopes_from, storable
 from engine.queues import jobs
 from engine.queues.outbox import Outgoing, queue
-from engine.text.when import parse_moment, spell
+from engine.text.dates import spell
+from engine.text.moments import parse_moment
 from engine.turn import gate
 from engine.turn.core import Engine
 from engine.turn.skill import Reading, Skill

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from engine.errors import UserError
 from engine.people.profile import CONCISE, DETAILED, MAX_RULE_CHARS, Field
-from engine.text.time_of_day import TIME_OF_DAY, parse_time
+from engine.text.time_of_day import TIME_OF_DAY, parse_hours, parse_time
 from engine.turn import gate
 from engine.turn.skill import Prose
 from engine.turn.turn import Turn
@@ -27,6 +27,12 @@ def clock_time(text: str) -> str:
     return f"{parsed:%H:%M}"
 
 
+def quiet_hours(start: str, end: str) -> str:
+    if (hours := parse_hours(start, end)) is None:
+        raise UserError(f"没看懂时间“{start}到{end}”，可以说“晚上10点到7点免打扰”。")
+    return "{:%H:%M}-{:%H:%M}".format(*hours)
+
+
 def style_changes(style: str) -> list[Change]:
     return [(Field.STYLE, style), *([(Field.PROSE_LIMIT, "0")] if style == DETAILED else [])]
 
@@ -40,7 +46,7 @@ _STATEMENTS: list[tuple[str, Callable[[re.Match[str]], list[Change]]]] = [
     (rf"(?:{_FROM_NOW})?{_REST_DAYS}(?:也|照常|也要){_SEND}", lambda _: [(Field.REST_DAYS, "yes")]),
     (
         rf"(?:免打扰)?({TIME_OF_DAY})[-~～到至]({TIME_OF_DAY})(?:免打扰|(?:别|不要)(?:打扰我?|{_SEND}))",
-        lambda said: [(Field.QUIET_HOURS, f"{clock_time(said[1])}-{clock_time(said[2])}")],
+        lambda said: [(Field.QUIET_HOURS, quiet_hours(said[1], said[2]))],
     ),
     (r"(?:取消|关闭)免打扰", lambda _: [(Field.QUIET_HOURS, "")]),
     (

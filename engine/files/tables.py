@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from engine.errors import UserError
+from engine.text.folding import label_key
 
 if TYPE_CHECKING:
     from python_calamine import CalamineWorkbook
@@ -82,13 +82,13 @@ def parse_sheets(data: bytes, name: str) -> list[Sheet]:
 
 def read_records(path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]) -> list[Record]:
     """The rows below each sheet's header. `columns` maps a column's name to the other headings that mean it."""
-    meanings = {fold(heading): name for name, headings in columns.items() for heading in (name, *headings)}
+    meanings = {label_key(heading): name for name, headings in columns.items() for heading in (name, *headings)}
     records: list[Record] = []
     missing = set(required)
     for sheet in read_sheets(path):
         place = f"{path.name} {sheet.name}".strip()
         for top, row in enumerate(sheet.rows[:HEADER_SEARCH_ROWS]):
-            header = [meanings.get(fold(cell), "") for cell in row]
+            header = [meanings.get(label_key(cell), "") for cell in row]
             absent = set(required).difference(header)
             missing = min(missing, absent, key=len)
             if not absent:
@@ -97,11 +97,6 @@ def read_records(path: Path, columns: Mapping[str, Sequence[str]], required: Col
     if missing:
         raise UserError(f"{path.name}: 表头缺少 {'、'.join(sorted(missing))} 列")
     return records
-
-
-def fold(heading: str) -> str:
-    """A heading without the case, width, spaces and marks that people vary."""
-    return re.sub(r"[\s_*:\-\ufeff\u200b]", "", unicodedata.normalize("NFKC", heading)).casefold()
 
 
 def write_workbook(sheets: Mapping[str, Iterable[Sequence[object]]]) -> bytes:

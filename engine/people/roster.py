@@ -1,15 +1,15 @@
 """Changing the staff list: reading a file of it, saving and removing people."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
 from engine.db import audit
 from engine.db.pool import Pool, transaction
 from engine.errors import UserError
-from engine.files.tables import Record, fold, read_records
+from engine.files.tables import Record, read_records
 from engine.people.staff import Caller, Grant, Role
+from engine.text.folding import label_key, narrow
 
 COLUMNS = {
     "id": ("userid", "账号", "帐号", "企业微信账号"),
@@ -39,7 +39,7 @@ def people_from(records: Sequence[Record]) -> list[Caller]:
     """A person with several roles or studies has several rows."""
     people: dict[str, Caller] = {}
     for record in records:
-        staff_id = unicodedata.normalize("NFKC", record["id"])
+        staff_id = narrow(record["id"])
         if not USER_ID.fullmatch(staff_id):
             raise UserError(f"{record.where}: 账号“{staff_id}”无效，应为企业微信账号（字母、数字和 _-@.）")
         if not record["name"]:
@@ -85,9 +85,9 @@ def _grants(record: Record) -> list[Grant]:
         raise UserError(f"{record.where}: 不认识“{'、'.join(record.ignored)}”列。中心请写在 sites 列，留空表示全部中心")
     grants = []
     for word in _items(record["role"]) or [""]:
-        if fold(word) not in ROLE_NAMES:
+        if label_key(word) not in ROLE_NAMES:
             raise UserError(f"{record.where}: 角色“{word}”无效，可用 {'、'.join(Role)}")
-        role = ROLE_NAMES[fold(word)]
+        role = ROLE_NAMES[label_key(word)]
         if role in (Role.CRC, Role.CRA) and record["sites"] and not _items(record["sites"]):
             raise UserError(f"{record.where}: 中心“{record['sites']}”无效，请写中心编号或“全部”")
         grants.append(Grant(role, record["study"], sites))
@@ -95,4 +95,4 @@ def _grants(record: Record) -> list[Grant]:
 
 
 def _items(cell: str) -> list[str]:
-    return re.findall(r"[^\s,;|/、]+", unicodedata.normalize("NFKC", cell))
+    return re.findall(r"[^\s,;|/、]+", narrow(cell))

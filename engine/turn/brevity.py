@@ -3,12 +3,12 @@
 import re
 
 from engine.llm.model import Message, Model, ModelUnavailable
+from engine.text.clauses import sentences
 from engine.turn.react import patience
 from engine.turn.turn import Turn
 
 MORE = "详细"
 OFFER = f"（回复“{MORE}”看全文）"
-SENTENCE = re.compile(r".+?(?:[。！？!?]+[”’）)]*|\.(?=\s)|\n|$)\s*", re.DOTALL)
 QUALIFIES = re.compile(r"但|不过|然而|可是|除非|只是|前提|否则|注意|需注意|(?i:but|however|unless)\b")
 
 
@@ -28,8 +28,8 @@ def fit(turn: Turn, prose: str, limit: int) -> str:
     if len(prose) <= limit:
         return prose
     thoughts: list[str] = []
-    for sentence in SENTENCE.findall(prose):
-        if thoughts and QUALIFIES.match(sentence):
+    for sentence in sentences(prose):
+        if thoughts and (QUALIFIES.match(sentence) or thoughts[-1].endswith(("；", ";", "; "))):
             thoughts[-1] += sentence
         else:
             thoughts.append(sentence)

@@ -12,6 +12,7 @@ from engine.db.pool import Pool
 from engine.llm.model import Model
 from engine.people.staff import Caller
 from engine.settings import Limits
+from engine.text import numerals
 from engine.turn.skill import Skill
 
 AnySkill = TypeVar("AnySkill", bound=Skill)
@@ -40,6 +41,7 @@ class Engine:
     async def start(self) -> None:
         """Loads the skills, unless that is done. No turn or job may run before it."""
         if not self.started.is_set():
+            await asyncio.to_thread(numerals.converter)
             for skill in self.skills:
                 await skill.start(self)
             self.started.set()

@@ -10,6 +10,7 @@ from pydantic import Field
 from engine.errors import UserError
 from engine.people.staff import Caller
 from engine.text.folding import fold
+from engine.text.replies import opening_answer, yes_or_no
 from engine.turn.core import Engine
 from engine.turn.skill import Prose, Reading, Skill
 from engine.turn.tools import Tool
@@ -162,14 +163,14 @@ class MedicationSkill(Skill):
         if topic is None or not (topic.facts + topic.suggested).names_drugs:
             return None
         bound = topic.binding and _follows(turn, topic)
-        if bound and intent.COURTESY.fullmatch(skeleton) and not intent.YES.fullmatch(skeleton):
+        if bound and intent.COURTESY.fullmatch(skeleton) and yes_or_no(skeleton) != "yes":
             turn.state[self.name] = replace(topic, turn=turn.id).to_json()  # thanks change no topic
             return None
         leans_back = bound and intent.LEANS_BACK.search(skeleton)
         writing = intent.of(skeleton) is Intent.WRITE
         if intent.asks_for_more(skeleton) and not (leans_back and intent.asks_for_prose(skeleton)):
             return None
-        answers = intent.UNSURE.search(skeleton) or intent.YES.fullmatch(skeleton) or intent.NO.fullmatch(skeleton)
+        answers = opening_answer(skeleton)
         pressing = intent.PRESSES.search(skeleton) or (topic.open_questions and answers)
         if not (leans_back or intent.ASKS_AGAIN.search(skeleton) or (_follows(turn, topic) and pressing)):
             return None

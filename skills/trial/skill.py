@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from engine.people.staff import RECORDING_ROLES, Caller
-from engine.text.when import state_calendar
+from engine.text.state_calendar import state_calendar
 from engine.turn.core import Engine
 from engine.turn.skill import Reading
 from engine.turn.tools import Tool

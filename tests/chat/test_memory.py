@@ -181,7 +181,7 @@ def test_times_of_day_in_digits_and_in_chinese_agree(hour, minute):
         )
 
     assert (
-        parse_time(f"{hour}:{minute:02}")
+        parse_time(f"{hour:02}:{minute:02}")
         == parse_time(f"早上{chinese(hour)}点{chinese(minute)}分")
         == time(hour, minute)
     )

@@ -7,7 +7,6 @@ from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.chat.render import answer
 from skills.medication.facts import Facts
-from skills.medication.reading.numbers import number
 from skills.medication.reading.reader import MAX_CHARS
 from tests.medication.hostile import PIECES, hostile_texts
 from tests.medication.scoring import CASES, meets, read_cases
@@ -174,10 +173,3 @@ def test_hostile_text_of_the_greatest_length_is_judged_or_refused(checker, text)
         assert "请分开" in str(error)
     else:
         assert "华法林" in {entity.name for entity in verdict.facts.entities}
-
-
-@given(st.integers(1, 99))
-def test_chinese_numbers(value):
-    tens, units = divmod(value, 10)
-    digits = ["", *"一二三四五六七八九"]
-    assert number((digits[tens] if tens > 1 else "") + ("十" if tens else "") + digits[units]) == value

@@ -3,6 +3,7 @@
 import re
 
 from engine.text.folding import fold
+from engine.text.replies import opening_answer
 from skills.medication.chat import intent
 from skills.medication.checker import Checker
 
@@ -12,8 +13,8 @@ _ELSEWHERE = re.compile(
     "|提醒[我他她]|通知|转告|转发|发给|受试者|访视|入组|周报|日报|开会|会议"
     r"|^(?:你好|您好|在吗|早上?好?|晚安|谢谢.{0,3}|多谢|辛苦了?|好的?|收到|稍等.{0,3}|等一?[下等会].{0,6}|我.{0,2}[问查看].{0,3}|ok|hi|hello|thanks)\W*$"
 )
-_YES_OR_NO = re.compile(
-    r"\W*(?:[都均也]?(?:[有无没否未]|不[是详清知明确记过]|正常|阴性|阳性)|是|对|嗯|患者|病人|[他她]|(?:yes|no|not|none|unknown|denies|he|she)\b)"
+_STATEMENT = re.compile(
+    r"\W*(?:[都均也]?(?:[有无没否未是]|不[是清知记过]|正常)|患者|病人|[他她]|(?:not|denies|s?he)\b)"
 )
 _CLINICAL = re.compile(
     "[痛疼咳痰喘吐泻疹肿晕痒闷悸烧热尿便肺腹胸]|正常|[阴阳]性|未见|否认|接触|旅[行游]|加重|缓解|体温|血|[黄白绿红黑]色"
@@ -43,9 +44,9 @@ def answers(checker: Checker, question: str, text: str, *, interrupted: bool) ->
         return False
     if facts.drugs and not _ABOUT_DRUGS.search(asked):
         return any(drug.role == "taken" for drug in facts.drugs) or bool(
-            _YES_OR_NO.match(folded) or _TEST.search(folded)
+            opening_answer(folded) or _STATEMENT.match(folded) or _TEST.search(folded)
         )
-    return bool(facts or _YES_OR_NO.match(folded) or _CLINICAL.search(folded))
+    return bool(facts or opening_answer(folded) or _STATEMENT.match(folded) or _CLINICAL.search(folded))
 
 
 def _words(folded: str) -> set[str]:

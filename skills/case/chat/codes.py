@@ -1,9 +1,9 @@
 """Code look-up and grouping in chat. These block while a table loads."""
 
 import re
-import unicodedata
 
 from engine.errors import UserError
+from engine.text.folding import narrow
 from skills.case.coding.model import Axis, Sex, Stay
 from skills.case.coding.notation import canonical
 from skills.case.coding.systems import Systems, likely_axis
@@ -46,7 +46,7 @@ def group(systems: Systems, text: str) -> str:
 
 def _read_stay(text: str) -> Stay:
     """Every word must be understood: one that was skipped might have changed the group."""
-    text = unicodedata.normalize("NFKC", text).upper()
+    text = narrow(text).upper()
     if unread := _STAY_PART.sub(" ", text).split():
         raise UserError(f"没有读懂“{unread[0][:20]}”。诊断和手术要写编码，可先用“编码 名称”查。\n{DRG_USAGE}")
     parts: dict[str, list[str]] = {name: [] for name in _STAY_PART.groupindex}

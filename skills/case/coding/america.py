@@ -1,7 +1,6 @@
 """ICD-10-CM with MS-DRG, from the simple-icd-10-cm and drgpy packages. There is no table of procedures."""
 
 import re
-import unicodedata
 from contextlib import suppress
 from functools import cached_property
 from importlib.metadata import version
@@ -12,6 +11,7 @@ import orjson
 
 from engine.errors import UserError
 from engine.files.packs import Contents, PackKind
+from engine.text.folding import narrow
 from skills.case.coding import table
 from skills.case.coding.model import Axis, Grouping, Stay
 from skills.case.coding.packs import ICD
@@ -78,7 +78,7 @@ class America(CodingSystem):
 
 
 def _compact(code: str) -> str:
-    return unicodedata.normalize("NFKC", code).strip().upper().replace(".", "")
+    return narrow(code).strip().upper().replace(".", "")
 
 
 def _convert() -> bytes:

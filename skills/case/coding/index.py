@@ -13,7 +13,7 @@ from functools import lru_cache
 from itertools import islice
 from typing import TypedDict
 
-from skills.case.coding.terms import SIDES, fold, readings, terms
+from skills.case.coding.terms import SIDES, readings, search_form, terms
 
 # A term weighs more the rarer it is, except that the side of the body never decides much.
 PAIR_WEIGHT = 0.5
@@ -45,7 +45,7 @@ class Stored(TypedDict):
 def build(names: Sequence[str]) -> Stored:
     postings: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
     for number, name in enumerate(names):
-        for term in terms(fold(name)):
+        for term in terms(search_form(name)):
             postings[term].append(number)
     sizes = [0.0] * len(names)
     for term, numbers in postings.items():

@@ -1,9 +1,9 @@
 """How 医保版 codes are written."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
+from engine.text.folding import narrow
 from skills.case.coding.model import Axis
 
 DIAGNOSIS = re.compile(r"[A-Z]\d\d\.[\dx]\d\d(?:x\d{3})?(?:\+[A-Z]\d\d(?:\.\d)?\*)?")
@@ -15,7 +15,7 @@ NUMBER = re.compile(r"(\d{1,2})\.(\d{1,4})")
 @lru_cache(2**16)
 def canonical(code: str) -> str:
     """The table's spelling: half-width, capitals but for the x, and the zeros that Excel drops from 00.0100."""
-    code = "".join(unicodedata.normalize("NFKC", code).split()).upper().replace("†", "+").replace("×", "X")
+    code = "".join(narrow(code).split()).upper().replace("†", "+").replace("×", "X")
     if number := NUMBER.fullmatch(code):
         return f"{number[1]:0>2}.{number[2]:0<4}"
     return code[:1] + code[1:].replace("X", "x")

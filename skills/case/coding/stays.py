@@ -1,11 +1,11 @@
 """Reads a file of inpatient stays, as a records department exports it."""
 
 import re
-import unicodedata
 from pathlib import Path
 
 from engine.errors import UserError
 from engine.files.tables import Record, read_records
+from engine.text.folding import narrow
 from skills.case.coding.model import Sex, Stay
 
 COLUMNS = {
@@ -91,4 +91,4 @@ def _split(cell: str) -> list[str]:
 
 
 def _plain(cell: str) -> str:
-    return unicodedata.normalize("NFKC", cell).strip().lower()
+    return narrow(cell).strip().lower()

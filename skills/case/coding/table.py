@@ -11,7 +11,7 @@ import orjson
 
 from skills.case.coding import index
 from skills.case.coding.model import Code
-from skills.case.coding.terms import fold
+from skills.case.coding.terms import search_form
 
 GREY_FACTOR = 0.85
 BRACKETED = re.compile(r"\[([^\[\]]+)\]")
@@ -60,13 +60,14 @@ class Table:
 
     def search(self, text: str, top: int) -> list[Code]:
         codes, names = self._index
-        folded = fold(text)
+        folded = search_form(text)
         scores: dict[str, float] = {}
         for number, score in names.search(text).items():
             code = codes[number]
             if score >= 1:
                 # Of the names with the very same terms, the one spelt as typed comes first, then an official one.
-                score += 2 * (fold(names.names[number]) == folded) + 0.01 * (names.names[number] == self.names[code])
+                name = names.names[number]
+                score += 2 * (search_form(name) == folded) + 0.01 * (name == self.names[code])
             scores[code] = max(scores.get(code, 0), score * (GREY_FACTOR if code in self.grey else 1))
         return [self._row(code) for code in sorted(scores, key=lambda code: (-scores[code], code))[:top]]
 

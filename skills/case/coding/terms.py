@@ -1,11 +1,12 @@
 """Turns a doctor's wording, and a table's, into terms that can be compared."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
 from itertools import pairwise
 from pathlib import Path
+
+from engine.text.folding import narrow
 
 ROMAN = {"i": "1", "ii": "2", "iii": "3", "iv": "4"}
 NUMERAL = re.compile(r"i(?<![a-z]i)(?:v|i{0,2})(?![a-z])|i(?<=cini)i{0,2}|[一二三四](?=[型级期度])")
@@ -33,7 +34,9 @@ class Rewriter:
     def __init__(self, file_name: str) -> None:
         lines = Path(__file__).with_name(file_name).read_text(encoding="utf-8").splitlines()
         rules = (line.partition(": ") for line in lines if line and not line.startswith("#"))
-        self._replacement = {fold(word): fold(new) for new, _, words in rules for word in words.split(", ")}
+        self._replacement = {
+            search_form(word): search_form(new) for new, _, words in rules for word in words.split(", ")
+        }
         # An English word is matched whole and then looked up, so that "ca" is not found in "cardiac".
         phrases = sorted((word for word in self._replacement if not re.fullmatch(WORD, word)), key=len, reverse=True)
         self._pattern = re.compile("|".join([*map(re.escape, phrases), WORD]))
@@ -45,8 +48,9 @@ class Rewriter:
 rewriter = cache(Rewriter)
 
 
-def fold(text: str) -> str:
-    return NUMERAL.sub(lambda numeral: NUMERALS[numeral[0]], unicodedata.normalize("NFKC", text).lower().strip())
+def search_form(text: str) -> str:
+    """A diagnosis as the index spells it: narrow, lower case, and with its grades in digits."""
+    return NUMERAL.sub(lambda numeral: NUMERALS[numeral[0]], narrow(text).lower().strip())
 
 
 def terms(folded: str) -> frozenset[str]:
@@ -68,7 +72,7 @@ def _read_word(word: str) -> tuple[list[str], list[str]]:
 
 def readings(text: str, expansions: str) -> Iterator[list[frozenset[str]]]:
     """The whole text, then each diagnosis in it: as typed, and with short forms written out."""
-    whole = HEDGE.sub(";", fold(text))
+    whole = HEDGE.sub(";", search_form(text))
     for part in dict.fromkeys([whole, *SEPARATOR.split(whole)]):
         written_out = rewriter(expansions)(part)
         if found := [found for found in map(terms, dict.fromkeys([part, written_out])) if found]:

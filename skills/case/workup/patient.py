@@ -4,15 +4,15 @@ import re
 from collections.abc import Iterable
 from dataclasses import replace
 
+from engine.text.clauses import clauses
+from engine.text.replies import opening_answer
 from skills.case.workup.state import Addition, Case, DrugCheck, Risk
 from skills.medication.chat import render
 from skills.medication.check.verdict import Verdict
 from skills.medication.checker import Checker
 from skills.medication.facts import Entity, Facts
 
-_AFFIRMS = re.compile(r"\W*(?:是的?|对的?|嗯+|都?有[的过]?|没错|在[吃用服]|[吃用]过|过敏|yes)(?:\W|$)", re.IGNORECASE)
 _ALLERGY = re.compile("过敏|allerg", re.IGNORECASE)
-_CLAUSE = re.compile(r"[^，,。；;？?\n]+")
 
 
 def read_facts(checker: Checker, case: Case) -> Facts:
@@ -29,9 +29,9 @@ def _answered(checker: Checker, addition: Addition) -> Facts:
         facts += Facts([replace(drug, status="allergy") for drug in facts.drugs if not drug.role])
         if not re.search("[用服吃]药|[服吃]|medic|tak", addition.question):
             facts.entities = [entity for entity in facts.entities if entity.role or entity not in facts.drugs]
-    if _AFFIRMS.match(addition.text):
+    if opening_answer(addition.text) == "yes":
         spoken_of = {entity.name for entity in facts.entities}
-        for clause in _CLAUSE.findall(addition.question):
+        for clause in clauses(addition.question):
             for asked in checker.read(clause).entities:
                 if asked.kind in ("drug", "condition") and asked.name not in spoken_of and asked.status != "unlisted":
                     allergy = asked.status == "allergy" or (asked.kind == "drug" and _ALLERGY.search(clause))

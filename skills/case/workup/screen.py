@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Generic
 
+from engine.text.clauses import clauses, map_clauses, sentences
 from engine.text.folding import fold
 from engine.text.markdown import plain
 from skills.case.workup.patient import as_facts, worded
@@ -21,8 +22,6 @@ from skills.medication.check.verdict import Finding, Verdict
 from skills.medication.facts import Entity, Facts
 from skills.medication.reading.unknown import names_no_drug
 
-_CLAUSE = re.compile(r"(?:[^，,。；;！!？?.]|\.(?! |$))+")
-_SENTENCE = re.compile(r"(?:[^。；;！!？?])+[。；;！!？?]*")
 _SPLIT_WORD = re.compile(r"(?<=[一-鿿])[ *_·-]+(?=[一-鿿])")
 # These two run over a clause with each name replaced by §.
 _ONLY_AVOIDS = re.compile(
@@ -128,9 +127,9 @@ class Screen:
         text = self.tidy(text)
         only_asks = not (_SUGGESTS.search(text) or _PRESCRIBES.search(text) or reassures(text))
         kept = []
-        for sentence in _SENTENCE.findall(text):
+        for sentence in sentences(text):
             asks = only_asks and _ASKS.search(sentence)
-            rest = "，".join(each for each in _CLAUSE.findall(sentence) if not (asks and _HISTORY.search(each)))
+            rest = "，".join(each for each in clauses(sentence) if not (asks and _HISTORY.search(each)))
             drugs = self._recommended(rest, Facts())
             verdict = self.judge(drugs)
             doubtful = drugs.names_drugs and verdict.action != "PASS"
@@ -142,8 +141,8 @@ class Screen:
         """One line, so that it cannot pose as a finding, and without the model's own codes and citations."""
         text = " ".join("".join(char for char in plain(text) if unicodedata.category(char) != "Cf").split())
         if _CITES.search(text):
-            sentences = (_ATTRIBUTION.sub("", sentence.strip()) for sentence in _SENTENCE.findall(text))
-            text = "".join(sentence for sentence in sentences if not _CITES.search(sentence))
+            unattributed = (_ATTRIBUTION.sub("", sentence) for sentence in sentences(text))
+            text = "".join(sentence for sentence in unattributed if not _CITES.search(sentence)).strip()
         # T38.9 is a temperature when the doctor gave that number.
         return _CODE.sub(lambda code: code[0] if code["number"] and code["number"] in self._own_words else "", text)
 
@@ -152,7 +151,7 @@ class Screen:
         if not self._checker.reader.may_be_medical(text):
             return Facts()
         describes = not (reassures(text) or _PRESCRIBES.search(text))
-        found = self._checker.read(_CLAUSE.sub(lambda m: self._unless_harmless(m[0]), text) if describes else text)
+        found = self._checker.read(map_clauses(text, self._unless_harmless) if describes else text)
         drugs = [
             proposal(entity)
             for entity in found.entities

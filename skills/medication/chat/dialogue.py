@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from typing import Any
 
+from engine.text.replies import yes_or_no
 from skills.medication.chat import intent
 from skills.medication.checker import Checker
 from skills.medication.concepts import MEASURES
@@ -64,15 +65,13 @@ def short_answer(checker: Checker, topic: Topic, skeleton: str) -> Facts:
     if about in MEASURES and (value := _BARE_VALUE.fullmatch(reply)):
         return checker.read(f"{MEASURES[about]}{value[1].upper()}")
     if unknown := next((name for name in topic.facts.unknown if name.text == about), None):
-        return (
-            checker.read(unknown.options[0]) if len(unknown.options) == 1 and intent.YES.fullmatch(reply) else Facts()
-        )
+        return checker.read(unknown.options[0]) if len(unknown.options) == 1 and yes_or_no(reply) == "yes" else Facts()
     if concept and concept.is_drug:
         answered = (_answered(entity, reply) for entity in topic.facts.entities if entity.name == about)
         return Facts([entity for entity in answered if entity])
-    if concept and intent.YES.fullmatch(reply):
+    if concept and yes_or_no(reply) == "yes":
         return Facts([Entity(about, about, "condition")])
-    if concept and intent.NO.fullmatch(reply):
+    if concept and yes_or_no(reply) == "no":
         return Facts([Entity(about, about, "condition", "denied")])
     return Facts()
 
@@ -81,8 +80,8 @@ def _answered(drug: Entity, reply: str) -> Entity | None:
     """The drug, once we are told when it was stopped, or whether it caused an allergy."""
     if drug.status == "stopped" and _BARE_TIME.fullmatch(reply):
         return replace(drug, days_ago=days(reply))
-    if drug.status == "allergy" and drug.uncertain and (intent.YES.fullmatch(reply) or intent.NO.fullmatch(reply)):
-        return replace(drug, uncertain=False, status="allergy" if intent.YES.fullmatch(reply) else "denied")
+    if drug.status == "allergy" and drug.uncertain and yes_or_no(reply) in ("yes", "no"):
+        return replace(drug, uncertain=False, status="allergy" if yes_or_no(reply) == "yes" else "denied")
     return None
 
 
@@ -172,7 +171,7 @@ def _names_the_unknown(checker: Checker, topic: Topic, message: Message) -> bool
     only_a_name = re.fullmatch(
         r"(?:不是,?|对,?)?(?:就?是|应该是|说的是|打错了,?是?|叫|吃的是|用的是)?D\W*", message.skeleton.strip()
     )
-    return asked and bool(message.facts.drugs) and bool(only_a_name or intent.YES.fullmatch(message.skeleton.strip()))
+    return asked and bool(message.facts.drugs) and bool(only_a_name or yes_or_no(message.skeleton) == "yes")
 
 
 def _is_a_name(checker: Checker, topic: Topic, about: str) -> bool:

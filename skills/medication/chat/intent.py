@@ -54,9 +54,6 @@ LEANS_BACK = re.compile(
 COURTESY = re.compile(r"(?:谢谢|多谢|感谢|好的?|好吧|收到|明白|知道|了解|懂|辛苦|[嗯哦你了啦]|ok|thanks|[^\w?])+")
 OPEN_QUESTION = re.compile("怎么[治处]|如何[治处]|是什么|什么是|有?(?:什么|啥)(?:办法|好办法|表现|症状)|治疗方案|指南")
 CLINICAL = re.compile(r"患者|病人|服用|口服|静滴|肌注|每日|\d ?mg")
-UNSURE = re.compile("不知道|不清楚|不确定|没查|不详")
-YES = re.compile(r"(?:是的?|对的?|嗯+|有的?|没错|确认|yes)[\W]*")
-NO = re.compile(r"(?:没有?|不是|不|否|无|都没有|阴性|no)[的啊呀\W]*")
 
 
 def of(skeleton: str) -> Intent:

@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 
+from engine.text.clauses import map_clauses
 from engine.text.folding import fold
 from skills.medication.chat import intent
 from skills.medication.checker import Checker
 from skills.medication.facts import Facts
 from skills.medication.reading.unknown import names_no_drug
 
-_CLAUSE = re.compile(r"[^，,。；;！!？?\n]+")
 _WARNS = re.compile(
     r"(?<![没无不非])(?<!没有|不是|无需|不必|不用|不算|不属)(?<!不需要|不属于|不存在|无明[显确]|无绝对)"
     r"(?:禁用|禁忌|禁止|忌用|慎用|避免|切勿|停用|警惕|就医|就诊|不良反应|副作用|(?:不要|不宜|不能|不可|不建议|不推荐|勿)(?:再|自行|同时|随意)?[吃用服使合联同与和喝饮])"
@@ -38,14 +38,14 @@ def risks(checker: Checker, prose: str) -> Facts:
     if not checker.reader.may_be_medical(prose):
         return Facts()
 
-    def unless_a_warning(clause: re.Match[str]) -> str:
-        if reassures(clause[0]) or not (_WARNS.search(clause[0]) or _SUPPOSES.match(clause[0])):
-            return clause[0]
-        message = checker.reader.read(clause[0])
+    def unless_a_warning(clause: str) -> str:
+        if reassures(clause) or not (_WARNS.search(clause) or _SUPPOSES.match(clause)):
+            return clause
+        message = checker.reader.read(clause)
         named = [entity.text + entity.route_text for entity in message.facts.entities if entity.kind == "drug"]
         return "、".join(named) if "D" in _WARNED_OF.sub("", message.skeleton) else ""
 
-    facts = checker.read(_CLAUSE.sub(unless_a_warning, prose))
+    facts = checker.read(map_clauses(prose, unless_a_warning))
     # A model's word that a drug is stopped, or someone else's, does not spare it the check.
     facts.entities = [
         replace(entity, status="present") if entity.kind == "drug" and entity.status != "allergy" else entity

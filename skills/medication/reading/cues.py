@@ -7,6 +7,7 @@ and V a value. Each alternative of a pattern has one named group, which holds th
 
 import re
 
+from engine.text.denial import ANY, FOUND, FOUND_LATER, NOT, NOT_QUITE
 from skills.medication.reading.numbers import TIME
 
 
@@ -21,11 +22,6 @@ _DRUGS = f"[DU](?:{_AND}[DU]){{0,30}}"
 _DISEASES = f"[CRG](?:{_AND}[CRG]){{0,30}}"
 _TAKE = "(?:吃|服用?|使?用|口服|应用|[合联]用|打|输|注射)"
 _STILL_TAKEN = "照[常旧吃]|还?在[吃用服]|继续|没停"
-_NOT = (
-    "(?:(?<!有)无|(?<!有)没有?|否认有?|未见|未发现|未|不伴有?|不合并|不存在|并非|(?<!是)不是|(?<!除)非|从来?[不没未]有?"
-    "|(?<![能可会要是用该得行需何])不|(?<![不未没能法难以待需要])排除了?"
-    "|(?<![a-z])(?:no|not|denies|denied|without|never) (?:(?:history|hx) of |known )?)"
-)
 
 # Most messages need few of these patterns. Each MAY_ one is a quick test of whether to try a group of them.
 MAY_DENY = re.compile(r"[无没否未不非除阴戒正纠禁避]|\(-|no|deni|without|never|negative")
@@ -65,7 +61,7 @@ POSSIBLE_ALLERGY = _one_of(
 )
 NO_ALLERGY = _one_of(
     f"(?:not|n't|no) (?:known )?allerg(?:ic|y) to (?P<english>{_ALLERGENS})",
-    f"{_NOT}对?(?P<before>{_ALLERGENS})等?(?:药物)?的?(?:过敏|allerg)",
+    f"{NOT}对?(?P<before>{_ALLERGENS})等?(?:药物)?的?(?:过敏|allerg)",
     f"对(?P<after>{_ALLERGENS})[都均也并]?(?:不|没有?|无)过敏",
     "(?P<single>[DUF])(?:[都均也并]?(?:不|没有?|无)过敏|过敏史?[: ]?(?:无|没有|否认|阴性)(?![一-鿿A-Z]))",
 )
@@ -74,7 +70,7 @@ NO_ALLERGY = _one_of(
 
 NOT_TAKEN = _one_of(
     f"(?<![还尚暂天早晚])(?<!忘了|什么|为啥)(?!不{_TAKE}[DU][^,。;、和或也了\n])"
-    f"{_NOT}(?:在|再|同时)?{_TAKE}过?(?:任何|其他)?(?P<before>{_DRUGS})(?!就|不行|的话|会|可以|行|之?前|时|{_STILL_TAKEN})",
+    f"{NOT}(?:在|再|同时)?{_TAKE}过?(?:任何|其他)?(?P<before>{_DRUGS})(?!就|不行|的话|会|可以|行|之?前|时|{_STILL_TAKEN})",
     f"(?:避免|禁|不能|不敢)使?用(?P<avoided>{_DRUGS})(?=,(?:所以|故)?(?:[予改选换]|就?用)[^,。;]{{0,3}}D)",
     "(?<!是)不是(?P<mistaken>[DU])(?=,?而?是D)",
     f"(?<![a-z])(?:not (?:on|taking)|no) (?P<english>{_DRUGS})",
@@ -140,19 +136,18 @@ ROLE = _one_of(
 
 # Conditions
 
-_DEGREE = "(?:明[显确]|任何|其他|严重|重度|活动性|急性|慢性|相关|已知|确切|基础|先天性|既往|近期)的?"
+_DEGREE = f"(?:{ANY}|严重|重度|活动性|急性|慢性|相关|已知|基础|先天性|既往|近期)的?"
 _ILLNESS = f"(?:{_DEGREE}){{0,2}}[CRGPF](?:等?(?:疾病|病|症)?史|病|症)?"
 # A word that we do not know may stand in a list without ending it.
 _OTHER = f"(?:(?![有伴患但现因服吃用想诱])[一-鿿]){{2,7}}?{_AND}"
 _ILLNESSES = f"{_ILLNESS}(?:(?:{_AND}(?:{_OTHER}){{0,3}}|(?<=C)(?=C)){_ILLNESS}(?!{TIME})){{0,30}}"
-_FOUND = "(?:出现|发生|发现|诊断|查出|提示|看到|听说|记得)过?(?:有过?)?"
-_HAVE = f"[: ]?(?:[得患有犯]过?|{_FOUND}|考虑|合并|伴|在|处于|再|[喝吃])?"
+_HAVE = f"[: ]?(?:[得患有犯]过?|{FOUND}|考虑|合并|伴|在|处于|再|[喝吃])?"
 _NOT_A_DENIAL = "(?![前时]|的话|家族史|发作|加重|复发|有(?:[,。; ]|$))"
 NO_ILLNESS = _one_of(
     rf"否认(?P<history>{_ILLNESS}(?:[,、]{_ILLNESS}){{1,30}})(?<=史)(?!\d)",
     f"(?:无|没有|否认)(?P<and_so_on>{_ILLNESS}(?:[,、]{_ILLNESS}){{1,30}})(?=等)",
-    f"{_NOT}{_HAVE}(?P<habits>[PF](?:{_AND}?[PF]){{0,9}})(?![前时后]|的话)",
-    f"{_NOT}{_HAVE}(?P<illnesses>{_ILLNESSES}){_NOT_A_DENIAL}",
+    f"{NOT}{_HAVE}(?P<habits>[PF](?:{_AND}?[PF]){{0,9}})(?![前时后]|的话)",
+    f"{NOT}{_HAVE}(?P<illnesses>{_ILLNESSES}){_NOT_A_DENIAL}",
     f"(?:(?<!有)无|(?<!有)没有|否认)(?:{_OTHER}){{1,3}}(?P<after_others>{_ILLNESSES})(?=等|病?史|[,。;]|$)",
     "(?P<tested>[CRGP])(?:基因|检测|筛查|检查|试验|结果|史|酶|活性){0,3}(?:[:是为? ]|倒是?)?"
     r"(?:阴性|\(-\)|negative|已经?(?:排除|纠正)|排除了|(?:无|没有|否)(?=的?[,。;\n]|$)|(?<! )(?:无|没有|否)(?= ))",
@@ -160,7 +155,7 @@ NO_ILLNESS = _one_of(
     "(?P<normal>G)(?:酶|活性|检测)?正常",
     "(?:已经?|早就)戒了?(?P<quit>F)|(?P<given_up>F)(?:已经?|早就)戒",
 )
-SUPPOSED_AWAY = _one_of(f"(?:如果|要是|假如|假设|若|就当)[他她]?{_NOT}{_HAVE}(?P<illnesses>{_ILLNESSES})")
+SUPPOSED_AWAY = _one_of(f"(?:如果|要是|假如|假设|若|就当)[他她]?{NOT}{_HAVE}(?P<illnesses>{_ILLNESSES})")
 HYPOTHETICAL = _one_of(
     f"(?:(?<![就常总])会|容易(?![出发])|是否|可能|担心|怕)(?:引起|导致|造成|诱发|出现|发生)(?P<caused>{_DISEASES})",
     f"(?:(?<![一体机开就常总也还])会|预防|防止|以免|避免)(?P<feared>{_DISEASES})(?![加复再发])",
@@ -170,9 +165,9 @@ HYPOTHETICAL = _one_of(
 SUSPECTED = _one_of(
     "(?:(?:不|不能|未|没|无法|难以)(?:排除|除外)|疑似|怀疑|可疑|可能|也许|好像|是否|是不是|有没有|有无)[是有]?"
     "(?P<before>[CRPG])(?![:?](?:否|无|没有|是|有))",
-    "(?:不是|并非|不[能敢好]说|没说|不代表|不等于|不一定|未必|不确定|不保证)(?:没有?|无|不是)(?P<twice>[CRPG])",
+    f"{NOT_QUITE}(?:没有?|无|不是)(?P<twice>[CRPG])",
     "(?:不是说?|难道没|没)有?(?P<rhetorical>[CRPG])了?[吗么嘛]",
-    "[没无]有?(?P<until>[CRP]),[但可]?是?(?:现在|今年|后来|最近|这次)[^,。;A-Z]{0,4}(?:查出来|有了|确诊了|得了|阳性)(?![A-Z])",
+    f"[没无]有?(?P<until>[CRP]){FOUND_LATER}(?![A-Z])",
     "(?:rule out|possible|possibly|suspected|maybe) (?P<english>[CRPG])",
     "(?P<after>[CRPG])(?:待排|待查|不除外|不能排除|可能(?![用吃])|与否|还?没有?查|未[查测]|不详|未知)",
 )

@@ -1,18 +1,15 @@
 """Names typed with the wrong characters for the right sounds, as a pinyin keyboard does."""
 
+import os
 import re
-import unicodedata
 from collections.abc import Iterable, Iterator
-from importlib.util import find_spec
-from pathlib import Path
 
-import orjson
 from ahocorasick_rs import AhoCorasick
 
 from skills.medication import words
 
 _CHINESE_NAME = re.compile("[一-鿿]{3,}")
-_OFTEN_CONFUSED = re.compile(r"(?<=[zcs])h|(?<=n)g$|[^a-z]")
+_OFTEN_CONFUSED = re.compile(r"(?<=[zcs])h|(?<=n)g$")
 _STOPS = frozenset(words.listed("stop_characters")[0])
 
 
@@ -20,15 +17,16 @@ class _Sounds(dict[int, str]):
     """A table for `str.translate` that gives characters which sound alike the same stand-in."""
 
     def __init__(self) -> None:
-        # Only pypinyin's table is needed, and reading it takes a fraction of the time that importing it does.
-        package = find_spec("pypinyin")
-        assert package and package.origin
-        self._pinyin: dict[str, str] = orjson.loads(Path(package.origin).with_name("pinyin_dict.json").read_bytes())
+        # Only single characters are looked up, and pypinyin's phrases would cost 0.1 s and 45 MB.
+        os.environ.setdefault("PYPINYIN_NO_PHRASES", "true")
+        from pypinyin import lazy_pinyin
+
+        self._pinyin = lazy_pinyin
         self._stand_ins: dict[str, str] = {}
 
     def __missing__(self, code: int) -> str:
-        reading = self._pinyin.get(str(code), "").partition(",")[0]
-        sound = _OFTEN_CONFUSED.sub("", unicodedata.normalize("NFD", reading))
+        reading = "".join(self._pinyin(chr(code), errors="ignore"))
+        sound = _OFTEN_CONFUSED.sub("", reading.replace("v", "u"))
         self[code] = self._stand_ins.setdefault(sound, chr(code)) if sound else chr(code)
         return self[code]
 

@@ -1,7 +1,8 @@
-"""Numbers and lengths of time, in digits or in Chinese."""
+"""Patterns for numbers, and lengths of time, in digits or in Chinese."""
 
 import re
 
+from engine.text.numerals import number
 from skills.medication.facts import LONG_AGO_DAYS
 
 DECIMAL = r"\d{1,6}(?:\.\d{1,4})?"
@@ -14,24 +15,7 @@ _DAYS_SINCE |= {"yesterday": 1, "last week": 7, "last month": 30, "last year": 1
 _UNITS, _DATES = "|".join(_DAYS_IN), "|".join(_DAYS_SINCE)
 TIME = rf"(?:(?:{NUMBER}|好?几|多|数)[个多来余半 ]{{0,3}}(?:{_UNITS})s?[多半余]?|{_DATES})"
 _TIME = re.compile(rf"({NUMBER}|几|多|数)[个多来余半 ]{{0,3}}({_UNITS})|({_DATES})")
-_DIGITS = dict(zip("零一二三四五六七八九两", (*range(10), 2), strict=True))
-
-
-def number(text: str) -> float:
-    """三四 is read as 3: a rough count stands for its lower end."""
-    if text[0].isdigit():
-        return float(text)
-    if text == "半":
-        return 0.5
-    if "点" in text:
-        return number(text[:-2]) + number(text[-1]) / 10
-    total, digit = 0, 0
-    for character in text:
-        if character in "十百":
-            total, digit = total + (digit or 1) * (10 if character == "十" else 100), 0
-        else:
-            digit = digit or _DIGITS.get(character, 2)
-    return total + digit
+_A_FEW = 2
 
 
 def days(text: str) -> float | None:
@@ -39,4 +23,9 @@ def days(text: str) -> float | None:
     match = _TIME.search(text)
     if not match:
         return 0 if "刚" in text else None
-    return _DAYS_SINCE[match[3]] if match[3] else number(match[1]) * _DAYS_IN[match[2]]
+    if match[3]:
+        return _DAYS_SINCE[match[3]]
+    try:
+        return (_A_FEW if match[1] in "几多数" else number(match[1])) * _DAYS_IN[match[2]]
+    except ValueError:
+        return None

@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
+from engine.text.numerals import number
 from skills.medication.concepts import Range
-from skills.medication.reading.numbers import DECIMAL, NUMBER, number
+from skills.medication.reading.numbers import DECIMAL, NUMBER
 
 Value = tuple[int, int, Range]
 
@@ -45,7 +47,7 @@ _LAB = re.compile(
     "(?<![a-z])(?:" + "|".join(f"(?P<{measure}>{lab.names})" for measure, lab in _LABS.items()) + ")"
     rf"(?:{_LINK}{DECIMAL}(?:/\d+)?{_THEN})?{_LINK}"
     r"(?P<sign>[<≤>≥]=?|小于|低于|不到|不足|大于|高于|超过)? ?"
-    rf"(?P<number>{DECIMAL}|[一二三四五六七八九]?[十百][一二三四五六七八九十]{{0,3}}"
+    rf"(?P<number>{DECIMAL}|[一二两三四五六七八九]{{0,2}}[十百][零一二三四五六七八九十]{{0,3}}"
     "|[一两二三四五六七八九](?:(?=万)|点[一二三四五六七八九]))"
     r"(?!\.?\d)"
     r"(?! ?(?:mg(?!/dl)|g(?!/)|片|粒|支|袋|年|个|天|周|岁|级|期|型|倍|小时|号|月|日|点|ml(?!/)))"
@@ -84,8 +86,9 @@ def find(text: str) -> Iterator[Value]:
     for hint, pattern, read in _READERS:
         if hint.search(text):
             for match in pattern.finditer(text):
-                if value := read(match):
-                    yield match.start(), match.end(), value
+                with suppress(ValueError):  # 十十 is no number, so it stays unread
+                    if value := read(match):
+                        yield match.start(), match.end(), value
 
 
 def _lab(match: re.Match[str]) -> Range | None:

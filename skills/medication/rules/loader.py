@@ -25,7 +25,7 @@ from skills.medication.concepts import (
     Side,
 )
 
-BUILTIN = Path(__file__).with_name("knowledge")
+BUILTIN = Path(__file__).parents[1] / "knowledge"
 COLUMNS = {
     "classes": "name,parents,aliases,members",
     "ingredients": "name,english,classes,aliases,brands,route",

@@ -9,10 +9,10 @@ from engine.builtin.forwarding import find_colleague
 from engine.db import audit
 from engine.db.pool import Connection
 from engine.errors import UserError
-from engine.files.tables import fold
 from engine.people.staff import RECORDING_ROLES
 from engine.queues.outbox import FORWARD, Outgoing
-from engine.text.when import parse_day, parse_span, spell, split_clock
+from engine.text.dates import parse_day, parse_span, spell, split_clock
+from engine.text.folding import label_key
 from engine.turn import gate
 from engine.turn.tools import Receipt
 from engine.turn.turn import Turn
@@ -138,7 +138,9 @@ async def _visit_near(subject: Subject, day: date, name: str) -> Appointment:
     visits = await pending_visits(subject)
     if name:
         visits = [
-            visit for visit in visits if fold(name) in (fold(visit.window.plan.id), fold(visit.window.plan.label))
+            visit
+            for visit in visits
+            if label_key(name) in (label_key(visit.window.plan.id), label_key(visit.window.plan.label))
         ]
     if not visits:
         raise UserError(f"{subject.person.id} 没有待做的访视{name and f' {name}'}。{status_line(subject)}")

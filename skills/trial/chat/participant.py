@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from engine.files.tables import fold
-from engine.text.when import spell
+from engine.text.dates import spell
+from engine.text.folding import label_key
 from engine.turn.tools import Receipt
 from engine.turn.turn import Turn
 from skills.trial.chat.subjects import Id, Subject, find_subject
@@ -67,10 +67,12 @@ async def where_to_correct(
     view, person = await find_subject(turn, id)
     fields = view.study.fields
     mapped = {**fields.values, **{name: lab.field for name, lab in fields.labs.items()}}
-    name = next((name for name in mapped if fold(item) in (fold(name), fold(mapped[name]))), "")
-    wanted = fold(mapped[name].rpartition(".")[2] if name else item)
+    name = next((name for name in mapped if label_key(item) in (label_key(name), label_key(mapped[name]))), "")
+    wanted = label_key(mapped[name].rpartition(".")[2] if name else item)
     known = await turn.engine.db.fetchval("SELECT fields FROM trial_source WHERE study = $1", view.study.id)
-    places = [f"表单 {form} 的字段 {field}" for field, label, form in known if wanted in (fold(field), fold(label))]
+    places = [
+        f"表单 {form} 的字段 {field}" for field, label, form in known if wanted in (label_key(field), label_key(label))
+    ]
     place = "，或".join(places[:3]) or (f"“{mapped[name]}”一项" if name else "对应的记录")
     if latest := max(
         (lab for lab in person.labs if lab.name == name), key=lambda lab: lab.on or date.min, default=None

@@ -10,9 +10,10 @@ from pydantic import Field
 from engine.db.pool import transaction
 from engine.errors import UserError
 from engine.queues.outbox import Outgoing
+from engine.text.dates import parse_day
 from engine.text.folding import fold
-from engine.text.time_of_day import parse_time
-from engine.text.when import parse_day, parse_moment
+from engine.text.moments import parse_moment
+from engine.text.time_of_day import readings
 from engine.turn.skill import Prose, Reading
 from engine.turn.tools import Receipt
 from engine.turn.turn import Turn
@@ -20,8 +21,9 @@ from skills.medication.chat.intent import asks_about_safety
 from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Id, Mention, Subject, attend, choose, find_subject
 from skills.trial.safety import clocks, escalation
 from skills.trial.safety.clocks import Awareness, Clock
-from skills.trial.safety.noticing import LATELY, NAMED_AS_SUCH, Sign, signs
+from skills.trial.safety.noticing import NAMED_AS_SUCH, Sign, signs
 from skills.trial.store.view import View
+from skills.trial.study.seriousness import LATELY
 from skills.trial.wording import moment, title
 
 NAME = "trial.sae"
@@ -154,7 +156,7 @@ def _goes_on_about_them(before: str) -> bool:
 
 
 def _awareness(when: str, now: datetime) -> Awareness:
-    if parse_time(when) or re.search("前(?![天晚])|刚|现在", when):
+    if readings(when) or re.search("前(?![天晚])|刚|现在", when):
         aware = Awareness(parse_moment(when, now, past=True), "stated")
     else:
         aware = Awareness(datetime.combine(parse_day(when, now.date(), past=True), time(), now.tzinfo), "day")

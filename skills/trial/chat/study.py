@@ -12,7 +12,7 @@ from engine.errors import UserError
 from engine.files.tables import write_workbook
 from engine.people.staff import same_site
 from engine.queues.outbox import File
-from engine.text.when import Span, parse_span
+from engine.text.dates import Span, parse_span
 from engine.turn.tools import Receipt
 from engine.turn.turn import Turn
 from skills.trial.reports import figures, problems, weekly

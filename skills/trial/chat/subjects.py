@@ -1,7 +1,6 @@
 """Which participant is meant. Only those in the asker's reach exist, for matches and for suggestions alike."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
@@ -9,7 +8,8 @@ from pydantic import Field
 
 from engine.errors import UserError
 from engine.people.staff import Scope
-from engine.text.time_of_day import small_number
+from engine.text.folding import narrow
+from engine.text.numerals import whole_number
 from engine.turn.turn import Turn
 from skills.medication.skill import MedicationSkill
 from skills.trial.store.studies import spelling
@@ -58,14 +58,14 @@ class Mention(NamedTuple):
 
 
 def normal(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip()
+    return narrow(text).strip()
 
 
 def candidates(views: Sequence[View], code: str) -> list[Subject]:
     """An exact id is never ambiguous within its study. XL01/P005 names the study too."""
     study, _, rest = code.partition("/")
     if (spelt := _SPELT_OUT.match(f"{code}号")) and spelt[0] == code:
-        code = str(small_number(code))
+        code = str(whole_number(code))
     if named := [view for view in views if rest and view.study.id.casefold() == study.casefold()]:
         views, code = named, rest
     found = []

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from engine.text.when import Span, parse_span, spell
+from engine.text.dates import Span, parse_span, spell
 from engine.turn.tools import Receipt
 from engine.turn.turn import Turn
 from skills.trial.store.notes import Appointment, appointments, opens

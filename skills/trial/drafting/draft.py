@@ -1,15 +1,17 @@
 """A study file in the making, with what its author still has to decide."""
 
 import re
-import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 import tomli_w
 
+from engine.text.folding import narrow
+from engine.text.numerals import whole_number
+
 Table = dict[str, Any]
 
-_NUMERALS = {numeral: value for value, numeral in enumerate("一二三四五六七八九十", 1)} | {"两": 2}
 _NUMBER = r"(\d{1,4}|[一二两三四五六七八九十]{1,3})"
 _TIMES = (
     ("week", 1, rf"{_NUMBER}\s*(?:周|weeks?\b|w\b)|\b(?:week|wk|w)[ _]*(\d+)"),
@@ -52,23 +54,17 @@ class Draft:
 
 def timing_in(label: str) -> Table:
     """What a label such as V2（4周±3天） or Month 3 says of a visit's time and window."""
-    label = re.sub(r"\b(?:v|visit ?|访视)\d+|c\d+d\d+", " ", unicodedata.normalize("NFKC", label).casefold())
+    label = re.sub(r"\b(?:v|visit ?|访视)\d+|c\d+d\d+", " ", narrow(label).casefold())
     timing: Table = {}
     window = re.search(r"(±|\+/?-|\+)\s*(\d{1,3})\s*(周|w)?[天日a-z]*", label)
     label = label.replace(window[0], " ") if window else label
     for unit, factor, pattern in _TIMES:
         if match := re.search(pattern, label.replace("半年", "6月")):
-            timing[unit] = factor * _count(match[match.lastindex or 1])
+            with suppress(ValueError):  # 两三周 is left for the author to decide
+                timing[unit] = factor * whole_number(match[match.lastindex or 1])
             break
     if timing.get("day") == 0:
         timing = {"days_after": 0}
     if window:
         timing["after" if window[1] == "+" else "window"] = int(window[2]) * (7 if window[3] else 1)
     return timing
-
-
-def _count(text: str) -> int:
-    if text[-1].isdecimal():
-        return int(text)
-    tens, ten, units = text.rpartition("十")
-    return (_NUMERALS.get(tens, 1) * 10 if ten else 0) + _NUMERALS.get(units, 0)

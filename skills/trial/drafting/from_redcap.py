@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from skills.trial.drafting.draft import Draft, Table, timing_in
 from skills.trial.sources import words
 from skills.trial.sources.redcap.project import SITE, Project, Row, Variable, split_arm
+from skills.trial.study.seriousness import CRITERIA
 
 # Matched against "name label", with underscores as spaces.
 DATES = {
@@ -58,7 +59,7 @@ def draft_redcap(source: Table, project: Project, open_label: bool) -> Draft:
     _map_person(draft, others)
     if "term" in (mapped := _match(ADVERSE_EVENT, events)):
         flags = [v for v in events if v.kind in ("yesno", "radio", "truefalse") and v.name not in mapped.values()]
-        draft.fields["adverse_events"] = mapped | {"criteria": _match(dict(words.CRITERIA.items()), flags)}
+        draft.fields["adverse_events"] = mapped | {"criteria": _match(dict(CRITERIA.items()), flags)}
     else:
         draft.doubts.append("没有找到不良事件表单；不填 fields.adverse_events 就不会监测 SAE。")
     if "name" in (mapped := _match(MEDICATION, medications)):

@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.files.tables import fold, read_sheets
+from engine.files.tables import read_sheets
+from engine.text.folding import label_key
 from skills.trial.drafting.draft import Draft, Table, timing_in
 from skills.trial.drafting.from_redcap import draft_redcap
 from skills.trial.drafting.from_tracker import draft_tracker
@@ -42,11 +43,11 @@ def draft_study(location: str, token_env: str, open_label: bool) -> Draft:
 def _export_files(folder: Path) -> dict[str, str]:
     headers = {}
     for path in sorted(path for path in folder.iterdir() if path.suffix.lower() == ".csv"):
-        headers[path] = {fold(cell) for sheet in read_sheets(path) for row in sheet.rows[:1] for cell in row}
+        headers[path] = {label_key(cell) for sheet in read_sheets(path) for row in sheet.rows[:1] for cell in row}
     files: dict[str, str] = {}
     for role, columns in EXPORT_FILES:
         for path, header in headers.items():
-            if header.issuperset(map(fold, columns)):
+            if header.issuperset(map(label_key, columns)):
                 files.setdefault(role, str(path))
     exports = [path for path, header in headers.items() if any(column.endswith("complete") for column in header)]
     if "dictionary" not in files or len(exports) != 1:

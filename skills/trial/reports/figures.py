@@ -5,7 +5,7 @@ from collections import Counter
 from datetime import date, timedelta
 
 from engine.people.staff import ALL_SITES
-from engine.text.when import Span
+from engine.text.dates import Span
 from skills.trial.store.view import View
 from skills.trial.study.counts import enrolled_between, safety
 from skills.trial.study.records import ENROLLED, span

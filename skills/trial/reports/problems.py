@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from engine.text.when import Span
+from engine.text.dates import Span
 from engine.turn.turn import Turn
 from skills.trial.reports.alert import is_resting
 from skills.trial.reports.backlog import backlog

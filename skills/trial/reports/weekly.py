@@ -6,7 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from engine.people.staff import Scope
-from engine.text.when import Span
+from engine.text.dates import Span
 from engine.turn.turn import Turn
 from skills.trial.reports import chart, figures
 from skills.trial.reports.backlog import backlog

@@ -5,7 +5,7 @@ from datetime import date, timedelta
 from typing import NamedTuple, Self
 
 from engine.errors import UserError
-from engine.files.tables import fold
+from engine.text.folding import label_key
 from skills.medication.checker import CHECKER, Checker
 from skills.medication.concepts import ROUTE_NAMES
 from skills.medication.facts import Entity, Facts, Unknown
@@ -40,7 +40,9 @@ class ProtocolList:
         for entry, names in self._entries:
             drugs = [drug for drug in facts.drugs if not _excepted(entry, drug, route)]
             hits = [drug for drug in drugs if self._is_one_of(drug.name, names)]
-            if hits or (not names and fold(entry.name) in fold(written) and not _excepted(entry, None, route)):
+            if hits or (
+                not names and label_key(entry.name) in label_key(written) and not _excepted(entry, None, route)
+            ):
                 found.append(Match(entry, certain=not hits or not all(drug.uncertain for drug in hits)))
             else:
                 # A class that was named, or a misspelling, may stand for a prohibited drug.
@@ -83,7 +85,7 @@ class ProtocolList:
 
 def _excepted(entry: Prohibited, drug: Entity | None, route: str) -> bool:
     routes = {route, drug.route, ROUTE_NAMES.get(drug.route, "")} if drug else {route}
-    return any(fold(allowed) in map(fold, filter(None, routes)) for allowed in entry.except_routes)
+    return any(label_key(allowed) in map(label_key, filter(None, routes)) for allowed in entry.except_routes)
 
 
 def _taken_while_prohibited(entry: Prohibited, drug: Medication, person: Participant) -> bool | None:

@@ -1,7 +1,6 @@
 """Turns a source's cells into participants, one cell at a time, so that a bad cell costs only itself."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date
@@ -9,9 +8,9 @@ from typing import NamedTuple, TypeVar
 
 from engine.clock import Clock
 from engine.errors import UserError
-from engine.files.tables import fold
 from engine.masking.identifiers import find_identifiers
 from engine.masking.names import find_names
+from engine.text.folding import label_key, narrow
 from skills.trial.sources import words
 from skills.trial.sources.dates import Unreadable, read_date, read_partial, split_time
 from skills.trial.study.config import DateOrder, Study
@@ -27,6 +26,7 @@ from skills.trial.study.records import (
     Unread,
 )
 from skills.trial.study.rules import check_rules
+from skills.trial.study.seriousness import CRITERIA, criteria_in
 
 T = TypeVar("T")
 
@@ -51,7 +51,7 @@ class Builder:
         self.snapshot = Snapshot([])
         self.today = Clock().now().date()
         self._scrubbed: dict[str, str] = {}
-        self._statuses = {fold(word): status for word, status in study.fields.statuses.items()}
+        self._statuses = {label_key(word): status for word, status in study.fields.statuses.items()}
         self._names: list[str] = []
         self._id_lengths: set[int] = set()
         telling = [name for name in arm_names if len(name.encode()) > 3]  # not "A" or "1", which are everywhere
@@ -70,11 +70,11 @@ class Builder:
             elif kind == "dates":
                 if day := self.date(person, cell):
                     person.dates[name] = day
-                elif fold(cell.text) not in words.NOTHING | {"nd"}:
+                elif label_key(cell.text) not in words.NOTHING | {"nd"}:
                     person.unread_dates.append(name)
             elif kind == "values":
                 person.values[name] = self.text(cell)
-            elif kind == "aliases" and fold(cell.text) not in words.NOTHING:
+            elif kind == "aliases" and label_key(cell.text) not in words.NOTHING:
                 person.aliases.append(cell.text)
         if "arm" in row and not self.study.blinded:
             person.arm = row["arm"].text
@@ -87,7 +87,7 @@ class Builder:
         """The adverse event, medication, history and lab results that one row holds."""
         if self._has_event(row):
             person.adverse_events.append(self._event(person, row, key))
-        if (name := self.text(row.get("medications.name"))) and fold(name) not in words.NONE:
+        if (name := self.text(row.get("medications.name"))) and label_key(name) not in words.NONE:
             medication = Medication(
                 name,
                 self.text(row.get("medications.ingredient")),
@@ -99,7 +99,7 @@ class Builder:
             person.medications.append(medication)
         for role, cell in row.items():
             kind, _, name = role.partition(".")
-            if kind == "history" and (text := self.text(cell)) and fold(text) not in words.NONE:
+            if kind == "history" and (text := self.text(cell)) and label_key(text) not in words.NONE:
                 person.history.append(text)
             elif kind == "labs" and (text := self.text(cell)):
                 lab, held = self.study.fields.labs[name], person.visits.get(visit)
@@ -122,14 +122,14 @@ class Builder:
         for name in self._names:
             text = text.replace(name, STRUCK)
         if text not in self._scrubbed:
-            self._scrubbed[text] = "" if fold(text) in words.NOTHING else self._scrub(text)
+            self._scrubbed[text] = "" if label_key(text) in words.NOTHING else self._scrub(text)
         return self._scrubbed[text]
 
     def date(self, person: Participant, cell: Cell | None) -> date | None:
         return self.read(person, cell, lambda text: read_date(text, self.order))
 
     def partial(self, person: Participant, cell: Cell | None) -> str:
-        if cell and fold(cell.text) in words.ONGOING:
+        if cell and label_key(cell.text) in words.ONGOING:
             return ""
         return self.read(person, cell, lambda text: read_partial(text, self.order)) or ""
 
@@ -140,7 +140,7 @@ class Builder:
         try:
             return reader(cell.text)
         except Unreadable as error:
-            if fold(cell.text) not in words.NOTHING | words.UNKNOWN:
+            if label_key(cell.text) not in words.NOTHING | words.UNKNOWN:
                 self.unread(person.id, cell, str(error))
             return None
 
@@ -148,7 +148,7 @@ class Builder:
         self.snapshot.unread.append(Unread(cell.where, self.text(cell)[:40], reason, subject))
 
     def _scrub(self, text: str) -> str:
-        text = " ".join(unicodedata.normalize("NFKC", text[: MAX_TEXT * 2]).split())
+        text = " ".join(narrow(text[: MAX_TEXT * 2]).split())
         # A guess at a name could strike 黄连素, and a medication that is lost cannot be checked.
         found = {text[hit.start : hit.end] for hit in (*find_identifiers(text), *find_names(text)) if not hit.guess}
         for identifier in sorted(found, key=len, reverse=True):
@@ -158,8 +158,8 @@ class Builder:
     def _word(self, person: Participant, cell: Cell | None, meanings: Mapping[str, T], reason: str) -> T | None:
         def look_up(text: str) -> T:
             for word in (text, *re.split(r"[\s(（]", text)):  # the second is for bilingual labels: 是 Yes
-                if fold(word) in meanings:
-                    return meanings[fold(word)]
+                if label_key(word) in meanings:
+                    return meanings[label_key(word)]
             raise Unreadable(reason)
 
         return self.read(person, cell, look_up)
@@ -209,18 +209,19 @@ class Builder:
             person.status_date, person.reason = left_on, reason or self.text(cell)
 
     def _status(self, text: str, code: str) -> Status | None:
-        status = self._statuses.get(fold(code or text)) or self._statuses.get(fold(text)) or words.status_of(text)
-        if status is None and words.FLAGS.get(fold(text)) is not False:
+        status = self._statuses.get(label_key(code or text)) or self._statuses.get(label_key(text))
+        status = status or words.status_of(text)
+        if status is None and words.FLAGS.get(label_key(text)) is not False:
             raise Unreadable("状态无法识别，仍会提醒；可在 fields.statuses 中说明")
         return status
 
     def _has_event(self, row: Row) -> bool:
         term = row.get("adverse_events.term")
-        if term and fold(term.text) not in words.NONE | words.NOTHING:
+        if term and label_key(term.text) not in words.NONE | words.NOTHING:
             return True
         # A serious event counts even before anyone has named it.
         alarms = (cell for role, cell in row.items() if role.startswith(("criteria.", "adverse_events.serious")))
-        return any(words.FLAGS.get(fold(cell.text)) or words.criteria_in(cell.text) for cell in alarms)
+        return any(words.FLAGS.get(label_key(cell.text)) or criteria_in(cell.text) for cell in alarms)
 
     def _event(self, person: Participant, row: Row, key: str) -> AdverseEvent:
         def flag(role: str) -> bool | None:
@@ -233,9 +234,9 @@ class Builder:
         term = self.text(row.get("adverse_events.term")) or "（未填名称）"
         start = self.partial(person, row.get("adverse_events.start"))
         outcome = self.text(row.get("adverse_events.outcome"))
-        named = words.criteria_in(self.text(row.get("adverse_events.seriousness")))
-        named |= words.criteria_in(outcome) & {"death"}
-        criteria = [criterion for criterion in words.CRITERIA if flag(f"criteria.{criterion}") or criterion in named]
+        named = criteria_in(self.text(row.get("adverse_events.seriousness")))
+        named |= criteria_in(outcome) & {"death"}
+        criteria = [criterion for criterion in CRITERIA if flag(f"criteria.{criterion}") or criterion in named]
         return AdverseEvent(
             key or f"{term}@{start}",
             term,
@@ -251,7 +252,7 @@ class Builder:
 
 
 def _years(text: str) -> int:
-    match = re.fullmatch(r"(\d{1,3})(?:[.,]\d+)? ?(?:岁|周岁|y|years)?", unicodedata.normalize("NFKC", text))
+    match = re.fullmatch(r"(\d{1,3})(?:[.,]\d+)? ?(?:岁|周岁|y|years)?", narrow(text))
     if not match or int(match[1]) > 130:
         raise Unreadable("年龄无法识别")
     return int(match[1])

@@ -1,11 +1,11 @@
 """Dates as people and spreadsheets write them. What could mean two days is refused, never guessed."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, timedelta
 
+from engine.text.folding import narrow
 from skills.trial.study.config import DateOrder
 from skills.trial.study.records import PartialDate
 
@@ -63,7 +63,7 @@ def read_partial(text: str, order: DateOrder | None = None) -> PartialDate:
 
 def split_time(text: str) -> tuple[str, str]:
     """A cell's date as written, and its time as HH:MM[:SS] or blank."""
-    text = _WEEKDAY.sub("", unicodedata.normalize("NFKC", text[:100]).casefold()).strip(" '")
+    text = _WEEKDAY.sub("", narrow(text[:100]).casefold()).strip(" '")
     if not (match := _TIME.search(text)):
         return text, ""
     hour, half = int(match[2]), match[1] or match[5]

@@ -6,7 +6,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.files.tables import fold, read_records
+from engine.files.tables import read_records
+from engine.text.folding import label_key
 from skills.trial.sources import words
 from skills.trial.sources.builder import Builder, Cell, Row
 from skills.trial.sources.dates import infer_order
@@ -72,7 +73,7 @@ def read_sdtm(study: Study, source: Sdtm) -> Snapshot:
             raise UserError(f"{name.upper()} 中有 {len(strangers)} 人不在 DM 中，数据不完整")
     arms = {row["arm"].text for rows in domains["dm"].values() for row in rows if "arm" in row}
     order = infer_order(row["date"].text for rows in domains["sv"].values() for row in rows if "date" in row)
-    builder = Builder(study, order, (arm for arm in arms if fold(arm) not in NOT_ARMS))
+    builder = Builder(study, order, (arm for arm in arms if label_key(arm) not in NOT_ARMS))
     visits = {visit_key(name): plan.id for plan in study.plans.values() for name in plan.source or [plan.id]}
     for subject, (demographics, *again) in domains["dm"].items():
         if again:
@@ -120,7 +121,7 @@ def visit_key(text: str) -> str:
     return (
         f"{float(text.replace(',', '.')):g}"
         if re.fullmatch(r"(?i)-?[0-9]+([.,][0-9]+)?(e[+-]?[0-9]+)?", text)
-        else fold(text)
+        else label_key(text)
     )
 
 
@@ -139,7 +140,7 @@ def _rows(source: Sdtm, name: str) -> dict[str, list[dict[str, Cell]]]:
 
 
 def _word(row: Row, role: str) -> str:
-    return fold(row[role].text) if role in row else ""
+    return label_key(row[role].text) if role in row else ""
 
 
 def _add_visit(builder: Builder, person: Participant, row: Row, visits: Mapping[str, str]) -> None:
@@ -184,6 +185,6 @@ def _completed(study: Study, row: dict[str, Cell]) -> Row:
     if (dose := row.get("medications.dose")) and "unit" in row:
         row["medications.dose"] = dose._replace(text=f"{dose.text} {row['unit'].text}")
     for name, lab in study.fields.labs.items():
-        if _word(row, "test") == fold(lab.field) and "result" in row:
+        if _word(row, "test") == label_key(lab.field) and "result" in row:
             row |= {f"labs.{name}": row["result"], f"lab_dates.{name}": row.get("date", Cell("", ""))}
     return row

@@ -1,21 +1,20 @@
-"""The words that sources use for yes and no, sex, status and seriousness, and for what must not be kept."""
+"""The words that sources use for yes and no, sex and status, and for what must not be kept."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from typing import Literal, TypeVar
 
-from engine.files.tables import fold
-from skills.trial.study.records import Criterion, Status
+from engine.text.folding import label_key, narrow
+from skills.trial.study.records import Status
 
 T = TypeVar("T")
 
 
 def by_word(words: Mapping[T, str]) -> dict[str, T]:
-    return {fold(word): meaning for meaning, listed in words.items() for word in listed.split("|")}
+    return {label_key(word): meaning for meaning, listed in words.items() for word in listed.split("|")}
 
 
-NOTHING = {fold(word) for word in ("-", "/", "\\", "—", "——", "–", ".", "na", "n/a", "#n/a", "null", "nan")}
+NOTHING = {label_key(word) for word in ("-", "/", "\\", "—", "——", "–", ".", "na", "n/a", "#n/a", "null", "nan")}
 UNKNOWN = {"nk", "uk", "unk", "u", "unknown", "nd", "不详", "未知"}
 ONGOING = {"持续", "持续中", "至今", "继续", "仍在使用", "长期", "未结束", "ongoing"}
 NONE = {"无", "否", "没有", "none", "no"}
@@ -35,14 +34,6 @@ _STATUSES: dict[Status, str] = {
     "died": "死亡|去世|death|died|dead",
 }
 STATUSES = by_word(_STATUSES)
-CRITERIA: dict[Criterion, str] = {
-    "death": "死亡|致死|去世|death|fatal|died",
-    "life_threatening": "危及生命|威胁生命|life.?threatening",
-    "hospitalisation": "住院|入院|hospitali[sz]",
-    "disability": "残疾|致残|功能丧失|disab",
-    "birth_defect": "先天|畸形|出生缺陷|congenital|birth defect",
-    "other": "重要的?医学事件|medically important|important medical",
-}
 
 ARM_FIELDS = {"arm", "group", "treatment", "allocation", "rand_group", "rand_arm", "treatment_group", "study_arm"}
 IDENTIFYING = re.compile(
@@ -61,11 +52,6 @@ ALLOCATING = re.compile(
 
 def status_of(text: str) -> Status | None:
     """Reads 已脱落（搬家） but not 拟退出 or 完成V2: a wrong exit would silence someone's reminders."""
-    text = unicodedata.normalize("NFKC", text)
+    text = narrow(text)
     head = re.split(r"[(,;:。]|\s*(?=20\d\d)", text, maxsplit=1)[0]
-    return STATUSES.get(fold(head).removeprefix("已"))
-
-
-def criteria_in(text: str) -> set[Criterion]:
-    affirmed = re.sub(r"(?:未|无|非|不|\bno[nt]?\b)[^,;、，；]*", "", text, flags=re.IGNORECASE)
-    return {criterion for criterion, pattern in CRITERIA.items() if re.search(pattern, affirmed, re.IGNORECASE)}
+    return STATUSES.get(label_key(head).removeprefix("已"))

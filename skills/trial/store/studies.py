@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from pathlib import Path
 from engine.db.pool import Pool
 from engine.errors import UserError
 from engine.people.staff import STUDY_ROLES, Caller
-from engine.text.folding import fold
+from engine.text.folding import fold, narrow
 from engine.turn.core import Engine
 from engine.turn.skill import Skill
 from skills.trial.settings import TrialSettings
@@ -26,7 +25,7 @@ _CODE = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z0-9_-]{0,40}[0-9]{9})[A-Za-z0-9]+
 
 def spelling(code: str) -> str:
     """A participant's code without the width, case, marks and leading zeros that people vary: Ｐ-005 is P5."""
-    parts = re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", code).upper())
+    parts = re.findall(r"\d+|[^\W\d_]+", narrow(code).upper())
     return "-".join(part.lstrip("0") or "0" if part.isdecimal() else part for part in parts)
 
 

@@ -22,8 +22,9 @@ from pydantic import (
 
 from engine.definitions.logic import check_rule
 from engine.errors import UserError
-from engine.files.tables import fold, read_text
+from engine.files.tables import read_text
 from engine.settings import Section
+from engine.text.folding import label_key
 from skills.trial.study.fields import Fields, Names
 from skills.trial.study.records import ENROLLED
 
@@ -242,7 +243,7 @@ class Study(Section):
 
     @cached_property
     def _site_ids(self) -> dict[str, str]:
-        return {fold(name).lstrip("0"): s.id for s in self.sites for name in (s.id, s.name, *s.source) if name}
+        return {label_key(name).lstrip("0"): s.id for s in self.sites for name in (s.id, s.name, *s.source) if name}
 
     def with_data_in(self, folder: Path) -> "Study":
         """The same study with its source's files in another folder. A tracker may be named itself."""
@@ -254,7 +255,7 @@ class Study(Section):
 
     def site_id(self, written: str) -> str:
         """The site that the data or a person calls `written`; unlisted sites keep their spelling."""
-        return written and self._site_ids.get(fold(written).lstrip("0"), written)
+        return written and self._site_ids.get(label_key(written).lstrip("0"), written)
 
 
 def load_study(path: Path) -> Study:

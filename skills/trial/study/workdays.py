@@ -1,27 +1,17 @@
 """China's working days, with 调休 and the clinic's own exceptions. They never move a window."""
 
 from datetime import date, timedelta
-from functools import cache
 
+from engine.text.state_calendar import is_state_working_day, state_year
 from skills.trial.study.config import Calendar
 
 DAY = timedelta(days=1)
 
 
-@cache
-def _state_calendar(year: int) -> tuple[frozenset[date], frozenset[date]]:
-    """A year's holidays, and the weekend days that are worked in exchange."""
-    import holidays
-
-    days = holidays.country_holidays("CN", years=year)
-    return frozenset(days), frozenset(day for day in days.weekend_workdays if day.year == year)
-
-
 def is_working_day(day: date, clinic: Calendar) -> bool:
     if day in clinic.working or day in clinic.closed:
         return day in clinic.working
-    off, worked = _state_calendar(day.year)
-    return day in worked or (day.weekday() < 5 and day not in off)
+    return is_state_working_day(day)
 
 
 def next_working_day(day: date, clinic: Calendar) -> date:
@@ -39,6 +29,6 @@ def working_days(first: date, last: date, clinic: Calendar) -> list[date]:
 
 def calendar_warning(year: int, clinic: Calendar) -> str:
     """What to tell people when a year's 调休 is not on file; blank when it is."""
-    if _state_calendar(year)[1] or any(day.year == year for day in clinic.working):
+    if state_year(year).worked_weekends or any(day.year == year for day in clinic.working):
         return ""
     return f"{year}年的调休安排尚未收录，工作日按周末和法定节日估算"

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine.text.when import parse_day, parse_moment, parse_span
+from engine.text.dates import parse_day, parse_span
+from engine.text.moments import parse_moment
 from tests.support.deployment import eventually, person
 from tests.support.fakes.model import call
 

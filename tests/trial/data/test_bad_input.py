@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from engine.errors import UserError
 from engine.files.tables import parse_sheets
-from engine.text.when import parse_moment, parse_span
+from engine.text.dates import parse_span
+from engine.text.moments import parse_moment
 from skills.trial.sources.redcap.branching import Unsupported, parse
 from skills.trial.sources.redcap.functions import FUNCTIONS
 from skills.trial.sources.xport import read_xport

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from engine.errors import UserError
-from engine.files.tables import HEADER_SEARCH_ROWS, fold, read_records, read_sheets
+from engine.files.tables import HEADER_SEARCH_ROWS, read_records, read_sheets
+from engine.text.folding import label_key
 from skills.trial.sources.redcap import resaved
 from skills.trial.sources.redcap.project import (
     EVENT,
@@ -79,10 +80,10 @@ def _read_rows(path: Path, variables: dict[str, Variable]) -> tuple[set[str], li
     id_field = next(iter(variables))
     names = [EVENT, INSTRUMENT, INSTANCE, SITE, *(f"{variable.form}_complete" for variable in variables.values())]
     names += [column for variable in variables.values() for column in variable.columns]
-    spellings = {fold(name): name for name in names} | {name: name for name in names}
+    spellings = {label_key(name): name for name in names} | {name: name for name in names}
     for sheet in read_sheets(path):
         for top, cells in enumerate(sheet.rows[:HEADER_SEARCH_ROWS]):
-            header = [spellings.get(cell.lower()) or spellings.get(fold(cell)) or cell.lower() for cell in cells]
+            header = [spellings.get(cell.lower()) or spellings.get(label_key(cell)) or cell.lower() for cell in cells]
             if id_field not in header:
                 continue
             if repeated := [name for name, count in Counter(header).items() if count > 1 and name in spellings]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from engine.errors import UserError
-from engine.files.tables import fold
+from engine.text.folding import label_key
 from skills.trial.sources.builder import Builder, Cell
 from skills.trial.sources.redcap.blinding import hidden_variables, public_events
 from skills.trial.sources.redcap.checks import Checker
@@ -210,11 +210,11 @@ class Reader:
         by_event: dict[str, list[Row]] = {}
         for row in rows:
             name = self._first(person.id, [row], self.roles.get("visit_name", []))
-            for key in {fold(name.text), fold(name.code)} if name else [row.get(EVENT, "")]:
+            for key in {label_key(name.text), label_key(name.code)} if name else [row.get(EVENT, "")]:
                 by_event.setdefault(key, []).append(row)
         used = set[int]()
         for plan, events, dates in self.plans:
-            keys = map(fold, plan.source or {plan.id, plan.label}) if "visit_name" in self.roles else events
+            keys = map(label_key, plan.source or {plan.id, plan.label}) if "visit_name" in self.roles else events
             if own := [row for key in keys for row in by_event.get(key, [])]:
                 used.update(map(id, own))
                 self._add_visit(person, plan, own, dates)
@@ -232,7 +232,7 @@ class Reader:
         forms = [(row, form) for row in rows for form in project.forms_of(row)]
         dated = {project.variables[name].form for _, name in dates if name in project.variables}
         done = None if shared_row else self._first(person.id, rows, self.roles.get("visit_done", []))
-        if done and FLAGS.get(fold(done.text)) is False:
+        if done and FLAGS.get(label_key(done.text)) is False:
             visit.actual, visit.mark = None, "not_done"
         elif cell and not visit.actual:
             visit.mark = "unread"

@@ -4,11 +4,11 @@ It respells all of them. One stray value was typed so, and is left for the check
 """
 
 import re
-import unicodedata
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 from engine.errors import UserError
+from engine.text.folding import narrow
 from skills.trial.sources.dates import Ambiguous, Unreadable, infer_order, read_date, split_time
 from skills.trial.sources.redcap.project import INSTANCE, Row, Variable
 from skills.trial.study.config import DateOrder
@@ -46,10 +46,10 @@ def restore_numbers(rows: list[Row], variables: Variables) -> None:
             whole += variable.columns
     for row, name in _cells(rows, whole):
         if not row[name].isascii() or "." in row[name]:
-            row[name] = re.sub(r"^(-?\d+)\.0+$", r"\1", unicodedata.normalize("NFKC", row[name]))
+            row[name] = re.sub(r"^(-?\d+)\.0+$", r"\1", narrow(row[name]))
     decimals = _cells(rows, (name for name, variable in variables.items() if _is_decimal(variable)))
     for row, name in decimals:
-        row[name] = unicodedata.normalize("NFKC", row[name])
+        row[name] = narrow(row[name])
     texts = {row[name] for row, name in decimals}
     commas = [text for text in texts if WITH_COMMA.fullmatch(text) and not MAY_BE_THOUSANDS.fullmatch(text)]
     if len(commas) > 1 and not any(map(WITH_POINT.fullmatch, texts)):

@@ -1,11 +1,10 @@
 """What a tracker's headings mean."""
 
 import re
-import unicodedata
 from functools import lru_cache
 from typing import Literal
 
-from engine.files.tables import fold
+from engine.text.folding import label_key, narrow
 
 Kind = Literal["planned", "booked", "actual", "unclear"]
 
@@ -82,8 +81,8 @@ _VISIT = re.compile(
 @lru_cache(maxsize=4096)
 def key(heading: str) -> str:
     """A heading without its remark in brackets, and with 时间 as 日期."""
-    heading = re.sub(r"\([^()]*\)", "", unicodedata.normalize("NFKC", heading[:200]))
-    return fold(heading).replace("时间", "日期").rstrip(".")
+    heading = re.sub(r"\([^()]*\)", "", narrow(heading[:200]))
+    return label_key(heading).replace("时间", "日期").rstrip(".")
 
 
 def role_of(heading: str, roles: dict[str, str]) -> tuple[str, int] | None:
@@ -99,7 +98,7 @@ def role_of(heading: str, roles: dict[str, str]) -> tuple[str, int] | None:
 
 def split_visit(heading: str) -> tuple[str, Kind]:
     """访视2（4周）实际日期 is ("v2", "actual")."""
-    plain = unicodedata.normalize("NFKC", heading).casefold()
+    plain = narrow(heading).casefold()
     found = [kind for kind, pattern in KINDS.items() if re.search(pattern, plain)]
     label = re.sub(r"(?:访视|随访|visit)(?=\d)", "v", key(heading))
     label = re.sub("|".join([*KINDS.values(), "访视|随访|复查|复诊|日期|visit|date"]), "", label)

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from engine.errors import UserError
-from engine.files.tables import HEADER_SEARCH_ROWS, Sheet, fold
+from engine.files.tables import HEADER_SEARCH_ROWS, Sheet
+from engine.text.folding import label_key
 from skills.trial.sources.tracker import headings
 from skills.trial.sources.tracker.headings import Kind
 from skills.trial.sources.words import ALLOCATING, IDENTIFYING
@@ -74,21 +75,21 @@ def visit_ids(study: Study) -> dict[str, str]:
 
 
 def _title(study: Study, name: str) -> str:
-    named = any(fold(word) in fold(name) for word in study.blinding.words)
+    named = any(label_key(word) in label_key(name) for word in study.blinding.words)
     telling = named or ALLOCATING.search(name) or re.search("(?<![入在出])组", name)
     return "" if study.blinded and telling else name
 
 
 def _names_ids(study: Study, heading: str) -> bool:
     role = headings.role_of(heading, headings.EVERY_SHEET)
-    return fold(heading) == fold(study.fields.id) or (role is not None and role[0] in ("id", "aliases.0"))
+    return label_key(heading) == label_key(study.fields.id) or (role is not None and role[0] in ("id", "aliases.0"))
 
 
 def _is_known(study: Study, heading: str) -> bool:
-    mapped = {fold(name) for names in study.fields.roles().values() for name in names}
+    mapped = {label_key(name) for names in study.fields.roles().values() for name in names}
     every = (headings.EVERY_SHEET, headings.ROSTER, headings.ADVERSE_EVENTS, headings.MEDICATIONS)
     known = any(role[0] not in ("id", "site") for roles in every if (role := headings.role_of(heading, roles)))
-    return known or fold(heading) in mapped or _is_visit(study, heading) or _is_kind(heading)
+    return known or label_key(heading) in mapped or _is_visit(study, heading) or _is_kind(heading)
 
 
 def _is_visit(study: Study, heading: str) -> bool:
@@ -124,7 +125,7 @@ def _header(study: Study, rows: list[list[str]], top: int, id_place: int) -> tup
 
 
 def _assign(study: Study, layout: Layout) -> None:
-    places = {fold(heading): place for place, heading in enumerate(layout.headings) if heading}
+    places = {label_key(heading): place for place, heading in enumerate(layout.headings) if heading}
     layout.visits = list(_visit_columns(study, layout))
     guessed = _guess(layout, headings.EVERY_SHEET | headings.ROSTER)
     if not layout.visits and not any(role.startswith("dates.") for role in guessed):
@@ -133,14 +134,14 @@ def _assign(study: Study, layout: Layout) -> None:
             (headings.MEDICATIONS, "medications.name"),
         ):
             own = _guess(layout, headings.EVERY_SHEET | table)
-            mapped = any(fold(heading) in places for heading in study.fields.roles().get(name, []))
+            mapped = any(label_key(heading) in places for heading in study.fields.roles().get(name, []))
             if (name in own or mapped) and layout.roster:
                 guessed, layout.roster = own, False
     configured = {
-        role: places[fold(name)]
+        role: places[label_key(name)]
         for role, names in study.fields.roles().items()
         for name in names
-        if fold(name) in places
+        if label_key(name) in places
     }
     layout.configured |= set(configured.values())
     roles = {role: place for role, place in guessed.items() if place not in layout.configured} | configured
@@ -166,9 +167,8 @@ def _guess(layout: Layout, table: dict[str, str]) -> dict[str, int]:
 def _tells(study: Study, role: str, heading: str) -> bool:
     """Whether reading the column would reveal who someone is or, in a blinded study, their treatment."""
     optional = role.startswith(DROPPED_IF_TELLING)
-    hidden = (
-        role == "arm" or fold(heading) in map(fold, study.blinding.hide) or (optional and ALLOCATING.search(heading))
-    )
+    listed = label_key(heading) in map(label_key, study.blinding.hide)
+    hidden = role == "arm" or listed or (optional and ALLOCATING.search(heading))
     return bool((study.blinded and hidden) or (optional and IDENTIFYING.search(heading)))
 
 
@@ -176,12 +176,12 @@ def _visit_columns(study: Study, layout: Layout) -> Iterator[VisitColumn]:
     visits, seen = visit_ids(study), set()
     stated: dict[str, tuple[str, Kind]] = {}
     for plan in study.plans.values():
-        stated |= {fold(plan.date_field): (plan.id, "actual"), fold(plan.planned_field): (plan.id, "planned")}
+        stated |= {label_key(plan.date_field): (plan.id, "actual"), label_key(plan.planned_field): (plan.id, "planned")}
     for place, heading in enumerate(layout.headings):
         label, kind = headings.split_visit(heading)
         visit = visits.get(label) or visits.get(headings.visit_code(label), "")
-        if heading and fold(heading) in stated:
-            visit, kind = stated[fold(heading)]
+        if heading and label_key(heading) in stated:
+            visit, kind = stated[label_key(heading)]
             label = label or visit
             layout.configured.add(place)
         elif not (visit or headings.looks_like_visit(label) or _is_kind(heading)):

@@ -1,14 +1,14 @@
 """From a tracker's sheets to participants. Someone may have a row on several sheets."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 
 from engine.errors import UserError
-from engine.files.tables import fold, parse_sheets, read_bytes
+from engine.files.tables import parse_sheets, read_bytes
+from engine.text.folding import label_key, narrow
 from skills.trial.sources import words
 from skills.trial.sources.builder import Builder, Cell
 from skills.trial.sources.dates import Unreadable, infer_order, read_date
@@ -116,9 +116,9 @@ class Reader:
 
     def _verify_columns(self) -> None:
         """Without its column, every participant's visit would look overdue, or none would."""
-        present = {fold(heading) for layout in self.layouts for heading in layout.headings}
+        present = {label_key(heading) for layout in self.layouts for heading in layout.headings}
         for role, names in self.study.fields.roles().items():
-            if names and present.isdisjoint(map(fold, names)):
+            if names and present.isdisjoint(map(label_key, names)):
                 raise UserError(f"{self.name}: 没有 fields.{role} 所写的「{names[0]}」列")
         roles = {role for layout in self.layouts for role in layout.roles}
         columns = [column for layout in self.layouts for column in layout.visits]
@@ -150,9 +150,9 @@ class Reader:
                 continue
             if not layout.sheet.name and any(line.texts[len(layout.headings) :]):
                 raise UserError(f"{self.name} 第{number + 1}行: 单元格比表头多，含分隔符的内容请加引号")
-            written = unicodedata.normalize("NFKC", line.text(line.id_place)).replace(" ", "").lstrip("'")
+            written = narrow(line.text(line.id_place)).replace(" ", "").lstrip("'")
             filled = any(map(line.text, telling))
-            if ID.fullmatch(written) and fold(written) not in words.NOTHING:
+            if ID.fullmatch(written) and label_key(written) not in words.NOTHING:
                 if filled or any(map(line.text, named)):  # else a number printed ahead, for nobody yet
                     yield re.sub(r"^(\d+)\.0$", r"\1", written), line
             elif filled:
@@ -215,8 +215,8 @@ class Reader:
         try:
             kind, day = self._entry(text, column.kind, near)
         except Unreadable as error:
-            if column.kind == "actual" and fold(text) in MARKS:
-                visit.mark = MARKS[fold(text)]
+            if column.kind == "actual" and label_key(text) in MARKS:
+                visit.mark = MARKS[label_key(text)]
             elif not _says_nothing(text, person) and not (column.kind == "planned" and plan.is_timed):
                 self.builder.unread(person.id, line.cell(column.place), str(error))
                 visit.mark = "unread" if column.kind == "actual" else visit.mark
@@ -231,7 +231,7 @@ class Reader:
         try:
             day = read_date(text, self.builder.order, near)
         except Unreadable:
-            match = REMARKED.fullmatch(" ".join(unicodedata.normalize("NFKC", text[:60]).split()))
+            match = REMARKED.fullmatch(" ".join(narrow(text[:60]).split()))
             if not match:
                 raise
             day = read_date(match[2], self.builder.order, near)
@@ -258,7 +258,7 @@ class Reader:
 def _says_nothing(text: str, person: Participant) -> bool:
     """Also true of 脱落 written across the visits that someone who left will not have."""
     return (
-        fold(text) in words.NOTHING
-        or MARKS.get(fold(text)) == ""
+        label_key(text) in words.NOTHING
+        or MARKS.get(label_key(text)) == ""
         or (person.exited and words.status_of(text) is not None)
     )

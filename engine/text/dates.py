@@ -2,21 +2,19 @@
 
 import calendar
 import re
-import unicodedata
 from collections.abc import Callable
-from datetime import date, datetime, timedelta
-from functools import cache
-from typing import TYPE_CHECKING, NamedTuple
+from datetime import date, timedelta
+from typing import NamedTuple
 
 from engine.clock import weekday
 from engine.errors import UserError
-from engine.text.time_of_day import NUMBER, PERIODS, TIME_OF_DAY, parse_time, small_number
-
-if TYPE_CHECKING:
-    from holidays import HolidayBase
+from engine.text.folding import fold
+from engine.text.numerals import NUMERALS, number_range, whole_number
+from engine.text.state_calendar import is_state_working_day, state_year
+from engine.text.time_of_day import NUMBER, PERIODS, TIME_OF_DAY
 
 MAX_CHARS = 60
-_COUNT = rf"\d{{1,3}}|{NUMBER}"
+COUNT = rf"(?:\d{{1,3}}(?:\.\d)?|[{NUMERALS}]{{1,5}})(?:[-~到至](?:{NUMBER}))?"
 _WEEK = "(?:周|星期|礼拜)"
 _SHIFT = "上上|下下|上|下|这|本"
 _SHIFTS = {"上上": -2, "上": -1, "这": 0, "本": 0, "下": 1, "下下": 2, "去年": -1, "今年": 0, "明年": 1}
@@ -24,9 +22,12 @@ _NAMED_DAYS = {"大前": -3, "前": -2, "昨": -1, "今": 0, "明": 1, "后": 2,
 _HOLIDAYS = {"过年": "春节", "五一": "劳动节", "十一": "国庆节", "元旦": "元旦"}
 _HOLIDAYS |= {name: name.removesuffix("节") + "节" for name in ("春节", "清明", "劳动节", "端午", "中秋", "国庆")}
 _SHORTHAND = re.compile("([今明昨前])(?=[早晚夜])")
-_UNAMBIGUOUS = rf"{PERIODS}|[0零]|\d+:"  # a time that says which half of the day
-_CLOCK = re.compile(rf"(?:{TIME_OF_DAY}|{PERIODS})(?:左右|多)?$")
-_CLOCK_AFTER_A_DATE = re.compile(rf"(.*(?:{_WEEK}[一二三四五六日天1-7]|\d[ T]))\s*(.*[点时:].*)")
+_MONTH_END = re.compile("月份?的?(?:月?[底末]|最后一天)")
+_LUNAR_MONTHS = {"正": "1", "冬": "11", "腊": "12"}
+_FROM = rf"(?:{TIME_OF_DAY}|(?:{PERIODS})?(?<![-\d周期拜])(?:{NUMBER})(?=.(?:{NUMBER})点))[-~到至]"  # 2点到3点, 2-3点
+_CLOCK = re.compile(rf"(?:(?:{_FROM})?{TIME_OF_DAY}|{PERIODS})(?:左右|多|之间)?$")
+_CLOCK_AFTER_A_DATE = re.compile(rf"(.*(?:{_WEEK}[一二三四五六日天1-7]|\d[ t]))\s*(.*[点时:].*)")
+_WEEKDAY = f"(?:{_SHIFT})??个?{_WEEK}([一二三四五六日天])"
 
 
 class Span(NamedTuple):
@@ -42,7 +43,7 @@ class Span(NamedTuple):
         return spell(self.first) + ("" if self.first == self.last else f" 至 {spell(self.last)}")
 
 
-class _Asked(NamedTuple):
+class _Viewpoint(NamedTuple):
     today: date
     past: bool  # a date without its week, month or year is the latest such, and otherwise the next
 
@@ -60,15 +61,16 @@ def spell(day: date) -> str:
 def parse_span(text: str, today: date, *, past: bool = False) -> Span:
     """The days that the whole phrase means. A time of day at its end is ignored."""
     phrase = split_clock(text)[0].removeprefix("从").removesuffix("期间")
+    phrase = _MONTH_END.sub("月底", phrase)
     try:
         start, *end = re.split("到|至|~", phrase) if phrase else ["今天"] if text.strip() else [""]
-        span = _span(start or "今天", _Asked(today, past))
+        span = _span(start or "今天", _Viewpoint(today, past))
         if not end:
             return span
         # In 下周一到周五 and 1月28号到3号 the end counts from the start; in 周三到下周五, from today.
         (rest,) = end
         relative = re.match(rf"{_SHIFT}|[大今明后昨前]", rest)
-        last = _span(rest, _Asked(today, past) if relative else _Asked(span.first, past=False)).last
+        last = _span(rest, _Viewpoint(today, past) if relative else _Viewpoint(span.first, past=False)).last
         if last >= span.first:
             return Span(span.first, last)
     except (ValueError, OverflowError):
@@ -83,59 +85,23 @@ def parse_day(text: str, today: date, *, past: bool = False) -> date:
     return span.first
 
 
-def parse_moment(text: str, now: datetime, *, past: bool = False) -> datetime:
-    """A day with a time, a time alone, or a delay such as 半小时后."""
-    if (delay := _delay(unicodedata.normalize("NFKC", text[:MAX_CHARS]).replace(" ", ""))) is not None:
-        return now + delay
-    phrase, clock = split_clock(text)
-    if (time := parse_time(clock)) is None:
-        raise UserError(f"“{text[:MAX_CHARS]}”是几点？可以说 明早8点、下午3点半、2小时后。")
-    moment = datetime.combine(parse_day(phrase or "今天", now.date(), past=past), time, now.tzinfo)
-    if phrase:
-        if time.hour < 7 and not re.match(_UNAMBIGUOUS, clock):  # nobody books 周三3点 for the night
-            return moment + timedelta(hours=12)
-        # The small hours of 今晚 fall on tomorrow's date.
-        return moment + timedelta(days=1) if re.match("[晚夜]", clock) and time.hour < 5 else moment
-    # 3点, said at noon, is this afternoon.
-    step = timedelta(hours=12 if time.hour < 12 and not re.match(_UNAMBIGUOUS, clock) else 24)
-    candidates = [moment + step * number for number in range(-2, 3)]
-    return max(at for at in candidates if at <= now) if past else min(at for at in candidates if at > now)
-
-
 def split_clock(text: str) -> tuple[str, str]:
     """The date, and the time or part of the day that follows it: 明早8点 is 明天 and 早8点."""
     if len(text) > MAX_CHARS:
         raise UserError("日期太长了。可以说 明天、下周三、1月11号。")
-    text = (
-        _SHORTHAND.sub(r"\1天", unicodedata.normalize("NFKC", text).strip())
-        .replace("天夜里", "天夜")
-        .replace("天夜", "天夜里")
-    )
+    text = _SHORTHAND.sub(r"\1天", fold(text).strip())
     if (both := _CLOCK_AFTER_A_DATE.fullmatch(text)) and _CLOCK.fullmatch(both[2]):
-        phrase, clock = both[1].removesuffix("T"), both[2]
+        phrase, clock = both[1].removesuffix("t"), both[2]
     else:
         found = _CLOCK.search(text)
         phrase, clock = (text[: found.start()], found[0]) if found else (text, "")
     return "".join(phrase.split()).removesuffix("的"), clock.strip()
 
 
-def _delay(text: str) -> timedelta | None:
-    if text in ("现在", "刚才", "刚刚"):
-        return timedelta()
-    found = re.fullmatch(rf"({_COUNT})?个?(半)?个?(小时|钟头|分钟)[之以]?([前后])", text)
-    if not found or not (found[1] or found[2]):
-        return None
-    try:
-        count = small_number(found[1] or "0") + 0.5 * bool(found[2])
-    except ValueError:
-        return None
-    return timedelta(minutes=count * (1 if found[3] == "分钟" else 60)) * (1 if found[4] == "后" else -1)
-
-
-def _span(phrase: str, asked: _Asked) -> Span:
+def _span(phrase: str, view: _Viewpoint) -> Span:
     for pattern, read in _FORMS:
         if found := pattern.fullmatch(phrase):
-            return read(asked, *found.groups())
+            return read(view, *found.groups())
     raise ValueError(phrase)
 
 
@@ -148,52 +114,55 @@ def _month(today: date, shift: int) -> Span:
     return Span(date(year, month + 1, 1), date(year, month + 1, calendar.monthrange(year, month + 1)[1]))
 
 
-def _in_week(asked: _Asked, shift: str | None, day: str | None) -> Span:
+def _in_week(view: _Viewpoint, shift: str | None, day: str | None) -> Span:
     if day is None:
         first, last = 0, 6
     else:
         first = last = "一二三四五六日天1234567末".index(day) % 8
         first, last = (5, 6) if day == "末" else (min(first, 6), min(last, 6))
-    monday = asked.today - timedelta(asked.today.weekday())
+    monday = view.today - timedelta(view.today.weekday())
     weeks = [_SHIFTS[shift]] if shift else [-1, 0, 1]
     spans = [Span(monday + timedelta(week * 7 + first), monday + timedelta(week * 7 + last)) for week in weeks]
-    return spans[0] if shift else asked.nearest(spans)
+    return spans[0] if shift else view.nearest(spans)
 
 
 def _within(month: Span, day: str | None) -> list[Span]:
     """Nothing where the month has no such day."""
     if day is None:
         return [month]
-    number = month.last.day if day == "底" else small_number(day)
+    number = month.last.day if day == "底" else whole_number(day)
     return [_one(month.first.replace(day=number))] if 0 < number <= month.last.day else []
 
 
-def _in_month(asked: _Asked, shift: str | None, day: str | None) -> Span:
+def _in_month(view: _Viewpoint, shift: str | None, day: str | None) -> Span:
     if shift:
-        (span,) = _within(_month(asked.today, _SHIFTS[shift]), day)
+        (span,) = _within(_month(view.today, _SHIFTS[shift]), day)
         return span
-    return asked.nearest([span for step in range(-2, 3) for span in _within(_month(asked.today, step), day)])
+    return view.nearest([span for step in range(-2, 3) for span in _within(_month(view.today, step), day)])
 
 
-def _in_year(asked: _Asked, year: str | None, month: str | None = None, day: str | None = None) -> Span:
+def _in_year(view: _Viewpoint, year: str | None, month: str | None = None, day: str | None = None) -> Span:
     def within(number: int) -> list[Span]:
         if month is None:
             return [Span(date(number, 1, 1), date(number, 12, 31))]
-        return _within(_month(date(number, small_number(month), 1), 0), day)
+        return _within(_month(date(number, whole_number(month), 1), 0), day)
 
     if year:
-        (span,) = within(asked.today.year + _SHIFTS[year] if year in _SHIFTS else int(year.removesuffix("年")))
+        (span,) = within(view.today.year + _SHIFTS[year] if year in _SHIFTS else int(year.removesuffix("年")))
         return span
-    spans = [span for step in (-1, 0, 1) for span in within(asked.today.year + step)]
+    spans = [span for step in (-1, 0, 1) for span in within(view.today.year + step)]
     # 1月2号, said on the 4th, is two days ago and not next year.
-    close = [span for span in spans if abs((span.first - asked.today).days) <= 31]
-    return close[0] if close else asked.nearest(spans)
+    close = [span for span in spans if abs((span.first - view.today).days) <= 31]
+    return close[0] if close else view.nearest(spans)
 
 
-def _counted(asked: _Asked, side: str | None, count: str, unit: str, suffix: str | None) -> Span:
-    """3天后 is a day; 未来3天, 3天内 and 最近两周 are spans that include today."""
-    backwards = suffix == "前" or side in ("过去", "前") or (asked.past and suffix != "后" and side != "未来")
-    number, today = small_number(count) * (-1 if backwards else 1), asked.today
+def _counted(view: _Viewpoint, side: str | None, count: str, unit: str, suffix: str | None) -> Span:
+    """3天后 is a day; 未来3天 and 3天内 are spans that include today. 两三天 is the earlier day or the longer span."""
+    backwards = suffix == "前" or side in ("过去", "前") or (view.past and suffix != "后" and side != "未来")
+    low, high = number_range(count)
+    if low % 1:
+        raise ValueError(count)
+    number, today = int(low if suffix == "后" else high) * (-1 if backwards else 1), view.today
     if unit == "月":
         month = _month(today, number)
         other = month.first.replace(day=min(today.day, month.last.day))
@@ -202,30 +171,47 @@ def _counted(asked: _Asked, side: str | None, count: str, unit: str, suffix: str
     return _one(other) if suffix in ("前", "后") else Span(*sorted((today, other)))
 
 
-@cache
-def state_calendar() -> "HolidayBase":
-    """The first call reads files; it learns each year when asked."""
-    import holidays
-
-    return holidays.country_holidays("CN", language="zh_CN")
-
-
-def _holiday(asked: _Asked, name: str) -> Span:
+def _holiday(view: _Viewpoint, name: str) -> Span:
     """The whole run of days off."""
-    state, spans = state_calendar(), []
-    days = (asked.today + timedelta(step) for step in range(-400, 400))
-    for day in (day for day in days if _HOLIDAYS[name] in state.get(day, "")):
+    spans = []
+    holidays = (pair for step in (-1, 0, 1) for pair in state_year(view.today.year + step).holidays.items())
+    for day in (day for day, names in holidays if _HOLIDAYS[name] in names):
         first = last = day
-        while not state.is_working_day(first - timedelta(1)):
+        while not is_state_working_day(first - timedelta(1)):
             first -= timedelta(1)
-        while not state.is_working_day(last + timedelta(1)):
+        while not is_state_working_day(last + timedelta(1)):
             last += timedelta(1)
         spans.append(Span(first, last))
-    return asked.nearest(spans)
+    return view.nearest(spans)
+
+
+def _lunar(view: _Viewpoint, month: str, day: str) -> Span:
+    from lunar_python import LunarMonth, Solar
+
+    month_number = whole_number(_LUNAR_MONTHS.get(month, month))
+    day_number = whole_number(day.removeprefix("初").replace("廿", "二十"))
+    spans = []
+    for year in range(view.today.year - 2, view.today.year + 2):
+        found = LunarMonth.fromYm(year, month_number)
+        if found and 0 < day_number <= found.getDayCount():
+            solar = Solar.fromJulianDay(found.getFirstJulianDay() + day_number - 1)
+            spans.append(_one(date.fromisoformat(solar.toYmd())))
+    return view.nearest([span for span in spans if abs((span.first - view.today).days) < 385])
+
+
+def _with_weekday(view: _Viewpoint, phrase: str, name: str) -> Span:
+    """A date given with its weekday, as in 1月13日(周三). The two must agree."""
+    span, named = _span(phrase, view), "周" + name.replace("天", "日")
+    days = (span.first + timedelta(step) for step in range((span.last - span.first).days + 1))
+    matching = [day for day in days if weekday(day) == named]
+    if not matching:
+        raise UserError(f"“{phrase}”是 {span}，不是{named}。请再说一次日期。")
+    (day,) = matching
+    return _one(day)
 
 
 _PATTERNS: list[tuple[str, Callable[..., Span]]] = [
-    (f"({'|'.join(_NAMED_DAYS)})[天日儿]", lambda asked, name: _one(asked.today + timedelta(_NAMED_DAYS[name]))),
+    (f"({'|'.join(_NAMED_DAYS)})[天日儿]", lambda view, name: _one(view.today + timedelta(_NAMED_DAYS[name]))),
     (f"({_SHIFT})个?{_WEEK}([一二三四五六日天1-7末])?", _in_week),
     (f"(){_WEEK}([一二三四五六日天1-7末])", _in_week),
     (f"({_SHIFT})个?月(?:({NUMBER}|底)[号日]?)?", _in_month),
@@ -236,8 +222,11 @@ _PATTERNS: list[tuple[str, Callable[..., Span]]] = [
     (r"(?:(\d{4})[-/.])?(\d\d?)[-/.](\d\d?)[号日]?", _in_year),
     (r"(\d{4})[-/.](\d\d?)()??", _in_year),
     (r"(\d{4})(\d\d)(\d\d)", _in_year),
-    (f"(未来|接下来|最近|近|过去|前|这)?({_COUNT})个?(天|周|星期|月)[之以]?([前后内])?", _counted),
-    ("最近|近期|[这近]几天|最近几天", lambda asked: _counted(asked, None, "1", "周", None)),
+    (f"(未来|接下来|最近|近|过去|前|这)?({COUNT})个?(天|周|星期|月)[之以]?([前后内])?", _counted),
+    ("最近|近期|[这近]几天|最近几天", lambda view: _counted(view, None, "1", "周", None)),
     (f"({'|'.join(_HOLIDAYS)})节?(?:假期|长假)?", _holiday),
+    (f"(?:[农阴]历|(?=[正冬腊]|.+初))([正冬腊]|{NUMBER})月([初廿]?(?:{NUMBER}))[号日]?", _lunar),
+    (rf"(.+?)[(,]?{_WEEKDAY}\)?", _with_weekday),
+    (rf"{_WEEKDAY}[(,]?(.+?)\)?", lambda view, name, phrase: _with_weekday(view, phrase, name)),
 ]
 _FORMS = [(re.compile(pattern), read) for pattern, read in _PATTERNS]
