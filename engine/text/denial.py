@@ -22,7 +22,9 @@ _CARRIES = (
     f"(?:[有用需必要曾去再被让会见算是他她]|涉及|考虑|属于|构成|办理?|导致|达到|延长|{FOUND}|(?<!不){ANY}的?"
     "|(?:an?|been|cause|require|requiring|result(?:ing)? in|lead to) )*+"
 )
-_UP_TO_THE_MENTION = f"{_CARRIES}(?:[一-鿿]{{2}}、|[一-鿿]{{2,6}}或)*{_CARRIES}(?: (?=[a-z]))?[a-z]?$"
+# 无发热、出血 denies a list. 不舒服、住院 and 无好转、死亡 tell a story.
+_LISTED = "(?:(?<![不未非没])(?!好转|缓解|改善)[一-鿿]{2}、|[一-鿿]{2,6}或)*"
+_UP_TO_THE_MENTION = f"{_CARRIES}{_LISTED}{_CARRIES}(?: (?=[a-z]))?[a-z]?$"
 _NO = f"(?:{NOT}|避免|预防|防止|(?<![a-z])non[- ]?)"
 _DENIED = re.compile(_NO + _UP_TO_THE_MENTION)
 _DENIED_TWICE = re.compile(f"(?:不得|[不没未][能有]?|无法|难以|{NOT_QUITE})(?:不|没|排除|{_NO}){_CARRIES} ?[a-z]?$")

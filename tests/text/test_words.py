@@ -75,7 +75,9 @@ def test_labels_and_clauses():
     ("criterion", "texts"),
     [
         ("death", "抢救无效死亡|因不良事件死亡|不明原因死亡|未住院，死亡|FATAL|not recovered and died|致死"),
+        ("death", "未痊愈、死亡|无好转、死亡"),
         ("hospitalisation", "非计划住院|不良事件导致住院|导致住院或延长住院时间|不得不住院|Hospitalization"),
+        ("hospitalisation", "导致住院医疗|需住院处理|不舒服、住院了"),
         ("other", "其他重要医学事件|无明显诱因出现消化道出血|不明显的骨折|起初没发现骨折，后来查出来了"),
     ],
 )
