@@ -1,4 +1,4 @@
-"""The one error that is shown to people, and finding an error inside task groups."""
+"""The errors that are shown to people, and finding an error inside task groups."""
 
 
 class UserError(Exception):

@@ -2,7 +2,6 @@
 
 import re
 import secrets
-import unicodedata
 
 import asyncpg
 
@@ -14,6 +13,7 @@ from engine.db.pool import Connection, Executor, Pool, transaction
 from engine.errors import UserError
 from engine.people.staff import find_staff
 from engine.queues.outbox import Outgoing, queue, tell_admins
+from engine.text.folding import narrow
 from engine.turn.answer import Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.skill import Skill
@@ -80,7 +80,7 @@ async def owner_of(db: Executor, channel: str, account: str) -> str | None:
 
 def code_in(text: str) -> str | None:
     """However a phone's keyboard spelt it, and whatever was pasted with it."""
-    found = CODE.search(unicodedata.normalize("NFKC", text).upper())
+    found = CODE.search(narrow(text).upper())
     return "-".join(("XL", *found.groups())) if found else None
 
 

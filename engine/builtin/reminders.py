@@ -12,7 +12,8 @@ from engine.errors import Ambiguous, UserError
 from engine.people.staff import scopes_from, storable
 from engine.queues import jobs
 from engine.queues.outbox import Outgoing, queue
-from engine.text.when import parse_moment, spell
+from engine.text.dates import spell
+from engine.text.moments import parse_moment
 from engine.turn import gate
 from engine.turn.answer import Answer, Receipt
 from engine.turn.commands import Command, Words

@@ -3,6 +3,7 @@
 import re
 
 from engine.llm.model import Message, Model, ModelUnavailable
+from engine.text.clauses import sentences
 from engine.turn import gate, prompts
 from engine.turn.answer import ModelText
 from engine.turn.conversation import LastAnswer, TurnText
@@ -11,7 +12,6 @@ from engine.turn.turn import Turn
 
 MORE = "详细"
 OFFER = f"（回复“{MORE}”看全文）"
-SENTENCE = re.compile(r".+?(?:[。！？!?]+[”’）)]*|\.(?=\s)|\n|$)\s*", re.DOTALL)
 QUALIFIES = re.compile(r"但|不过|然而|可是|除非|只是|前提|否则|注意|需注意|(?i:but|however|unless)\b")
 
 
@@ -40,8 +40,8 @@ async def _reworded(turn: Turn, model: Model, messages: list[Message], limit: in
 def _cut(prose: str, limit: int) -> str:
     """Whole sentences, and never one without the 但 that follows it."""
     thoughts: list[str] = []
-    for sentence in SENTENCE.findall(prose):
-        if thoughts and QUALIFIES.match(sentence):
+    for sentence in sentences(prose):
+        if thoughts and (QUALIFIES.match(sentence) or thoughts[-1].endswith(("；", ";", "; "))):
             thoughts[-1] += sentence
         else:
             thoughts.append(sentence)
