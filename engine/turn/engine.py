@@ -14,6 +14,7 @@ from engine.llm.model import Model
 from engine.queues.jobs import Job, JobRunner
 from engine.queues.rate import RateLimit
 from engine.settings import Limits
+from engine.text import numerals
 
 JobHandler = Callable[["Engine", Job], Awaitable[None]]
 
@@ -65,6 +66,7 @@ class Engine:
     async def start(self) -> None:
         """Starts the services, unless that is done. No turn or job may run before it."""
         if not self.started.is_set():
+            await asyncio.to_thread(numerals.converter)  # it reads a file
             for service in self.services:
                 await service.start(self)
             self.started.set()

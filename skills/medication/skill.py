@@ -9,6 +9,7 @@ from pydantic import Field
 
 from engine.errors import UserError
 from engine.people.staff import Caller
+from engine.text.replies import opening_answer, yes_or_no
 from engine.turn import answer
 from engine.turn.answer import Part, Prose, Receipt
 from engine.turn.engine import Engine
@@ -167,14 +168,14 @@ class MedicationSkill(Skill):
         if topic is None or not (topic.facts + topic.suggested).names_drugs:
             return False
         bound = topic.binding and _follows(turn, topic)
-        if bound and intent.COURTESY.fullmatch(skeleton) and not intent.YES.fullmatch(skeleton):
+        if bound and intent.COURTESY.fullmatch(skeleton) and yes_or_no(skeleton) != "yes":
             turn.conversation.update(Topic, turn=turn.id)  # thanks change no topic
             return False
         leans_back = bound and intent.LEANS_BACK.search(skeleton)
         writing = self._intent(turn, skeleton) is Intent.WRITE
         if self._asks_for_more(turn, skeleton) and not (leans_back and intent.asks_for_prose(skeleton)):
             return False
-        answers = intent.UNSURE.search(skeleton) or intent.YES.fullmatch(skeleton) or intent.NO.fullmatch(skeleton)
+        answers = opening_answer(skeleton)
         pressing = intent.PRESSES.search(skeleton) or (topic.open_questions and answers)
         if not (leans_back or intent.ASKS_AGAIN.search(skeleton) or (_follows(turn, topic) and pressing)):
             return False
