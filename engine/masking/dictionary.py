@@ -1,8 +1,9 @@
 """Which strings are ordinary words. jieba's dictionary knows most; it takes some (过敏, 安静) for names."""
 
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
-from types import ModuleType
+
+from engine.text.segmenter import jieba
 
 # Words that are never to pass for a name without a label. Model-written.
 ORDINARY_WORDS = frozenset(Path(__file__).with_name("ordinary_words.txt").read_text(encoding="utf-8").split())
@@ -20,7 +21,7 @@ def is_word(text: str) -> bool:
 
 def is_listed(text: str) -> bool:
     """Whether the dictionary has it at all, be it as a name."""
-    return text in ORDINARY_WORDS or _jieba().has_word(text)
+    return text in ORDINARY_WORDS or jieba().has_word(text)
 
 
 def is_person(text: str) -> bool:
@@ -33,12 +34,5 @@ def names_a_place(text: str) -> bool:
 
 
 def _tags(text: str) -> list[tuple[str, str]]:
-    tagged: list[tuple[str, str]] = _jieba().tag(text, hmm=False)
+    tagged: list[tuple[str, str]] = jieba().tag(text, hmm=False)
     return tagged
-
-
-@cache
-def _jieba() -> ModuleType:
-    import rjieba  # 0.1 s and 35 MB, which text without a possible name or address never needs
-
-    return rjieba

@@ -7,6 +7,7 @@ from skills.medication.concepts import Range
 from skills.medication.orders import Regimen
 
 Status = Literal["present", "past", "allergy", "stopped", "denied", "relative", "hypothetical", "unlisted"]
+Role = Literal["", "taken", "proposed", "compared", "diluent"]
 
 LONG_AGO_DAYS = 3650.0
 MALE, FEMALE = "男", "女"
@@ -25,7 +26,7 @@ class Entity:
     days_ago: float | None = None  # since a drug was stopped or a condition ended, when the message says
     uncertain: bool = False  # suspected, or our guess at a typo
     aside: bool = False  # another name for a drug of the message, or its replacement: not taken on top of it
-    role: Literal["", "taken", "proposed"] = ""  # of a drug, where the wording shows it
+    role: Role = ""  # of a drug, where the wording shows it
     carried: bool = False  # from an earlier message
     risk_only: bool = False  # a model's, or left from earlier talk: it may raise a finding, and never excuse one
     phrase: str = ""  # `text` with the words that qualify it: 严重骨质疏松, 磺胺过敏
@@ -33,6 +34,8 @@ class Entity:
     patient: int = 0  # which of a message's several patients it is about; 0 for any
     order: str = ""  # of a drug: its order's whole words, as typed
     regimen: Regimen | None = None  # what those words say
+    form: str = ""  # of a drug: its dosage form, such as 缓释片
+    line: int = 0  # of a drug: its number in a list of orders
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +50,7 @@ class Unknown:
 class Facts:
     entities: list[Entity] = field(default_factory=list)
     unknown: list[Unknown] = field(default_factory=list)
+    unread: list[str] = field(default_factory=list)  # clinical words that were not understood, and so not checked
 
     def __bool__(self) -> bool:
         return bool(self.entities or self.unknown)
@@ -55,7 +59,8 @@ class Facts:
         """Both together. Neither takes anything from the other."""
         known = {_identity(entity) for entity in self.entities}
         added = [entity for entity in other.entities if _identity(entity) not in known]
-        return Facts(self.entities + added, list(dict.fromkeys(self.unknown + other.unknown)))
+        unknown, unread = dict.fromkeys(self.unknown + other.unknown), dict.fromkeys(self.unread + other.unread)
+        return Facts(self.entities + added, list(unknown), list(unread))
 
     @property
     def drugs(self) -> list[Entity]:

@@ -1,4 +1,4 @@
-"""The word lists of words.toml."""
+"""The word lists of words.toml and cues.toml."""
 
 import re
 import tomllib
@@ -6,6 +6,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 _WORDS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+_CUES = tomllib.loads(Path(__file__).with_name("cues.toml").read_text(encoding="utf-8"))
+
+CUES = {tag: [word.replace("_", " ").replace("\\n", "\n") for word in words.split()] for tag, words in _CUES.items()}
 
 
 def listed(name: str) -> list[str]:

@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 
 from engine.errors import UserError
+from skills.medication import words
 from skills.medication.check import matching
 from skills.medication.check.matching import Doubt, Hit
 from skills.medication.check.patient import Exposure, Patient
@@ -15,13 +18,14 @@ from skills.medication.rules.graph import ConflictGraph
 MAX_DRUGS = 200
 BUILTIN, HOSPITAL, DDINTER = "内置规则", "本院规则", "DDInter"
 
+_ASKED_OF_WOMEN = frozenset(words.listed("asked_of_women"))
 _RANK = {severity: rank for rank, severity in enumerate(SEVERITIES)}
 # What a finding would do to the verdict: block, warn or neither.
 _EFFECT = {"contraindicated": 2, "major": 1, "moderate": 1, "minor": 0}
 
 
 def judge(graph: ConflictGraph, facts: Facts) -> Verdict:
-    facts = Facts(list({_sameness(entity): entity for entity in facts.entities}.values()), facts.unknown)
+    facts = replace(facts, entities=list({_sameness(entity): entity for entity in facts.entities}.values()))
     if len(facts.drugs) > MAX_DRUGS:
         raise UserError(f"一次最多核对 {MAX_DRUGS} 种药，请分开发送")
     if not (patients := {entity.patient for entity in facts.entities} - {0}):
@@ -46,6 +50,7 @@ def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
     questions = [_ask_name(name) for name in facts.unknown]
     questions += [hit.doubt.question for hit in kept if hit.doubt and hit.doubt.question]
     decisive = list(_decisive_rules(graph, patient))
+    questions += _ask_women(graph, patient)
     questions += [_ask_fact(graph, drug, rule) for drug, rule in decisive if patient.leaves_open(rule)]
     # 没怀孕 settles today's verdict, not the need for contraception.
     precautions = [
@@ -72,7 +77,7 @@ def sources(graph: ConflictGraph, rule: Rule) -> tuple[str, ...]:
 
 def _sameness(entity: Entity) -> object:
     what = entity.text, entity.name, entity.status, entity.days_ago, entity.uncertain
-    return what, entity.route, entity.route_text, entity.patient, entity.risk_only
+    return what, entity.route, entity.route_text, entity.patient, entity.risk_only, entity.line
 
 
 def _kept(graph: ConflictGraph, hits_by_pair: Iterable[list[Hit]]) -> list[Hit]:
@@ -195,6 +200,15 @@ def _decisive_rules(graph: ConflictGraph, patient: Patient) -> Iterator[tuple[En
             applies = rule.a.excluded.isdisjoint(drug.tags) and matching.route_fits(rule, rule.a, drug.route)
             if applies:
                 yield drug.entity, rule
+
+
+def _ask_women(graph: ConflictGraph, patient: Patient) -> Iterator[Question]:
+    """A woman who may conceive is asked about pregnancy before she starts a drug that deforms."""
+    for drug in patient.exposures if patient.is_female else ():
+        starts = drug.entity.status == "present" and drug.entity.role != "taken" and not drug.one_of
+        if starts and drug.name in _ASKED_OF_WOMEN:
+            rules = (rule for rule in graph.rules_about(drug.name) if "妊娠" in rule.b.names)
+            yield from (_ask_fact(graph, drug.entity, rule) for rule in islice(rules, 1) if patient.leaves_open(rule))
 
 
 def _ask_fact(graph: ConflictGraph, drug: Entity, rule: Rule) -> Question:

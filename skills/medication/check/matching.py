@@ -112,7 +112,7 @@ def _pair_holds(rule: Rule, a: Exposure, b: Exposure) -> bool:
         return b.entity.status == "allergy" or (b.entity.kind == "condition" and not b.eaten)
     if b.entity.kind != "drug":
         return b.entity.status != "allergy"
-    if rule.kind == "duplicate" and (a.entity.aside or b.entity.aside):
+    if a.entity.role == b.entity.role == "compared" or (rule.kind == "duplicate" and (a.entity.aside or b.entity.aside)):
         return False
     return _at_work(rule, b) and a.name != b.name
 
@@ -217,7 +217,7 @@ def _by_name(graph: ConflictGraph, patient: Patient) -> Iterator[Hit]:
             yield Hit(rule, drug, allergen, allergen.name, _doubt(patient, rule, drug, allergen, allergen.name))
     by_ingredient: dict[str, list[Exposure]] = defaultdict(list)
     for drug in taken:
-        if not (drug.one_of or drug.entity.aside or drug.route in LOCAL_ROUTES):
+        if not (drug.one_of or drug.entity.aside or drug.entity.role == "compared" or drug.route in LOCAL_ROUTES):
             by_ingredient[drug.name].append(drug)
     for name, same in by_ingredient.items():
         for a, b in combinations(same, 2):
@@ -235,8 +235,11 @@ def _same_family(graph: ConflictGraph, drug: Exposure, allergen: Exposure) -> bo
 
 
 def _different_products(a: Exposure, b: Exposure) -> bool:
-    """华法林 and 华法林钠片 in one message are one drug spoken of twice."""
-    if a.entity.name != b.entity.name:
+    """华法林 and 华法林钠片 in one message are one drug spoken of twice. Two forms, or two lines, are two orders."""
+    one, other = a.entity, b.entity
+    if one.name != other.name or (one.line and other.line and one.line != other.line and one.carried == other.carried):
         return True
-    first, second = a.entity.text.lower(), b.entity.text.lower()
+    if one.form and other.form and not (one.form.endswith(other.form) or other.form.endswith(one.form)):
+        return True
+    first, second = one.text.lower(), other.text.lower()
     return not (first in second or second in first or (a.name in first and a.name in second))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.concepts import INJECTED, ROUTE_NAMES, Concept, Range, Rule
-from skills.medication.facts import MALE, Entity, Facts
+from skills.medication.facts import FEMALE, MALE, Entity, Facts
 from skills.medication.reading.forms import ROUTES
 from skills.medication.rules.graph import ConflictGraph
 
@@ -15,6 +15,7 @@ CHILDBEARING_AGE = Range("age", 10, 55)
 _NARROWER = {vague: names.split() for vague, names in words.table("narrower").items()}
 _LINGERS = {name: int(days) for name, days in words.table("lingers").items()}
 _HEREDITARY = frozenset(words.listed("hereditary"))
+_SELDOM_MEANT = frozenset(words.listed("seldom_meant"))
 _NEEDS_A_WOMB = frozenset(["妊娠", "备孕", "哺乳期", "育龄期"])
 
 
@@ -53,6 +54,7 @@ class Patient:
         entities = [e for e in facts.entities if e.kind in ("value", "sex") or e.name in self._concepts]
         self._present = [e for e in entities if e.status == "present" and e.kind != "drug"]
         self._denied = {e.name for e in entities if e.status == "denied"}
+        self.is_female = any(entity.name == FEMALE for entity in self._present)
         self._values = [e.value for e in self._present if e.value]
         self.exposures: list[Exposure] = []
         for entity in entities:
@@ -106,6 +108,7 @@ class Patient:
     def _drug(self, entity: Entity) -> Iterator[Exposure]:
         concept = self._concepts[entity.name]
         members = self._graph.members(concept.name) if concept.kind == "class" else []
+        members = [member for member in members if member not in _SELDOM_MEANT] or members
         for drug in [self._concepts[member] for member in members] or [concept]:
             tags = self._graph.tags(drug.name)
             route = entity.route or self._usual_route(drug)

@@ -87,6 +87,7 @@ class Verdict:
                 for finding in self.findings
             ],
             "unrecognised": [name.text for name in self.facts.unknown],
+            "unread": self.facts.unread,
             "without_rules": self.without_rules,
             "precautions": self.precautions,
             "question": "\n".join(question.text for question in self.questions) or None,

@@ -1,19 +1,22 @@
 """Finds the names, phrases and values in a message, and settles those that overlap."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
+from engine.text.segmenter import cut
 from skills.medication import words
 from skills.medication.concepts import Knowledge, Meaning, Range
 from skills.medication.reading import forms, values
 from skills.medication.reading.homophones import Homophones
+from skills.medication.reading.tokens import is_cue
 
 _JOINERS = re.compile(r"[ *\-]")
 # Between two digits a space or hyphen does separate: 维生素B1 2片.
@@ -26,6 +29,7 @@ _TEST_RESULT = re.compile(
     words.any_of(words.listed("measured"))
     + r"(?:[:是为 ]?[\d.]{1,7} ?[a-zμ]{1,4}/[dm]?l| ?(?:ig[game]|水平|[偏过很][高低]|缺乏))"
 )
+_CONTEXT = 6  # characters
 _STRUCK_OUT = re.compile("。[。、]+")
 _DEGREE = "(?:[也还都很太偏较过 ]|特别|非常|有[点些]|比较|明显|一直){0,3}"
 _SHORTENED_DISEASE = re.compile("([一-鿿]{4,})(?:综合征|症)")
@@ -47,7 +51,7 @@ class Span(NamedTuple):
 
 class Lexicon:
     def __init__(self, knowledge: Knowledge) -> None:
-        self._concepts = knowledge.concepts
+        self.concepts = knowledge.concepts
         self._meanings: dict[str, Sequence[Meaning]] = dict.fromkeys(words.listed("ignored"), ())
         self._meanings |= {
             name if name.isalnum() else _JOINER.sub("", name): meanings
@@ -64,7 +68,7 @@ class Lexicon:
         self._meanings.pop("", None)
         self._names = list(self._meanings)
         self._automaton = AhoCorasick(self._names)
-        self._drugs = frozenset(name for name, concept in self._concepts.items() if concept.is_drug)
+        self._drugs = frozenset(name for name, concept in self.concepts.items() if concept.is_drug)
         self._drug_names = [name for name, meanings in self._meanings.items() if self.is_drug(meanings)]
         self._drug_spellings = frozenset(self._drug_names)
         phrases = [
@@ -87,7 +91,7 @@ class Lexicon:
 
     def scan(self, folded: str, typed: str) -> list[Span]:
         """The reading of the text that leaves least of it over, in the longest pieces."""
-        names = list(self._exact(folded, typed))
+        names = self._outlasting_words(folded, list(self._exact(folded, typed)))
         rest = _without(folded, (span for span in names if self.is_drug(span.meanings)))
         others = [Span(start, end, value=value) for start, end, value in values.find(rest)]
         gist = _STRUCK_OUT.sub("。", rest)  # quicker to try the many phrases on
@@ -100,7 +104,7 @@ class Lexicon:
         conditions = [span for span in names if span.meanings and not self.is_drug(span.meanings)]
         others += _remainders(conditions, others)
         others += [Span(*result.span(), penalty=1) for result in _TEST_RESULT.finditer(folded)]
-        return _best_cover([*names, *others, *self._misspelt(folded, names)])
+        return _best_cover([*names, *others, *self._outlasting_words(folded, list(self._misspelt(folded, names)))])
 
     def is_drug(self, meanings: Sequence[Meaning]) -> bool:
         return bool(meanings) and meanings[0].concept in self._drugs
@@ -130,16 +134,16 @@ class Lexicon:
 
     @cached_property
     def beginnings(self) -> set[str]:
-        return {name[:2] for name in self._generic_names if len(name) >= 4 and self._concepts[name].english}
+        return {name[:2] for name in self._generic_names if len(name) >= 4 and self.concepts[name].english}
 
     @cached_property
     def _generic_names(self) -> list[str]:
         return [
-            name for name in self._drug_names if name in self._concepts and self._concepts[name].kind == "ingredient"
+            name for name in self._drug_names if name in self.concepts and self.concepts[name].kind == "ingredient"
         ]
 
     def _is_class(self, name: str) -> bool:
-        return self._concepts[self._meanings[name][0].concept].kind == "class"
+        return self.concepts[self._meanings[name][0].concept].kind == "class"
 
     def _exact(self, folded: str, typed: str) -> Iterator[Span]:
         squeezed = _JOINER.sub("", folded)
@@ -162,6 +166,28 @@ class Lexicon:
             if name in self._drug_spellings and (suffix := forms.suffix_length(folded, end)):
                 yield Span(start, end + suffix, meanings, penalty=penalty + suffix, suffix=suffix)
 
+    def _outlasting_words(self, folded: str, names: list[Span]) -> list[Span]:
+        """Short names compete with the dictionary's words: 无尿频 holds no 无尿, and 查出血压 no 出血."""
+        short = [name for name in names if self._may_be_chance(name) and not folded[name.start].isascii()]
+        if not short:
+            return names
+        starts, ends = {name.start for name in names}, {name.end for name in names}
+        lost = set()
+        for name in short:
+            before, after = _overhang(folded, name.start, name.end)
+            inside = len(before + after) > 0 and _is_one_word(folded, name.start - len(before), name.end + len(after))
+            if inside and name.end - name.start > 1 and not (self.is_drug(name.meanings) or name.misspelt):
+                continue  # 大出血 is bleeding
+            if (not is_cue(before) and name.start not in ends) or (not is_cue(after) and name.end not in starts):
+                lost.add(name[:2])
+        return [name for name in names if name[:2] not in lost]
+
+    def _may_be_chance(self, name: Span) -> bool:
+        length = name.end - name.start
+        if not name.meanings or name.misspelt or length != 3:
+            return bool(name.meanings) and (length < 3 or name.misspelt)
+        return self.concepts[name.meanings[0].concept].kind == "product"
+
     def _misspelt(self, folded: str, names: list[Span]) -> Iterator[Span]:
         rest = _without(folded, (span for span in names if not self._may_be_a_part(span)))
         for start, name, wrong in self._homophones.find(rest):
@@ -172,7 +198,18 @@ class Lexicon:
         """Whether a name may be the sound part of a longer, misspelt one: 他汀 in 阿托发他汀."""
         if not self.is_drug(span.meanings):
             return False
-        return span.end - span.start <= 2 or self._concepts[span.meanings[0].concept].kind == "class"
+        return span.end - span.start <= 2 or self.concepts[span.meanings[0].concept].kind == "class"
+
+
+def _overhang(folded: str, start: int, end: int) -> tuple[str, str]:
+    """What the dictionary's words at the two ends of a span hold beyond it."""
+    floor = max(start - _CONTEXT, 0)
+    edges = list(accumulate(map(len, cut(folded[floor : end + _CONTEXT])), initial=floor))
+    return folded[edges[bisect_right(edges, start) - 1] : start], folded[end : edges[bisect_left(edges, end)]]
+
+
+def _is_one_word(folded: str, start: int, end: int) -> bool:
+    return len(cut(folded[start:end])) == 1
 
 
 def _remainders(conditions: list[Span], others: list[Span]) -> list[Span]:

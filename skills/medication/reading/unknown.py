@@ -1,151 +1,223 @@
-"""Finds what looks like a drug's name in the text that the lexicon left over.
+"""Finds the drugs that we do not know, among the words that the lexicon left over.
 
-The text comes with each known drug overwritten by D, a class by K, and anything else that is known by X.
+A stretch of words is taken for a drug by its spelling, by its dosage form, or by standing where a drug would.
 """
 
-import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
+from engine.errors import UserError
+from engine.text.folding import fold
 from skills.medication import words
-from skills.medication.reading.forms import DOSE, FORMS, FREQUENCY
+from skills.medication.facts import Entity, Unknown
+from skills.medication.reading import forms
+from skills.medication.reading.lexicon import Lexicon
+from skills.medication.reading.tokens import EDGE, Token, link, tags
 
-_RARE = words.listed("rare_characters")[0]
-_CHARACTER = f"[{_RARE}{words.listed('common_characters')[0].replace('加', '')}]"
-_STOPS = words.listed("stop_characters")[0]
-# Any letter beyond ASCII will do for a Chinese one here, and compiles far faster than their range.
-_WORD = rf"(?:[^\W\x00-\x7f{_STOPS}]|[他那](?>(?<={_CHARACTER}.)|(?={_CHARACTER})))"
-_FORM = words.any_of([*(form for form in FORMS if form not in ("制剂", *"液剂粉油针贴霜")), "丹", "膏"])
-_TAKING = (
-    "[在想要能再]吃|吃[着了]|服用|口服|[在想能加改换合联选]用|用着|[想再能]加|加上|[想能]开|开了|[换改]成|静滴|肌注"
-)
-_JOINED = "[、+和跟与]| [+] | and "
-_FOREIGN = r"[a-z]{5,30}|[a-z]{2,4}-?\d{3,6}"
+MAX_UNKNOWN = 100
+MAX_OPTIONS = 4
 
-_EVERYDAY = re.compile(words.any_of(words.listed("everyday")))
-_RUN = re.compile(f"{_CHARACTER}{{2,12}}")
-_HAS_RARE = re.compile(f"[{_RARE}]")
-_AROUND_A_SHORT_NAME = re.compile(f"(?<![一-鿿]){_CHARACTER}DD(?!D)|(?<!D)DD{_CHARACTER}(?![一-鿿])")
-_DISEASE = re.compile(
-    f"{_WORD}{{2,8}}(?:综合征|[症病炎癌瘤](?<![发生致疾起患看治毛得]病)(?<![炎对发]症|[消发抗]炎)(?![人房区例历情因理毒状号程变灶史假])|衰竭|缺乏|功能不全|障碍|狭窄|梗阻)"
-    f"|(?<=对){_WORD}{{1,6}}(?=过敏)"
-)
-_NOT_A_DRUG = re.compile("[病症征菌科氏酶试体]|综合|量表|评分|[医先女老教主护]|[省市县区镇村路]")
-_NAMES = re.compile(
-    "|".join(
-        [
-            f"{_WORD}{{1,5}}{words.any_of(words.listed('endings'))}",
-            f"(?<![DK]){_WORD}{{2,8}}(?:{_FORM}|汤(?![药匙圆]))",
-            f"(?<![DK])(?:{_WORD}{{3,8}}|{_CHARACTER}{{2}})(?= ?(?:{DOSE}|{FREQUENCY}))",
-        ]
-    )
-)
-_IN_A_DRUG_S_PLACE = re.compile(
-    f"(?:{_TAKING})[点个些]?(?P<taken>{_WORD}{{3,8}}|(?<=服用)可{_WORD}{{2}}|{_FOREIGN})(?=[,。;?!、 吗]|$|[可能行和])"
-    f"|(?<=[DK])(?:{_JOINED}|/)(?P<after>{_WORD}{{2,8}}|{_FOREIGN})(?=[、+/]|一起|同[时服]|[合联]用|能|可以|有没?有?冲突|$)"
-    f"|(?<![一-鿿])(?P<before>{_WORD}{{3,8}})(?:{_JOINED})(?=[DK])"
-    "|(?<![a-z])(?:on|taking|takes|add|adding) (?P<english>[a-z]{6,30})(?=[,.;?]|$)"
-    f"|(?<![a-z])(?P<foreign>{_FOREIGN})(?:{_JOINED})(?=[DK])"
-)
-_SHORTENED = re.compile(f"(?:(?<=[用吃加开和跟与、+上打输换])|^){_WORD}{{2}}(?=[,。;?!、+ 吗可能行和跟加一\\d]|$)")
-_LATIN = re.compile(r"(?<![a-z0-9\-_/.@])[a-z]{5,30}(?![a-z\-_@])")
+_RARE = frozenset(words.listed("rare_characters")[0])
+_FOREIGN = _RARE | frozenset(words.listed("common_characters")[0])
+_BRAND = _FOREIGN | frozenset(words.listed("brand_characters")[0])
+_ENDINGS = tuple(words.listed("endings"))
 _LATIN_ENDINGS = tuple(words.listed("latin_endings"))
 _LATIN_WORDS = frozenset(words.listed("latin_words"))
-_DOSED = re.compile(rf" ?(?:{DOSE}|片|胶囊|注射液)")
-_CODE_NAME = re.compile(rf"(?<![a-z0-9])[a-z]{{2,4}}-?\d{{3,6}}(?= {DOSE}|片|胶囊|注射液)")
-_HALF_REMEMBERED = re.compile(
-    f"(?:{_CHARACTER}{{2,4}}|K+)(?:什么|啥)的?(?![时药问情区关影副])|(?:什么|啥|某某?|x+)(?:K+|[{_RARE}]|{words.any_of(words.listed('endings'))})"
-    "|(?:药名|名字|名称)[也都我他她]?(?:记不|不记得|没记|忘|不详|不清|不知|说不|没听|想不|看不)[^,。;]{0,3}"
-    "|(?:不知道?|不清楚|记不[清得住]|说不[清出上]|忘了|想不起)[是叫吃用的了来具体]{0,4}(?:什么|啥|哪[种个些])?(?:药|名字?)"
-    "|(?:一种|某种|几种|一堆|好几种|不明|不知名)的?[一-鿿]{0,5}?(?:药(?![物房店师])|K+)|[白红黄蓝绿粉]色的?小?(?:药片|药丸|胶囊|片)|偏方|秘方|土方|(?:祖传|自制)的?药[丸粉酒]?|保健品|成分不[明详]"
-    "|(?:(?<=[吃喝用服]着)|(?<=在[吃喝用服])|(?<=[吃喝]了))[^,。;、DK和的]{1,8}的(?:[那这][个种])?[汤中西小]?药[片丸]?(?![物房店师量有是:包D])"
-    "|(?<=[吃喝服]着)[抗治降][^,。;、DK]{1,6}的(?=[,。])"
-    "|(?:好?几|很多|不少)[样种]药(?![物有是:])|汤药|(?<=[和跟与])[这那][个种些]药|(?:(?<=有)|^)药物(?=过敏)|(?<![a-z])[a-z]{2,12}(?=皮试阳性)"
-)
-_KIND_OF_DRUG = re.compile(
-    "(?:止痛|止疼|镇痛|消炎|退烧|退热|感冒|胃|心脏|减肥|壮阳|精神科?|风湿|痛风|哮喘|甲亢|抗过敏|晕车|中成|中草?|草|试验用?|研究)药(?![房店师])"
-    "|止[痛疼]片|X+药(?![物房店师敏])"
-)
-_ADDS_TO_A_NAME = re.compile(f"(?:复方|左旋?|右旋?|去甲|脱氧|[{_RARE}]{_CHARACTER}{{0,3}}|{_CHARACTER}{{2,4}})$")
-_CONTINUES_A_NAME = re.compile(f"{_CHARACTER}{{0,3}}[{_RARE}]{_CHARACTER}{{0,3}}|{_CHARACTER}{{2,4}}")
-_ANY_WORD = re.compile(f"{_WORD}{{2}}|[a-z]{{2}}|{_CHARACTER}|[药啥么某对左右]")
-_DRUG = re.compile("D+|K+")
+_WEAK_FORMS = tuple(words.listed("weak_forms"))
+_FOODS = frozenset(words.listed("food_characters")[0])
+_NOT_A_DRUG = tuple(words.listed("not_a_drug"))
+_VAGUE = frozenset(["药", *words.CUES["vague"], *words.CUES["forgotten"], *words.CUES["what"]])
+_LONGEST = 10  # characters
+
+Stretch = tuple[Token, Token]  # its first and its last token
 
 
-def has_words(text: str) -> bool:
-    """Whether enough is left over to hold a name. After a plain list of known drugs, nothing is."""
-    return bool(_ANY_WORD.search(text))
-
-
-def find(text: str, beginnings: Container[str]) -> list[tuple[int, int]]:
-    """Spans that do not overlap. One may take in a known name that is only a part of it: 泽洛沙坦.
-
-    `beginnings` are the first two characters of generic names, to which doctors shorten them: 庆大.
-    """
-    blanked = _blanked(text)
-    spans = [
-        *(
-            match.span()
-            for pattern in (_HALF_REMEMBERED, _KIND_OF_DRUG, _CODE_NAME)
-            for match in pattern.finditer(text)
-        ),
-        *(match.span() for match in _NAMES.finditer(blanked)),
-        *_in_a_drug_s_place(text, blanked),
-        *(short.span() for short in _SHORTENED.finditer(blanked) if short[0] in beginnings),
-        *_transliterations(blanked),
-        *_longer_names(blanked),
-        *_latin(text),
-    ]
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
-
-
-def diseases(text: str) -> Iterator[tuple[int, int]]:
-    """What looks like the name of a disease or an allergen."""
-    return (match.span() for match in _DISEASE.finditer(_blanked(text)))
-
-
-def _blanked(text: str) -> str:
-    return _EVERYDAY.sub(lambda match: "_" * len(match[0]), text)
+def find(lexicon: Lexicon, typed: str, tokens: list[Token]) -> list[Token]:
+    """The tokens, with one for each unknown name in place of its parts."""
+    found = [(*each, "drug unknown") for each in _names(lexicon, tokens)]
+    found += [(first, token, "drug unknown vague") for token in tokens if (first := _vague_start(token))]
+    if len(found) > MAX_UNKNOWN:
+        raise UserError(f"认不出的药名超过 {MAX_UNKNOWN} 处，请分开核对")
+    replaced: dict[Token, Token | None] = {}
+    for first, last, kind in sorted(found, key=lambda each: (each[0].start, -each[1].end)):
+        parts = [first] if first is last else [first, *first.up_to(last), last]
+        if not any(part in replaced for part in parts):
+            replaced |= dict.fromkeys(parts) | {first: _stand_in(lexicon, typed, parts, kind)}
+    return link([kept for token in tokens if (kept := replaced.get(token, token))]) if replaced else tokens
 
 
 def names_no_drug(text: str) -> bool:
-    """Whether an unknown span is a kind of drug, or an admission, rather than an attempt at a name."""
-    return bool(_KIND_OF_DRUG.fullmatch(text) or _HALF_REMEMBERED.search(text))
+    """Whether an unknown is a kind of drug, or an admission, rather than an attempt at a name."""
+    return any(word in text for word in _VAGUE if not word.isascii())
 
 
-def _in_a_drug_s_place(text: str, blanked: str) -> Iterator[tuple[int, int]]:
-    """After a verb of taking, or in a list of drugs: a word with enough in it that is not everyday speech."""
-    for match in _IN_A_DRUG_S_PLACE.finditer(text):
-        start, end = match.span(match.lastgroup or 0)
-        if text[start:end] in _LATIN_WORDS:
+def _stand_in(lexicon: Lexicon, typed: str, parts: list[Token], kind: str) -> Token:
+    """A known name inside an unknown one is still checked, and so is the only near name; both only as a guess."""
+    first, text = parts[0], typed[parts[0].start : parts[-1].end]
+    token = Token(first.start, parts[-1].end, fold(text), tags(kind))
+    token.spaced, token.section, token.line = first.spaced, first.section, first.line
+    form = forms.form_of(token.text)
+    options = [] if token("vague") else lexicon.similar(token.text.removesuffix(form))
+    guesses = options if len(options) == 1 else [e.name for part in parts for e in part.entities if e.kind == "drug"]
+    token.entities = [Entity(text, name, "drug", uncertain=True, aside=True) for name in dict.fromkeys(guesses or [""])]
+    token.unknown = Unknown(text, tuple(options[:MAX_OPTIONS]))
+    return token
+
+
+def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
+    covered = 0
+    for token in tokens:
+        if "latin" in token.tags and _is_a_latin_name(token):
+            yield token, token.next if token.next("form") and not token.next.spaced else token
+        elif token("form word") and (first := _start_of_a_product(token)):
+            yield first, token
+        if "word" in token.tags and token.start >= covered:
+            run = _run_from(token)
+            covered = run[-1].end
+            if len(run) <= _LONGEST and _is_a_name_by_place(lexicon, run):
+                yield run[0], run[-1]
+            else:
+                yield from _transliterations(run)
+
+
+def _run_from(token: Token) -> list[Token]:
+    """Words that touch. A cue such as 他 or 可 may be a syllable between them, and a capital may end them: 胃仙U."""
+    run = [token]
+    if token.previous.text in ("可", "他", "那") and not token.spaced and token.text[0] in _FOREIGN:
+        run.insert(0, token.previous)
+    while not (token := token.next).spaced and not token.quoted:
+        syllable = token.text in ("他", "那", "可") and run[-1].text[-1] in _FOREIGN and token.next.text[:1] in _FOREIGN
+        if not (token("word") or syllable or (token("latin") and len(token.text) == 1 and token.next("end pause and"))):
+            break
+        run.append(token)
+    return run
+
+
+def _is_odd(token: Token) -> bool:
+    """Whether it is no ordinary word, but a loose character or a word spelt as drugs are."""
+    return len(token.text) == 1 or _BRAND.issuperset(token.text) or token.text.endswith(_ENDINGS)
+
+
+def _is_a_name_by_place(lexicon: Lexicon, run: list[Token]) -> bool:
+    first, last, text = run[0], run[-1], "".join(token.text for token in run)
+    if not 2 <= len(text) <= _LONGEST or not _is_closed(last) or text[-1] in _FOODS or text.endswith(_NOT_A_DRUG):
+        return False
+    if text in lexicon.beginnings and first.previous("take and add switch end"):
+        return True  # doctors shorten 庆大霉素 to 庆大
+    odd = sum(len(token.text) for token in run if _is_odd(token))
+    spelt = sum(character in _BRAND or character.isascii() for character in text)
+    if _is_dosed(last):
+        return odd >= 2 and spelt >= 1 or spelt >= 2 or (first.previous("end and") and len(text) > 2 and odd >= 1)
+    if _is_listed(first, last):
+        return spelt >= 1 and odd >= 2 or spelt >= 2 and len(text) > 2
+    return _is_taken(first) and len(text) > 2 and odd >= 2 and (spelt >= 2 or text[-1] in _BRAND)
+
+
+def _is_closed(last: Token) -> bool:
+    """Whether a name could end here."""
+    return last.next.spaced or last.next.quoted or not last.next("condition value form medicine done latin history drug")
+
+
+def _is_dosed(last: Token) -> bool:
+    dose = last.next
+    return dose("dose") and (dose.text.endswith(("mg", "ug", "μg", "u", "毫克", "单位", "片", "粒", "id", "qd")) or (dose.text.endswith(("g", "克")) and not dose.text.endswith("kg") and (_is_listed(last, dose) or dose.next("dose route"))))
+
+
+def _is_taken(first: Token) -> bool:
+    verb = first.before("take add switch", over="ongoing done once filler colon")
+    return bool(verb) and verb.text not in ("点", "上", "给", "开", "再", "还", "又", "含", "打") or verb.next("done")
+
+
+def _is_listed(first: Token, last: Token) -> bool:
+    """Whether it is an item of a list that holds a known drug, or one of two things taken together."""
+    opens, closes = first.previous("and end pause take") or first.quoted, last.next("and end pause together can")
+    before = first.previous.before("drug", over="dose number route and close") if _joins(first.previous) else EDGE
+    following = last.next.after("drug", over="dose") if _joins(last.next) else EDGE
+    return bool(before and (closes or not first.previous("pause end"))) or bool(following and opens)
+
+
+def _joins(token: Token) -> bool:
+    return token("and") or token.text in ("\n", ",", "加")
+
+
+def _transliterations(run: list[Token]) -> Iterator[Stretch]:
+    """Syllables of the kind that drugs are spelt with, and the known name that they run into: 泽洛沙坦."""
+    syllables: list[Token] = []
+    for token in [*run, EDGE]:
+        if token and (_FOREIGN.issuperset(token.text) or token.text.endswith(_ENDINGS)):
+            syllables.append(token)
             continue
-        if end - start - blanked.count("_", start, end) >= min(end - start, 3):
-            yield start, end
+        if syllables and not syllables[-1].next.text.startswith(_NOT_A_DRUG):
+            first, last, text = syllables[0], syllables[-1], "".join(each.text for each in syllables)
+            weight = len(text) + (not _RARE.isdisjoint(text)) + text.endswith(_ENDINGS)
+            before = first.previous if first.previous("drug") and not (first.spaced or first.quoted) else first
+            after = last.next if last.next("drug") and not (last.next.spaced or last.next.quoted) else last
+            short = min(len(before.text) if before is not first else 9, len(after.text) if after is not last else 9) <= 2
+            if weight >= 4 or ((before, after) != (first, last) and (weight >= 2 or short) and len(first.text) == 1):
+                yield before, after
+        syllables = []
 
 
-def _transliterations(text: str) -> Iterator[tuple[int, int]]:
-    for run in _RUN.finditer(text):
-        if len(run[0]) >= (3 if _HAS_RARE.search(run[0]) else 4) and not _NOT_A_DRUG.match(text, run.end()):
-            yield run.span()
+def _start_of_a_product(form: Token) -> Token:
+    """Where the name begins that ends in this dosage form. 片 and 栓 end other words too, so they need a drug's place."""
+    whole = form("word") and len(form.text) > 2
+    sure = form("form") and forms.FORMS[form.text] != "any" and not form.text.endswith(_WEAK_FORMS) or form.text.endswith(("注射液", "口服液"))
+    if not (sure or form.text in _WEAK_FORMS or (form("form") or whole) and form.text.endswith(_WEAK_FORMS)):
+        return EDGE
+    first = form
+    while form.end - first.previous.start <= _LONGEST and not first.spaced and not first.quoted and _is_a_part(first.previous):
+        first = first.previous
+    if (form.start - first.start < 2 and not whole) or (first("drug") and first.next is form):
+        return EDGE
+    if sure or form.text[-2:] in ("颗粒", "胶囊") and not form.next("word"):
+        return first
+    placed = _is_taken(first) or first.quoted or _is_dosed(form) or _is_listed(first, form) or form.next("can together")
+    a_food = not _FOODS.isdisjoint(form.previous.text + form.text[:-1]) and form.text[-1] in "汤片丸"
+    return first if placed and not a_food and not (form.next("word") and not form.next.spaced) else EDGE
 
 
-def _longer_names(text: str) -> Iterator[tuple[int, int]]:
-    for known in _DRUG.finditer(text):
-        start, end = known.span()
-        before = _ADDS_TO_A_NAME.search(text, max(start - 4, 0), start)
-        after = _CONTINUES_A_NAME.match(text, end)
-        if before or after:
-            yield before.start() if before else start, after.end() if after else end
-        elif known[0] == "DD" and (longer := _AROUND_A_SHORT_NAME.search(text, max(start - 2, 0), end + 2)):
-            yield longer.span()
+def _is_a_part(token: Token) -> bool:
+    return token("word illness population everyday drug") or (token("latin") and len(token.text) < 3) or token.text in ("复方", "可", "消", "退", "好")
 
 
-def _latin(text: str) -> Iterator[tuple[int, int]]:
-    for word in _LATIN.finditer(text):
-        if word[0] not in _LATIN_WORDS and (word[0].endswith(_LATIN_ENDINGS) or _DOSED.match(text, word.end())):
-            yield word.span()
+def _is_a_latin_name(token: Token) -> bool:
+    text = token.text
+    if text in _LATIN_WORDS or len(text) < 3 or token.previous.text in ("-", "_", "@", ".") or token.next.text in ("-", "_", "@"):
+        return False
+    code = text[-1].isdigit()
+    if _is_dosed(token) or (token.next("form") and len(token.next.text) > 1 or token.next.text == "片") and len(text) > 3:
+        return True
+    if len(text) < 5 and not code:
+        return token.next("skin_test")
+    taken = _is_taken(token) and token.next("end pause and") and (len(text) > 5 or code)
+    return text.endswith(_LATIN_ENDINGS) or taken or (_is_listed(token, token) and "," not in (token.previous.text, token.next.text))
+
+
+def _vague_start(token: Token) -> Token:
+    """Where the words begin that speak of a drug without naming it, if they end in this token."""
+    if "vague" in token.tags:
+        return token
+    if "forgotten" in token.tags:
+        return token.before("name", over="adverb all me pronoun")
+    if "drug" in token.tags:
+        half = token.previous("what") and token.text in _ENDINGS
+        return token.previous if half else token.earlier("some", until="end pause take") if token.text.endswith("药") else EDGE
+    if token("what name") and (lost := token.before("forgotten", over="choose advice take done everyday")):
+        return lost if token("name") or token.next("medicine") or lost.between(token, "advice take") else EDGE
+    if token("what suffix") and token.text.startswith("什么") and len(token.previous.text) <= 2:
+        half = token.previous.previous if len(token.previous.text) == 1 else token.previous
+        return half if half("word") and _FOREIGN.issuperset(half.text + token.previous.text) else EDGE
+    return _start_of_some_medicine(token) if "medicine" in token.tags and not token.next("drug colon have choose word") else EDGE
+
+
+def _start_of_some_medicine(medicine: Token) -> Token:
+    """一种白色的药, 吃着治心脏的药, 乙肝药, 有药物过敏史."""
+    if medicine.next("allergic"):
+        return medicine if medicine.previous("have edge") or medicine.previous("some") else EDGE
+    if some := medicine.earlier("some", until="end pause take drug"):
+        return some
+    if medicine.previous("this") and medicine.previous.previous("and") or medicine.previous("illness"):
+        return medicine.previous
+    verb = medicine.earlier("take", until="end pause drug what")
+    described = medicine.before("done", over="this word everyday")
+    taken = verb.next("ongoing done") or verb.previous("ongoing")
+    return verb.next.next if verb and taken and described.text == "的" and described.start > verb.next.end else EDGE

@@ -1,0 +1,162 @@
+"""Joins tokens into orders, and orders and conditions into lists.
+
+An order's token takes in its brand, and the dose and route that touch it, so that rules see one token for each drug.
+"""
+
+from dataclasses import replace
+
+from skills.medication import words
+from skills.medication.concepts import INJECTED, LOCAL_ROUTES
+from skills.medication.facts import Entity
+from skills.medication.reading.forms import ROUTES
+from skills.medication.reading.tokens import EDGE, Token, link
+from skills.medication.rules.graph import ConflictGraph
+
+_ABSORBED = frozenset(words.listed("absorbed"))
+_DILUENTS = frozenset(words.listed("diluents"))
+_SWALLOWED = ("片", "胶囊", "丸", "颗粒")
+_LONGEST_ITEM = 4  # tokens
+
+
+def gather(graph: ConflictGraph, typed: str, tokens: list[Token]) -> list[Token]:
+    absorbed: set[Token] = set()
+    for token in tokens:
+        if "drug" in token.tags and token not in absorbed:
+            absorbed.update(_other_name(graph, typed, token))
+    tokens = link([token for token in tokens if token not in absorbed])
+    for token in tokens:
+        if "route" in token.tags and (drug := _given_by(token)):
+            _give(graph, drug, typed[token.start : token.end], ROUTES[token.text])
+    drugs = [token for token in tokens if "drug" in token.tags]
+    for drug in drugs:
+        absorbed.update(_regimen(drug))
+    tokens = link([token for token in tokens if token not in absorbed])
+    _join(drugs, "drug")
+    _join([token for token in tokens if "condition" in token.tags], "condition")
+    for drug in drugs:
+        _share_routes(graph, drug)
+    _number(drugs)
+    return tokens
+
+
+def _other_name(graph: ConflictGraph, typed: str, drug: Token) -> list[Token]:
+    """立普妥阿托伐他汀钙片 and 氨氯地平片(施慧达) are one drug each. Returns the tokens that it takes in."""
+    bracketed = drug.next("open") and drug.next.next.after("close", over="dose")
+    other = drug.next.next if bracketed else drug.next
+    if not other("drug") or (drug.unknown and other.unknown):
+        return []
+    own, others = drug.entities[0], other.entities[0]
+    if drug("unknown") or other("unknown"):
+        same = bool(bracketed) and not own.form + others.form * bool(other.unknown) or bool(bracketed and other.unknown)
+        same = same and graph.knowledge.concepts[(others if drug.unknown else own).name].kind != "class"
+    else:
+        generic = bracketed or (own.name in drug.text) != (others.name in other.text)
+        two = other.spaced and ((own.form and others.form) or other.later("together"))
+        same = own.name == others.name and bool(generic) and not two
+    if not same:
+        return []
+    last = bracketed if bracketed and bracketed is other.next else other
+    if drug.unknown:
+        drug.entities, drug.unknown, drug.tags = other.entities, None, other.tags
+    drug.end = drug.order_end = last.end
+    for entity in drug.entities:
+        entity.text = typed[drug.start : drug.end]
+        entity.form, entity.route = own.form or others.form, own.route or others.route
+    return [*drug.up_to(last), last]
+
+
+def _given_by(route: Token) -> Token:
+    """The drug that a route belongs to, on its own line: the one that it touches, or else the one before it."""
+    if not route.next.spaced and route.next("illness") or route.before("forbid not", over="can adverb"):
+        return EDGE
+    following = route.after("drug", over="dose done ongoing take colon")
+    before = route.before("drug", over="dose number time route can wish adverb operation take filler everyday open close")
+    if following and before:
+        # 华法林外用咪康唑 is about the second, and 布地奈德雾化 氨溴索 about the first.
+        apart = following.spaced or route.text.isascii() or following.after("route", over="dose")
+        return before if apart else following
+    if following or before:
+        return following or before
+    alone = route.before("pause", over="dose can adverb") and route.after("end pause ask", over="dose time can")
+    return route.earlier("drug", until="end condition") if alone is not EDGE or _ends_the_order(route) else EDGE
+
+
+def _ends_the_order(route: Token) -> bool:
+    return route.next is EDGE and bool(route.before("pause", over="dose can adverb"))
+
+
+def _give(graph: ConflictGraph, drug: Token, route_text: str, route: str) -> None:
+    """A tablet stays a tablet, and an ointment an ointment, whatever stands near. A liquid may be given in many ways."""
+    for entity in drug.entities:
+        fixed = entity.form.endswith(_SWALLOWED) or (entity.form and entity.route in LOCAL_ROUTES)
+        less_exact = route == "injection" and entity.route in INJECTED
+        if entity.kind == "drug" and not fixed and not less_exact and _may_be_given(graph, entity, route):
+            entity.route, entity.route_text = route, route_text
+
+
+def _may_be_given(graph: ConflictGraph, drug: Entity, route: str) -> bool:
+    """A local route spares a drug most rules, so it counts only for one that stays local."""
+    return route not in LOCAL_ROUTES or _ABSORBED.isdisjoint(graph.tags(drug.name))
+
+
+def _regimen(drug: Token) -> list[Token]:
+    """The dose and route that touch a drug."""
+    taken, token = [], drug.next
+    while token("dose") or (token("number") and "." in token.text) or (token("route") and _given_by(token) is drug):
+        taken.append(token)
+        drug.order_end, token = token.end, token.next
+    return taken
+
+
+def _join(names: list[Token], kind: str) -> None:
+    """Sets `first` and `last`. A word that we do not know may stand in a list of conditions without ending it."""
+    for name in names:
+        before = _item_before(name)
+        if before(kind) or (before("drug food") and name("drug food")):
+            name.first = before.first
+    for name in reversed(names):
+        if name.first.last is name.first:
+            name.first.last = name
+    for name in names:
+        name.last = name.first.last
+
+
+def _item_before(name: Token) -> Token:
+    token = name.previous
+    if token("condition") and name("condition") and not name.spaced:
+        return token
+    if name("drug"):
+        return token.before("drug food", over="suffix medicine and") if token("and") else EDGE
+    joiner = name.before("and", over="degree")
+    for _ in range(_LONGEST_ITEM):
+        if not joiner or (item := joiner.before("condition drug", over="history suffix")):
+            return item if joiner else EDGE
+        joiner = joiner.before("and", over="word everyday rash degree")
+    return EDGE
+
+
+def _share_routes(graph: ConflictGraph, drug: Token) -> None:
+    """In 鞘注甲氨蝶呤和长春新碱 both are given so, and in 氯化钾加生理盐水静推 the diluent's route is the drug's."""
+    own = drug.entities[0]
+    partner = drug.before("drug", over="mixed") if drug.previous("mixed") else EDGE
+    if own.name in _DILUENTS and partner:
+        own.role = "diluent"
+        if own.route_text and partner.entities[0].route in ("", "injection"):
+            _give(graph, partner, own.route_text, own.route)
+    elif own.name in _DILUENTS and drug.next("mixed") and drug.next.next("drug"):
+        own.role = "diluent"
+    first = drug.first.entities[0]
+    if not own.route and first.route in INJECTED and first.route_text and drug.first.previous("route"):
+        _give(graph, drug, first.route_text, first.route)
+
+
+def _number(drugs: list[Token]) -> None:
+    """Orders that stand on lines of their own, without numbers, are counted."""
+    openers = {drug for drug in drugs if drug.previous.text in ("\n", "") or drug.previous("heading")}
+    counted = len(openers) > 1 and not any(drug.line for drug in drugs)
+    count = 0
+    for drug in drugs:
+        count += drug in openers
+        on_a_line = counted and (drug in openers or drug.earlier("drug", until="end").line)
+        drug.line = count if on_a_line else drug.line
+        drug.entities = [replace(entity, line=drug.line) for entity in drug.entities] if drug.line else drug.entities

@@ -1,0 +1,199 @@
+"""The second stage of reading ends in a chain of tokens: names, doses, times, marks, cue words and other words.
+
+A token's tags say what it is. Those of cue words are the keys of cues.toml. Rules walk the chain from a name, and
+cross only words that are known to carry a meaning that far.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cache
+
+from engine.text.segmenter import cut
+from skills.medication import words
+from skills.medication.facts import Entity, Status, Unknown
+from skills.medication.reading import forms
+from skills.medication.reading.layout import Page
+from skills.medication.reading.numbers import DATE, TIME
+
+REACH = 40  # tokens
+
+# Tags of names: a drug, one not known, a disease, a population, a food or allergen, and so on.
+_NAMES = "drug unknown condition illness reaction gene population food value ignored"
+_OTHERS = "word latin number dose time date route form heading edge symbol"
+_PIECE = re.compile(
+    rf"(?P<dose>{forms.REGIMEN})|(?P<date>{DATE})|(?P<time>{TIME})|(?P<number>\d+(?:\.\d+)?)"
+    r"|(?P<latin>[a-z][a-z']*(?:-?\d+(?![\d.]| ?[mgμu]))?)|(?P<space> +)|(?P<quote>[\"“”‘’「」『』《》])|(?P<other>.)",
+    re.DOTALL,
+)
+_MAY_BE_A_PIECE = re.compile("[^一-鿿]|[一二两三四五六七八九十半好几多数每早睡餐饭今昨前上去很]")
+_CHINESE = re.compile("[一-鿿]{2,}")
+
+
+def _vocabulary() -> dict[str, frozenset[str]]:
+    tagged = defaultdict(set)
+    for tag, listed in [*words.CUES.items(), ("route", forms.ROUTES), ("form", forms.FORMS)]:
+        for word in listed:
+            tagged[word].add(tag)
+    return {word: frozenset(each) for word, each in tagged.items()}
+
+
+_CUES = _vocabulary()
+_LENGTHS: dict[str, list[int]] = {}  # of the cues that begin with a character, longest first
+for _first, _length in sorted({(cue[0], len(cue)) for cue in _CUES}, reverse=True):
+    _LENGTHS.setdefault(_first, []).append(_length)
+
+
+@cache
+def tags(names: str) -> frozenset[str]:
+    named = frozenset(names.split())
+    assert named <= {*words.CUES, *_NAMES.split(), *_OTHERS.split()}, names
+    return named
+
+
+class Token:
+    """The chain ends both ways in an edge, which is false and is its own neighbour."""
+
+    __slots__ = (
+        *("end", "entities", "first", "last", "line", "next", "order_end", "previous"),
+        *("quoted", "section", "spaced", "start", "tags", "text", "unknown"),
+    )
+
+    def __init__(self, start: int, end: int, text: str, tags: frozenset[str]) -> None:
+        self.start, self.end, self.text, self.tags = start, end, text, tags  # `text` is folded
+        self.order_end = end  # of a drug: where the dose and route that touch it end
+        self.entities: list[Entity] = []
+        self.unknown: Unknown | None = None
+        self.previous = self.next = self.first = self.last = self  # `first` and `last` are those of its list
+        self.spaced = self.quoted = False  # whether a space, or a quotation mark, stands before it
+        self.section, self.line = "", 0
+
+    def __bool__(self) -> bool:
+        return "edge" not in self.tags
+
+    def __call__(self, names: str) -> bool:
+        """Whether it has any of these tags."""
+        return not self.tags.isdisjoint(tags(names))
+
+    @property
+    def present(self) -> bool:
+        return bool(self.entities) and self.entities[0].status == "present"
+
+    def mark(self, status: Status, days_ago: float | None = None) -> None:
+        for entity in self.entities:
+            entity.status, entity.days_ago = status, days_ago
+
+    def doubt(self) -> None:
+        for entity in self.entities:
+            entity.uncertain = True
+
+    def before(self, wanted: str, over: str = "") -> "Token":
+        """The nearest token before it with a wanted tag, if only tokens with the tags in `over` are between."""
+        return _find(self, "previous", tags(wanted), tags(over))
+
+    def after(self, wanted: str, over: str = "") -> "Token":
+        return _find(self, "next", tags(wanted), tags(over))
+
+    def earlier(self, wanted: str, until: str = "end pause") -> "Token":
+        """The nearest token before it with a wanted tag, across anything but `until`: by default, in its clause."""
+        return _search(self, "previous", tags(wanted), tags(until))
+
+    def later(self, wanted: str, until: str = "end pause") -> "Token":
+        return _search(self, "next", tags(wanted), tags(until))
+
+    def up_to(self, other: "Token") -> Iterator["Token"]:
+        """The tokens between it and a later one."""
+        token = self.next
+        while token and token is not other:
+            yield token
+            token = token.next
+
+    def between(self, other: "Token", wanted: str) -> "Token":
+        return next((token for token in self.up_to(other) if token(wanted)), EDGE)
+
+
+EDGE = Token(0, 0, "", tags("edge end"))
+
+
+def _find(token: Token, way: str, wanted: frozenset[str], over: frozenset[str]) -> Token:
+    for _ in range(REACH):
+        token = getattr(token, way)
+        if not wanted.isdisjoint(token.tags):
+            return token
+        if over.isdisjoint(token.tags):
+            break
+    return EDGE
+
+
+def _search(token: Token, way: str, wanted: frozenset[str], until: frozenset[str]) -> Token:
+    for _ in range(REACH):
+        token = getattr(token, way)
+        if not wanted.isdisjoint(token.tags):
+            return token
+        if token is EDGE or not until.isdisjoint(token.tags):
+            break
+    return EDGE
+
+
+def link(tokens: list[Token]) -> list[Token]:
+    for previous, token, following in zip([EDGE, *tokens], tokens, [*tokens[1:], EDGE], strict=False):
+        token.previous, token.next = previous, following
+    return tokens
+
+
+def is_cue(text: str) -> bool:
+    """Whether the text is made wholly of cue words."""
+    return not text or any(text[:n] in _CUES and is_cue(text[n:]) for n in _LENGTHS.get(text[0], ()) if n <= len(text))
+
+
+def around(page: Page, names: list[Token]) -> list[Token]:
+    """The names, which are in order, with tokens for all the text between them."""
+    text, tokens, at = page.text, [], 0
+    headings = [Token(each.heading, each.start, each.kind, tags("heading end")) for each in page.sections]
+    for name in sorted(names + headings, key=lambda token: token.start):
+        if name.start >= at:
+            tokens += [*_cut(text, at, name.start), name]
+            at = name.end
+    tokens += _cut(text, at, len(text))
+    at = line = 0
+    for token in tokens:
+        if gap := text[at : token.start]:
+            token.spaced, token.quoted = " " in gap, bool(gap.strip())
+        if page.numbers:
+            line = 0 if token.text in "\n。" else line
+            token.line = line = next((n for place in range(at, token.end) if (n := page.numbers.get(place))), line)
+        token.section = page.kind_at(token.start) if page.sections else ""
+        at = token.end
+    return link(tokens)
+
+
+def _cut(text: str, at: int, end: int) -> Iterator[Token]:
+    """Cue words compete with the dictionary's: 非 is no cue in 非常, but 未 is one in 未用."""
+    ordinary = {}
+    for run in _CHINESE.finditer(text, at, end):
+        place = run.start()
+        for word in cut(run[0]):
+            if len(word) > 1 and not is_cue(word):
+                ordinary[place] = word
+            place += len(word)
+    while at < end:
+        piece = _PIECE.match(text, at, end) if _MAY_BE_A_PIECE.match(text, at) else None
+        kind, word = (str(piece.lastgroup), piece[0]) if piece else ("other", text[at])
+        if kind == "other":
+            kind, word = "word" if word.isalpha() else "symbol", ordinary.get(at, word)
+        elif len(ordinary.get(at, "")) > len(word):
+            kind, word = "word", ordinary[at]
+        word = _cue_at(text, at, end, len(word)) or word
+        if kind not in ("space", "quote"):
+            own = tags(kind) if kind in ("dose", "time", "date") or word not in _CUES else tags("")
+            yield Token(at, at + len(word), word, own | _CUES.get(word, own))
+        at += len(word)
+
+
+def _cue_at(text: str, at: int, end: int, shortest: int) -> str:
+    for length in _LENGTHS.get(text[at], ()):
+        cue = text[at : at + length]
+        fits = shortest <= length <= end - at and cue in _CUES
+        if fits and not ("a" <= cue[-1] <= "z" and "a" <= text[at + length : at + length + 1] <= "z"):
+            return cue
+    return ""
