@@ -9,6 +9,7 @@ from skills.medication.orders import Regimen
 Status = Literal["present", "past", "allergy", "stopped", "denied", "relative", "hypothetical", "unlisted"]
 Role = Literal["", "taken", "proposed", "compared", "diluent"]
 
+RECENT_DAYS = 14
 LONG_AGO_DAYS = 3650.0
 MALE, FEMALE = "男", "女"
 

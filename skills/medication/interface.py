@@ -10,7 +10,7 @@ from skills.medication.check.verdict import Action, Finding, Verdict
 from skills.medication.checker import Checker
 from skills.medication.concepts import ROUTE_NAMES
 from skills.medication.facts import FEMALE, MALE, Entity, Facts, Unknown
-from skills.medication.reading.unknown import names_no_drug
+from skills.medication.reading.vague import names_no_drug
 
 __all__ = [
     "FEMALE",

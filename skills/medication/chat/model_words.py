@@ -8,7 +8,7 @@ from engine.text.folding import fold
 from skills.medication.chat import intent
 from skills.medication.checker import Checker
 from skills.medication.facts import Facts
-from skills.medication.reading.unknown import names_no_drug
+from skills.medication.reading.vague import names_no_drug
 
 _WARNS = re.compile(
     r"(?<![没无不非])(?<!没有|不是|无需|不必|不用|不算|不属)(?<!不需要|不属于|不存在|无明[显确]|无绝对)"

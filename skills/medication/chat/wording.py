@@ -15,6 +15,7 @@ PROFILE_ITEMS = 10
 ALERTS_IN_FULL = 5
 ALERTS_IN_SHORT = 40
 NOTES = 3
+UNREAD = 5
 
 _HEADLINES = {
     "BLOCK": "⛔ 存在禁忌，不应这样用",
@@ -168,8 +169,8 @@ def _footer(verdict: Verdict) -> Iterator[str]:
     left = (e for e in entities if e.status in _LEFT_OUT and not (e.status == "relative" and e.name in counted))
     if left_out := [_left_out(entity) for entity in left]:
         yield f"未计入：{'、'.join(dict.fromkeys(left_out))}"
-    if verdict.facts.unread:
-        yield f"没读懂，未核对：{'、'.join(verdict.facts.unread)}"
+    if unread := verdict.facts.unread:
+        yield f"没读懂，未核对：{'、'.join(unread[:UNREAD])}{f'等{len(unread)}处' if unread[UNREAD:] else ''}"
     if carried := [_left_out(e) if e.status in _LEFT_OUT else _checked(e) for e in entities if e.carried]:
         yield f"{'、'.join(dict.fromkeys(carried))}沿用上文，不是同一位请说“换个病人”"
     if verdict.without_rules:

@@ -16,6 +16,7 @@ from skills.medication.rules.graph import ConflictGraph
 RECENT_DAYS = 90  # a condition of that long ago may well be active still
 
 _HARMLESS_TWICE = frozenset(words.listed("harmless_twice"))
+_FLEETING = frozenset(words.listed("fleeting"))
 _STEMS_OF_NO_FAMILY = ("疫苗", "单抗", "替尼", "霉素")
 # Someone said to be 成人 or 育龄期 is not thereby suspected of being very young or very old.
 _ORDINARY_AGE = Range("age", 35, 35)
@@ -189,7 +190,11 @@ def _washout(rule: Rule, a: Exposure) -> Doubt | None:
 
 
 def _activity(rule: Rule, b: Exposure) -> Doubt | None:
-    if "active" not in rule.when or b.entity.status != "past":
+    if b.entity.status != "past":
+        return None
+    if b.entity.name in _FLEETING and b.entity.days_ago and "history" not in rule.when:
+        raise _Misses
+    if "active" not in rule.when:
         return None
     if (b.entity.days_ago or 0) > RECENT_DAYS:
         raise _Misses

@@ -17,11 +17,12 @@ _UNIT = "mg|mcg|μg|ug|g|ml|iu|u|万单位|万u|万iu|单位|毫克|微克|克|�
 _PIECES = "片|粒|支|袋|丸|喷|吸|滴|包|盒|瓶|贴|揿"
 # One piece of a regimen. What the pieces mean is for regimen.py to say.
 REGIMEN = (
-    rf"[*x×]? ?{NUMBER}(?:[-~/]{NUMBER})? ?(?:(?:{_UNIT})(?:{_APART})(?:/(?:kg|m2|d|天|日|次|h))*|{_PIECES}|%|次(?:/[天日d])?)"
+    rf"(?:[*x×] ?)?{NUMBER}(?:[-~/]{NUMBER})? ?(?:(?:{_UNIT})(?:{_APART})(?:/(?:kg|m2|d|天|日|次|h))*|{_PIECES}|%|次(?:/[天日d])?)"
     f"|(?:{_FREQUENCY})(?:{_APART})|(?:每[天日晚周早]|一[天日周](?={NUMBER}次))|每次|早晚各?|睡前|[餐饭][前后]"
 )
+RUN_ON_ROUTE = f"{words.any_of(filter(str.isascii, ROUTES))}(?={_FREQUENCY})"
 
-_BEFORE = re.compile(f"(?:注射用|吸入用)?{words.any_of(words.listed('salts_before'))}?$")
+_BEFORE = re.compile(f"(?:注射用|吸入用)?{words.any_of(words.listed('salts_before'))}?\\Z")
 _AFTER = re.compile(
     rf"(?:(?: (?=[a-z]))?{_SALT_AFTER}(?![a-z])){{0,2}}(?: ?(?P<form>{words.any_of(FORMS)})(?!对))?"
     r"(?:\((?:[iv]{1,3}|\d)\))?"

@@ -29,6 +29,8 @@ _TEST_RESULT = re.compile(
     words.any_of(words.listed("measured"))
     + r"(?:[:是为 ]?[\d.]{1,7} ?[a-zμ]{1,4}/[dm]?l| ?(?:ig[game]|水平|[偏过很][高低]|缺乏))"
 )
+_EVERYDAY = frozenset(words.CUES["everyday"])
+_BEFORE_A_DRUG = "吃用服予加和与及、+,。:\n “"
 _CONTEXT = 6  # characters
 _STRUCK_OUT = re.compile("。[。、]+")
 _DEGREE = "(?:[也还都很太偏较过 ]|特别|非常|有[点些]|比较|明显|一直){0,3}"
@@ -65,6 +67,11 @@ class Lexicon:
         for name in [name for name in self._meanings if "ii" in name or "(2)" in name]:
             other = name.replace("iii", "3").replace("ii", "2") if "ii" in name else name.replace("(2)", "(ii)")
             self._meanings.setdefault(other, self._meanings[name])
+        for name in [name for name in self._meanings if name.endswith("减毒活疫苗")]:
+            for wording in ("减毒活{}疫苗", "减毒{}活疫苗", "减毒{}疫苗", "{}减毒疫苗", "{}活疫苗"):
+                self._meanings.setdefault(wording.format(name.removesuffix("减毒活疫苗")), self._meanings[name])
+        for name in [name for name in self._meanings if name.endswith("药") and len(name) > 2]:
+            self._meanings.setdefault(f"{name[:-1]}的药", self._meanings[name])
         self._meanings.pop("", None)
         self._names = list(self._meanings)
         self._automaton = AhoCorasick(self._names)
@@ -108,6 +115,9 @@ class Lexicon:
 
     def is_drug(self, meanings: Sequence[Meaning]) -> bool:
         return bool(meanings) and meanings[0].concept in self._drugs
+
+    def vaccine_against(self, disease: str) -> Sequence[Meaning]:
+        return self._meanings.get(f"{disease}疫苗", ())
 
     def has_a_name(self, folded: str, typed: str) -> bool:
         return any(span.meanings for span in self._exact(folded, typed))
@@ -167,31 +177,36 @@ class Lexicon:
                 yield Span(start, end + suffix, meanings, penalty=penalty + suffix, suffix=suffix)
 
     def _outlasting_words(self, folded: str, names: list[Span]) -> list[Span]:
-        """Short names compete with the dictionary's words: 无尿频 holds no 无尿, and 查出血压 no 出血."""
-        short = [name for name in names if self._may_be_chance(name) and not folded[name.start].isascii()]
-        if not short:
-            return names
+        """Short names compete with ordinary words: 无尿频 holds no 无尿, and 查出血压 no 出血."""
         starts, ends = {name.start for name in names}, {name.end for name in names}
         lost = set()
-        for name in short:
+        for name in filter(self._may_be_chance, names):
             before, after = _overhang(folded, name.start, name.end)
-            inside = len(before + after) > 0 and _is_one_word(folded, name.start - len(before), name.end + len(after))
-            if inside and name.end - name.start > 1 and not (self.is_drug(name.meanings) or name.misspelt):
-                continue  # 大出血 is bleeding
-            if (not is_cue(before) and name.start not in ends) or (not is_cue(after) and name.end not in starts):
+            before, after = before if name.start not in ends else "", after if name.end not in starts else ""
+            if not (is_cue(before) and is_cue(after)) and self._loses(folded, name, before, after):
                 lost.add(name[:2])
         return [name for name in names if name[:2] not in lost]
 
     def _may_be_chance(self, name: Span) -> bool:
         length = name.end - name.start
-        if not name.meanings or name.misspelt or length != 3:
-            return bool(name.meanings) and (length < 3 or name.misspelt)
-        return self.concepts[name.meanings[0].concept].kind == "product"
+        a_product = length == 3 and name.meanings and self.concepts[name.meanings[0].concept].kind == "product"
+        return bool(name.meanings) and bool(length < 3 or name.misspelt or a_product)
+
+    def _loses(self, folded: str, name: Span, before: str, after: str) -> bool:
+        """大出血 is bleeding, but 大黄鱼 is no 大黄. A drug in a drug's place outlasts a word that only straddles it."""
+        if name.misspelt or name.end - name.start == 1:
+            return True
+        inside = len(cut(before + folded[name.start : name.end] + after)) == 1
+        if not self.is_drug(name.meanings):
+            return not inside
+        placed = not before and (name.start == 0 or folded[name.start - 1] in _BEFORE_A_DRUG)
+        return inside or not placed
 
     def _misspelt(self, folded: str, names: list[Span]) -> Iterator[Span]:
         rest = _without(folded, (span for span in names if not self._may_be_a_part(span)))
         for start, name, wrong in self._homophones.find(rest):
-            if rest[start : start + len(name)] not in self._meanings:
+            typed = rest[start : start + len(name)]
+            if typed not in self._meanings and (name in self._drug_spellings or not _is_ordinary(typed, name)):
                 yield Span(start, start + len(name), self._meanings[name], misspelt=True, penalty=wrong)
 
     def _may_be_a_part(self, span: Span) -> bool:
@@ -202,14 +217,18 @@ class Lexicon:
 
 
 def _overhang(folded: str, start: int, end: int) -> tuple[str, str]:
-    """What the dictionary's words at the two ends of a span hold beyond it."""
+    """What the words at the two ends of a span hold beyond it. Our own clinical words count too: 尿痛."""
     floor = max(start - _CONTEXT, 0)
     edges = list(accumulate(map(len, cut(folded[floor : end + _CONTEXT])), initial=floor))
-    return folded[edges[bisect_right(edges, start) - 1] : start], folded[end : edges[bisect_left(edges, end)]]
+    last = end + 1 if folded[end - 1 : end + 1] in _EVERYDAY else edges[bisect_left(edges, end)]
+    return folded[edges[bisect_right(edges, start) - 1] : start], folded[end:last]
 
 
-def _is_one_word(folded: str, start: int, end: int) -> bool:
-    return len(cut(folded[start:end])) == 1
+def _is_ordinary(typed: str, name: str) -> bool:
+    """Whether what sounds like a disease has its wrong characters in real words: 神经组织 is no 神经阻滞."""
+    in_a_word = [len(word) > 1 for word in cut(typed) for _ in word]
+    wrong = [in_a_word[at] for at, character in enumerate(name) if typed[at] != character]
+    return all(wrong) and (len(wrong) > 1 or len(name) == 3)
 
 
 def _remainders(conditions: list[Span], others: list[Span]) -> list[Span]:

@@ -3,8 +3,6 @@
 An order's token takes in its brand, and the dose and route that touch it, so that rules see one token for each drug.
 """
 
-from dataclasses import replace
-
 from skills.medication import words
 from skills.medication.concepts import INJECTED, LOCAL_ROUTES
 from skills.medication.facts import Entity
@@ -41,28 +39,29 @@ def gather(graph: ConflictGraph, typed: str, tokens: list[Token]) -> list[Token]
 
 def _other_name(graph: ConflictGraph, typed: str, drug: Token) -> list[Token]:
     """立普妥阿托伐他汀钙片 and 氨氯地平片(施慧达) are one drug each. Returns the tokens that it takes in."""
-    bracketed = drug.next("open") and drug.next.next.after("close", over="dose")
+    bracketed = drug.next("open") and drug.next.next.next("close")
     other = drug.next.next if bracketed else drug.next
-    if not other("drug") or (drug.unknown and other.unknown):
+    if not other("drug") or not _is_one_drug(graph, drug, other, bracketed):
         return []
-    own, others = drug.entities[0], other.entities[0]
-    if drug("unknown") or other("unknown"):
-        same = bool(bracketed) and not own.form + others.form * bool(other.unknown) or bool(bracketed and other.unknown)
-        same = same and graph.knowledge.concepts[(others if drug.unknown else own).name].kind != "class"
-    else:
-        generic = bracketed or (own.name in drug.text) != (others.name in other.text)
-        two = other.spaced and ((own.form and others.form) or other.later("together"))
-        same = own.name == others.name and bool(generic) and not two
-    if not same:
-        return []
-    last = bracketed if bracketed and bracketed is other.next else other
+    own, others, last = drug.entities[0], other.entities[0], other.next if bracketed else other
+    form, route = own.form or others.form, own.route or others.route
     if drug.unknown:
         drug.entities, drug.unknown, drug.tags = other.entities, None, other.tags
     drug.end = drug.order_end = last.end
     for entity in drug.entities:
-        entity.text = typed[drug.start : drug.end]
-        entity.form, entity.route = own.form or others.form, own.route or others.route
+        entity.text, entity.form, entity.route = typed[drug.start : drug.end], form, route
     return [*drug.up_to(last), last]
+
+
+def _is_one_drug(graph: ConflictGraph, drug: Token, other: Token, bracketed: bool) -> bool:
+    own, others = drug.entities[0], other.entities[0]
+    if drug.unknown or other.unknown:
+        known = others if drug.unknown else own
+        both_unknown = drug.unknown and other.unknown
+        return bracketed and not both_unknown and graph.knowledge.concepts[known.name].kind != "class"
+    one_is_generic = (own.name in drug.text) != (others.name in other.text)
+    two_products = other.spaced and ((own.form and others.form) or other.later("together"))
+    return own.name == others.name and (bracketed or one_is_generic) and not two_products
 
 
 def _given_by(route: Token) -> Token:
@@ -77,12 +76,8 @@ def _given_by(route: Token) -> Token:
         return before if apart else following
     if following or before:
         return following or before
-    alone = route.before("pause", over="dose can adverb") and route.after("end pause ask", over="dose time can")
-    return route.earlier("drug", until="end condition") if alone is not EDGE or _ends_the_order(route) else EDGE
-
-
-def _ends_the_order(route: Token) -> bool:
-    return route.next is EDGE and bool(route.before("pause", over="dose can adverb"))
+    alone = route.before("pause", over="dose can adverb") and route.closes(over="dose time can ask")
+    return route.earlier("drug", until="end condition") if alone else EDGE
 
 
 def _give(graph: ConflictGraph, drug: Token, route_text: str, route: str) -> None:
@@ -159,4 +154,5 @@ def _number(drugs: list[Token]) -> None:
         count += drug in openers
         on_a_line = counted and (drug in openers or drug.earlier("drug", until="end").line)
         drug.line = count if on_a_line else drug.line
-        drug.entities = [replace(entity, line=drug.line) for entity in drug.entities] if drug.line else drug.entities
+        for entity in drug.entities:
+            entity.line = drug.line

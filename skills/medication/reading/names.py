@@ -20,6 +20,8 @@ def find(lexicon: Lexicon, typed: str, folded: str) -> list[Token]:
         raise UserError(f"药名和病名超过 {MAX_MENTIONS} 处，请分开核对")
     names: list[Token] = []
     for at, span in enumerate(spans):
+        if span.meanings and not lexicon.is_drug(span.meanings) and _is_injected(folded, span, names):
+            span = span._replace(meanings=lexicon.vaccine_against(folded[span.start : span.end]) or span.meanings)
         if lexicon.is_drug(span.meanings):
             floor, ceiling = names[-1].end if names else 0, spans[at + 1].start if spans[at + 1 : at + 2] else len(typed)
             wrapping = forms.wrap(folded, span.start, span.end - span.suffix, floor, ceiling)
@@ -29,6 +31,12 @@ def find(lexicon: Lexicon, typed: str, folded: str) -> list[Token]:
         else:
             names.append(_fact(lexicon, typed, folded, span))
     return names
+
+
+def _is_injected(folded: str, disease: Span, names: list[Token]) -> bool:
+    """In 打乙肝 and 卡介苗和乙肝 a disease stands for its vaccine."""
+    listed = names and names[-1].text.endswith("苗") and folded[names[-1].end : disease.start] in ("和", "与", "及")
+    return bool(listed) or folded.endswith(("打", "打了", "打过", "接种", "接种了", "接种过"), 0, disease.start)
 
 
 def _drug(lexicon: Lexicon, typed: str, folded: str, span: Span, wrapping: forms.Wrapping) -> Token:

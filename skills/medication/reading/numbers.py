@@ -14,13 +14,13 @@ _DAYS_SINCE = {"今天": 0.0, "今早": 0, "昨天": 1, "昨晚": 1, "前天": 2
 _DAYS_SINCE |= {"去年": 180, "前年": 365, "早就": LONG_AGO_DAYS, "早已": LONG_AGO_DAYS, "很久": LONG_AGO_DAYS}
 _DAYS_SINCE |= {"yesterday": 1, "last week": 7, "last month": 30, "last year": 180}
 _UNITS, _DATES = "|".join(_DAYS_IN), "|".join(_DAYS_SINCE)
-TIME = rf"(?:(?:{NUMBER}|好?几|多|数)[个多来余半 ]{{0,3}}(?:{_UNITS})s?[多半余]?|{_DATES})"
+TIME = rf"(?:(?:{NUMBER}|好?几|多|数)[个多来余半+ ]{{0,3}}(?:{_UNITS})s?[多半余]?|{_DATES})"
 _YEAR = r"(?:19|20)\d\d"
 DATE = (
     rf"{_YEAR}(?:[-./年]\d\d?(?:[-./月]\d\d?[日号]?|月份?)?(?![\d.]?\d)|年)|\d\d年\d\d?月|0\d年"
     r"|\d\d?月(?:\d\d?[日号]|份|(?=[给予行在因于开]))"
 )
-_TIME = re.compile(rf"({NUMBER}|几|多|数)[个多来余半 ]{{0,3}}({_UNITS})|({_DATES})")
+_TIME = re.compile(rf"({NUMBER}|几|多|数)[个多来余半+ ]{{0,3}}({_UNITS})|({_DATES})")
 _A_FEW = 2
 
 

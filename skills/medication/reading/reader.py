@@ -8,7 +8,7 @@ from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.facts import Facts
 from skills.medication.reading import layout, lists, names, order_words, phrases, tokens, unknown, unread
-from skills.medication.reading.assertions import allergies, conditions, drugs, people, timeline
+from skills.medication.reading.assertions import allergies, conditions, drugs, kinship, people, timeline
 from skills.medication.reading.lexicon import Lexicon
 from skills.medication.reading.tokens import Token
 from skills.medication.rules.graph import ConflictGraph
@@ -70,6 +70,7 @@ class Reader:
         conditions.mark(chain)
         drugs.mark(self._graph, chain)
         timeline.mark(self._graph, chain)
+        kinship.mark(self._graph, chain)
         people.set_aside_the_child(self._graph, chain)
 
     def _facts(self, text: str, page: layout.Page, chain: list[Token]) -> Facts:
@@ -79,7 +80,7 @@ class Reader:
         entities = [entity for token in named for entity in token.entities]
         # An unknown name that is denied or a relative's needs no question; its stand-in entity says which it is.
         unknowns = [t.unknown for t in named if t.unknown and t.entities[0].status in ("present", "allergy")]
-        complaints = unread.complaints(text, chain)
+        complaints = unread.phrases(text, chain)
         entities += unread.list_the_unlisted(self.lexicon, entities) + unread.guess_at(complaints)
         entities = [entity for entity in entities if entity.name] + people.sex(text, page.text)
         return Facts(entities, list(dict.fromkeys(unknowns)), complaints)

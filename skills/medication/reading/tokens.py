@@ -20,13 +20,15 @@ REACH = 40  # tokens
 
 # Tags of names: a drug, one not known, a disease, a population, a food or allergen, and so on.
 _NAMES = "drug unknown condition illness reaction gene population food value ignored"
-_OTHERS = "word latin number dose time date route form heading edge symbol"
+_OTHERS = "word body latin number dose time date route form heading edge symbol"
 _PIECE = re.compile(
-    rf"(?P<dose>{forms.REGIMEN})|(?P<date>{DATE})|(?P<time>{TIME})|(?P<number>\d+(?:\.\d+)?)"
+    rf"(?P<dose>{forms.REGIMEN})|(?P<date>{DATE})|(?P<time>{TIME})|(?P<route>{forms.RUN_ON_ROUTE})"
+    r"|(?P<number>\d+(?:\.\d+)?)"
     r"|(?P<latin>[a-z][a-z']*(?:-?\d+(?![\d.]| ?[mgμu]))?)|(?P<space> +)|(?P<quote>[\"“”‘’「」『』《》])|(?P<other>.)",
     re.DOTALL,
 )
 _MAY_BE_A_PIECE = re.compile("[^一-鿿]|[一二两三四五六七八九十半好几多数每早睡餐饭今昨前上去很]")
+_BODY = frozenset(words.listed("body_characters")[0])
 _CHINESE = re.compile("[一-鿿]{2,}")
 
 
@@ -79,6 +81,22 @@ class Token:
     def present(self) -> bool:
         return bool(self.entities) and self.entities[0].status == "present"
 
+    @property
+    def touches(self) -> bool:
+        """Whether it follows the token before it with nothing between."""
+        return not (self.spaced or self.quoted) and self is not EDGE
+
+    @property
+    def is_ago(self) -> bool:
+        """Whether a length of time dates something: 3年前, 入院前2月, 去年."""
+        return self.next("ago") or self.previous.text.endswith("前") or self.text in ("去年", "前年")
+
+    def through(self, last: "Token", text: str, tags: frozenset[str]) -> "Token":
+        """A token to take the place of those from this one to `last`."""
+        token = Token(self.start, last.end, text, tags)
+        token.spaced, token.quoted, token.section, token.line = self.spaced, self.quoted, self.section, self.line
+        return token
+
     def mark(self, status: Status, days_ago: float | None = None) -> None:
         for entity in self.entities:
             entity.status, entity.days_ago = status, days_ago
@@ -94,6 +112,15 @@ class Token:
     def after(self, wanted: str, over: str = "") -> "Token":
         return _find(self, "next", tags(wanted), tags(over))
 
+    def closes(self, over: str = "") -> bool:
+        """Whether its clause ends after it, but for tokens with the tags in `over`."""
+        token = self.next
+        for _ in range(REACH):
+            if not token(over):
+                break
+            token = token.next
+        return token("end pause")
+
     def earlier(self, wanted: str, until: str = "end pause") -> "Token":
         """The nearest token before it with a wanted tag, across anything but `until`: by default, in its clause."""
         return _search(self, "previous", tags(wanted), tags(until))
@@ -104,7 +131,9 @@ class Token:
     def up_to(self, other: "Token") -> Iterator["Token"]:
         """The tokens between it and a later one."""
         token = self.next
-        while token and token is not other:
+        for _ in range(REACH):
+            if token is other or token is EDGE:
+                return
             yield token
             token = token.next
 
@@ -181,19 +210,29 @@ def _cut(text: str, at: int, end: int) -> Iterator[Token]:
         kind, word = (str(piece.lastgroup), piece[0]) if piece else ("other", text[at])
         if kind == "other":
             kind, word = "word" if word.isalpha() else "symbol", ordinary.get(at, word)
-        elif len(ordinary.get(at, "")) > len(word):
+        elif not is_cue(ordinary.get(at, "")[len(word) :]):
             kind, word = "word", ordinary[at]
         word = _cue_at(text, at, end, len(word)) or word
         if kind not in ("space", "quote"):
-            own = tags(kind) if kind in ("dose", "time", "date") or word not in _CUES else tags("")
-            yield Token(at, at + len(word), word, own | _CUES.get(word, own))
+            yield Token(at, at + len(word), word, _tags_of(word, kind))
         at += len(word)
 
 
+def _tags_of(word: str, kind: str) -> frozenset[str]:
+    if word in _CUES:
+        return _CUES[word] | tags(kind) if kind in ("dose", "time") else _CUES[word]
+    return tags("word body") if kind == "word" and not _BODY.isdisjoint(word) else tags(kind)
+
+
 def _cue_at(text: str, at: int, end: int, shortest: int) -> str:
+    """The longest cue, unless it ends inside an English word, or breaks up another cue: 不过 in 不过敏."""
     for length in _LENGTHS.get(text[at], ()):
-        cue = text[at : at + length]
-        fits = shortest <= length <= end - at and cue in _CUES
-        if fits and not ("a" <= cue[-1] <= "z" and "a" <= text[at + length : at + length + 1] <= "z"):
+        cue, stop = text[at : at + length], at + length
+        if not (shortest <= length <= end - at and cue in _CUES):
+            continue
+        if cue[-1].isascii():
+            if not (cue[-1].isalpha() and "a" <= text[stop : stop + 1] <= "z"):
+                return cue
+        elif length == 1 or stop == end or text[stop] in _CUES or text[stop - 1 : stop + 1] not in _CUES:
             return cue
     return ""

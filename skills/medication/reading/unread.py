@@ -7,37 +7,34 @@ from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.facts import Entity
 from skills.medication.reading.lexicon import Lexicon
-from skills.medication.reading.tokens import EDGE, Token, link, tags
+from skills.medication.reading.tokens import Token, link, tags
 
-MAX_UNREAD = 8
 _MAX_GUESSES = 100
-_LONGEST = 20  # characters
+_LONGEST_DISEASE = 8  # characters
+_LONGEST_PHRASE = 10
+_DAMAGE_REACH = 5
 
 _DISEASE_ENDINGS = tuple(words.listed("disease_endings"))
 _NOT_DISEASES = frozenset(words.listed("not_diseases"))
-_COMPLAINTS = frozenset(words.listed("complaint_characters")[0])
-_DAMAGE = frozenset(words.listed("damage_characters")[0])
 _ORGANS = words.table("organs")
-_BOUNDS = "end pause and colon open close drug value dose take wish can ask"
+_DAMAGE = words.listed("damage")
+_IN_A_PHRASE = "word rash illness once done filler number degree not have onset operation answer"
 
 
 def name_diseases(typed: str, tokens: list[Token]) -> list[Token]:
-    """The tokens, with one for each word that is spelt as a disease or stands as an allergen."""
+    """The tokens, with one for each stretch of words that is spelt as a disease or stands as an allergen."""
     named: list[Token] = []
     for token in tokens:
-        named.append(token)
-        if "word" not in token.tags or not _ends_a_disease(token):
-            continue
         first = token
-        while first.previous("word") and not first.spaced and len(named) > 1 and named[-2] is first.previous and token.end - first.start < 6:
-            named.pop()
-            first = first.previous
-        if token.end - first.start > 2 or token.next("allergic"):
-            named[-1] = Token(first.start, token.end, "", tags("condition illness"))
-            named[-1].entities = [Entity(typed[first.start : token.end], "", "condition")]
-            named[-1].spaced, named[-1].section = first.spaced, first.section
-        elif first is not token:
-            named[-1:] = [first, token]
+        if "word" in token.tags and _ends_a_disease(token):
+            while first.touches and first.previous("word") and token.end - first.previous.start <= _LONGEST_DISEASE:
+                first = first.previous
+            if token.end - first.start > 2 or token.next("allergic"):
+                while named and named[-1].start >= first.start:
+                    named.pop()
+                token = first.through(token, "", tags("condition illness"))
+                token.entities = [Entity(typed[token.start : token.end], "", "condition")]
+        named.append(token)
     return link(named)
 
 
@@ -59,39 +56,46 @@ def list_the_unlisted(lexicon: Lexicon, entities: list[Entity]) -> list[Entity]:
     return guesses
 
 
-def complaints(typed: str, tokens: list[Token]) -> list[str]:
-    """The phrases that speak of the body in words we have no meaning for, unless they are denied."""
-    return list(dict.fromkeys(_complaints(typed, tokens)))[:MAX_UNREAD]
+def phrases(typed: str, tokens: list[Token]) -> list[str]:
+    """What is said of the body in words that we have no meaning for, and the regimens that are not spelt out."""
+    return list(dict.fromkeys(typed[first.start : last.end] for first, last in _unread(tokens)))
 
 
-def _complaints(typed: str, tokens: list[Token]) -> Iterator[str]:
+def _unread(tokens: list[Token]) -> Iterator[tuple[Token, Token]]:
     covered = 0
     for token in tokens:
-        if token.start < covered or not token("word rash") or _COMPLAINTS.isdisjoint(token.text):
-            continue
-        first = last = token
-        while not (first.spaced or first.previous(f"{_BOUNDS} patient")) and token.end - first.start < _LONGEST:
-            first = first.previous
-        while not (last.next.spaced or last.next(_BOUNDS)) and last.end - first.start < _LONGEST:
-            last = last.next
-        covered = last.end
-        if not (token.earlier("formal avert") or last.later("normal negative") or last("normal negative") or _is_explained(token)):
-            while last is not token and last("filler add adverb pronoun me"):
-                last = last.previous
-            yield typed[first.start : last.end]
+        if "latin" in token.tags and token.after("regimen", over="number") and not token.later("drug", until="end"):
+            yield token, token.after("regimen", over="number")
+        elif token("body rash") and token.start >= covered:
+            first, last = _phrase_around(token)
+            covered = last.end
+            if last.end - first.start > 1 and not _needs_no_reading(token, last):
+                yield first, last
 
 
-def _is_explained(token: Token) -> bool:
-    drug = token.earlier("drug") if token("rash") else EDGE
-    return bool(drug.entities) and drug.entities[0].status == "allergy"
+def _phrase_around(token: Token) -> tuple[Token, Token]:
+    first = last = token
+    while first.touches and first.previous("word illness") and token.end - first.previous.start <= _LONGEST_PHRASE / 2:
+        first = first.previous
+    reached = token
+    while reached.next.touches and reached.next(_IN_A_PHRASE) and reached.next.end - first.start <= _LONGEST_PHRASE:
+        reached = reached.next
+        last = reached if reached("word rash illness") else last
+    return first, last
 
 
-def guess_at(phrases: list[str]) -> list[Entity]:
+def _needs_no_reading(token: Token, last: Token) -> bool:
+    """It is denied or normal, or it is the reaction that made a drug an allergen."""
+    if token.earlier("formal avert") or token.previous("not") or last.later("normal negative tolerated"):
+        return True
+    return any(entity.status == "allergy" for entity in token.earlier("drug").entities)
+
+
+def guess_at(unread: list[str]) -> list[Entity]:
     """胃里烂过一个洞 may well be an ulcer. A guess is asked about only where it would change the verdict."""
     return [
         Entity(phrase, condition, "condition", uncertain=True, aside=True)
-        for phrase in phrases
-        if not _DAMAGE.isdisjoint(fold(phrase))
+        for phrase in unread
         for organ, condition in _ORGANS.items()
-        if organ in fold(phrase)
+        if any(damage in fold(phrase).partition(organ)[2][:_DAMAGE_REACH].replace("糜烂", "") for damage in _DAMAGE)
     ]

@@ -8,8 +8,9 @@ from skills.medication.rules.graph import ConflictGraph
 
 _REMEDIES = frozenset(words.listed("remedies_for_reactions"))
 _SIGNS = tags("allergic allergic_to skin_test positive rash reaction heading")
-# What may stand between an allergen and 过敏.
-_LINKS = "suffix medicine all have past degree will adverb done once then when history"
+# What may stand between an allergen and 过敏, and between a drug and the reaction to it.
+_TO_THE_WORD = "suffix medicine all have past degree will adverb done once then when history not whether maybe test colon open"
+_TO_THE_REACTION = "take stop done once then when onset cause degree pause adverb suffix medicine"
 
 
 def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
@@ -19,109 +20,103 @@ def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
     for item in items:
         if word := _allergy_word(item):
             _mark_as_said(item, word)
-        elif _is_introduced(item) or (item("drug") and _caused_a_reaction(graph, item)):
+        elif word := _introduction(item):
+            item.mark("denied" if word.before("not", over="carry") else "allergy")
+        elif item("drug") and _caused_a_reaction(graph, item):
             item.mark("allergy")
+        elif item.later("maybe", until="end drug").after("allergic", over="will filler"):
+            item.mark("allergy")  # 未做青霉素皮试，以前好像过敏
+            item.doubt()
     _mark_the_section(graph, items)
     _propose_again(items)
 
 
 def _allergy_word(item: Token) -> Token:
     """The 过敏 or 皮试阳性 that is said of an item. In 吃华法林、青霉素过敏 it is said only of the last."""
-    last = item.last.next.later("close") if item.last.next("open") and not item.last.next.next("allergic") else item.last
-    word = last.after("allergic positive", over=f"{_LINKS} not whether maybe skin_test test colon open")
+    last = item.last
+    if last.next("open") and not last.next.next("allergic"):
+        last = last.next.later("close") or last
+    word = last.after("allergic positive", over=_TO_THE_WORD)
     if not word and last.next("suffix"):
         word = last.later("allergic", until="end pause take")  # 等解热镇痛药过敏
-    if not word and _stands_alone(item):
-        word = _after_the_pause(item)
+    word = word or _word_after_a_pause(item)
     if word("positive") and not (last.between(word, "skin_test") or last.previous("skin_test")):
         return EDGE
     taken = item.first.before("take", over="ongoing done") and not last.between(word, "all then when")
-    return EDGE if word and taken and item is not item.last else word
+    return EDGE if taken and item is not item.last else word
 
 
-def _stands_alone(item: Token) -> bool:
-    return item.first.previous("end pause") and item.order_end == item.end
-
-
-def _after_the_pause(item: Token) -> Token:
+def _word_after_a_pause(item: Token) -> Token:
     """青霉素，过敏 and 青霉素，头孢都过敏."""
+    if not item.first.previous("end pause") or item.order_end > item.end:
+        return EDGE
     word = item.after("allergic", over="pause forbid take will")
-    if word and word.next("end pause"):
+    if word and word.closes():
         return word
-    return item.next.next.last.after("allergic", over="all") if item.next("pause") and item.next.next.next("all") else EDGE
+    return item.after("all", over="pause drug food and").after("allergic")
 
 
 def _mark_as_said(item: Token, word: Token) -> None:
     lead = item.first.before("not whether maybe avert unsure", over="carry have adverb degree")
     answer = word.after("answer negative", over="colon history")
-    asked = word.next("ask then_what risk") and not word.next.next.next("allergic")
-    if item.last.between(word, "whether maybe") or lead("whether maybe unsure"):
+    asked = word.next.text in ("吗", "么") and not word.after("allergic choose have", over="ask")
+    if item.last.between(word, "whether maybe") or lead("whether maybe unsure") or (asked and lead.text == "对"):
         item.mark("allergy")
         item.doubt()
-    elif lead("not") or item.last.between(word, "not") or (answer and answer.next("end pause")):
+    elif lead("not") or item.last.between(word, "not") or (answer and answer.closes()):
         item.mark("denied")
-    elif word.next.text == "吗" and item.previous.text == "对":
-        item.mark("allergy")
-        item.doubt()
-    elif not (lead("avert") or (asked and word.next.text != "?") or _belongs_to_the_next(word)):
+    elif not (lead("avert") or asked or word.next("then_what risk") or (word.spaced and word.next("drug colon"))):
         item.mark("allergy")
 
 
-def _belongs_to_the_next(word: Token) -> bool:
-    """In 阿莫西林 过敏史青霉素 it is a heading."""
-    return word.spaced and word.next("drug colon") and not word.next.spaced
-
-
-def _is_introduced(item: Token) -> bool:
-    """过敏的药有青霉素, allergic to sulfa, and 除青霉素外无其他过敏."""
+def _introduction(item: Token) -> Token:
+    """The word before an allergen: 过敏的药有青霉素, allergic to sulfa, 除青霉素外无其他过敏."""
     if item.first.previous("except"):
-        return bool(item.later("allergic"))
+        return item.first.previous if item.later("allergic") else EDGE
     word = item.first.before("allergic allergic_to", over="medicine done have colon adverb open")
-    if not word or not (word("allergic_to") or word.between(item.first, "have colon adverb open")):
-        return False
-    if word.before("not", over="medicine degree"):
-        item.mark("denied" if word("allergic_to") else "present")
-        return False
-    return word("allergic_to") or not word.previous("drug food") and bool(word.between(item.first, "medicine colon open") or word.text != "过敏")
+    if word("allergic_to"):
+        return word
+    of_another = word.previous("drug condition") or word.before("not", over="medicine degree")
+    introduces = word.between(item.first, "medicine colon open") or (word.text != "过敏" and word.next("have adverb"))
+    return word if word and introduces and not of_another else EDGE
 
 
 def _caused_a_reaction(graph: ConflictGraph, drug: Token) -> bool:
     """吃别嘌醇起了皮疹, 头孢曲松过敏性休克史. Without a word between, a remedy stands beside what it treats."""
-    reaction = drug.after("rash reaction", over="take done once then when onset cause degree pause adverb suffix medicine")
+    reaction = drug.after("rash reaction", over=_TO_THE_REACTION)
     if not reaction or reaction.next("ask then_what") or reaction.after("better", over="adverb already done degree"):
         return False
     if drug.between(reaction, "will") and reaction.later("ask"):
         return False
     if drug.between(reaction, "pause"):
-        used = drug.previous("once") or drug.next("then")
-        return used and bool(drug.between(reaction, "onset"))
-    touches = drug.next is reaction and not (reaction.spaced and not reaction.text.isascii())
-    remedy = not _REMEDIES.isdisjoint(graph.tags(drug.entities[0].name))
-    return (touches and not remedy) or bool(drug.between(reaction, "then when onset cause done once"))
+        return (drug.previous("once") or drug.next("then")) and bool(drug.between(reaction, "onset"))
+    if drug.next is reaction:
+        stated = not reaction.spaced or reaction.text.isascii() or reaction.next("history")
+        return stated and _REMEDIES.isdisjoint(graph.tags(drug.entities[0].name))
+    return bool(drug.between(reaction, "then when onset cause done once"))
 
 
 def _mark_the_section(graph: ConflictGraph, items: list[Token]) -> None:
     """Under 过敏史 a name is an allergen until the list gives way to a dose, a verb or a question."""
-    listed: list[Token] = []
-    for item in items:
-        if item.section == "allergy" and item.present and _goes_on_with_the_list(item):
-            item.mark("allergy")
-            listed.append(item)
+    listed = [item for item in items if item.section == "allergy" and item.present and _is_in_the_list(item)]
+    for item in listed:
+        item.mark("allergy")
     if len(listed) > 1 and not any(item.present and item("drug") for item in items):
         last = listed[-1]
         concept = graph.knowledge.concepts.get(last.entities[0].name)
-        loose = last.first is last and not last.line and last.previous.text != ";"
-        if loose and last("drug") and concept and concept.kind != "class":
-            last.mark("present")  # 过敏史:青霉素 阿莫西林
+        loose = last.first is last and not last.line and (last.spaced or last.previous("pause"))
+        if loose and concept and concept.kind in ("ingredient", "product"):
+            last.mark("present")  # 过敏史:青霉素，阿莫西林
 
 
-def _goes_on_with_the_list(item: Token) -> bool:
-    if item.earlier("take wish can add switch answer", until="heading") or item.order_end > item.end:
+def _is_in_the_list(item: Token) -> bool:
+    heading = item.earlier("heading", until="")
+    if heading.previous("answer") or heading.next("answer") or item.order_end > item.end:
+        return False
+    if any(token("take wish can add switch") or token.text == "。" for token in heading.up_to(item)):
         return False
     first = not item.first.earlier("drug food", until="heading")
-    return first or not (item.earlier("illness", until="heading drug close").text and item.previous("pause")) and not (
-        item.last.next("can take ask") or item.previous.text == "。"
-    )
+    return bool(heading) and (first or not item.last.next("can take ask"))
 
 
 def _propose_again(items: list[Token]) -> None:
@@ -129,6 +124,7 @@ def _propose_again(items: list[Token]) -> None:
     drugs = [item for item in items if item("drug")]
     allergens = [drug for drug in drugs if drug.entities[0].status == "allergy"]
     if len(allergens) == 1 and not any(drug.present for drug in drugs):
-        again = allergens[0].later("can wish still", until="")
-        if again and (again.after("take ask", over="add carry") or again.previous("add")):
+        word = allergens[0].later("can wish still", until="")
+        verb = word.after("take ask", over="again")
+        if verb and (word.previous("again") or word.next("again") or word("still")) and not verb.later("what"):
             allergens[0].entities.append(replace(allergens[0].entities[0], status="present"))

@@ -1,21 +1,24 @@
 """Whether each condition is had, denied, suspected, past, or only feared and aimed at."""
 
 from skills.medication import words
-from skills.medication.facts import LONG_AGO_DAYS
+from skills.medication.facts import LONG_AGO_DAYS, RECENT_DAYS
 from skills.medication.reading.numbers import days
 from skills.medication.reading.tokens import EDGE, Token
 
-_RECENT_DAYS = 14
 _RECOVERY_DAYS = 90
 _PURPOSES = words.listed("purposes")
-_CARRY = "carry have degree past"
+_CARRY = "carry have degree past once"
 
 
 def mark(tokens: list[Token]) -> None:
     for name in tokens:
-        if "condition" not in name.tags or not name.present:
+        if not (name("condition value") and name.present):
             continue
-        if _is_answered_no(name):
+        if name.previous("like"):
+            name.mark("hypothetical")  # 子宫如孕2个月大
+        elif name("value"):
+            continue
+        elif _is_answered_no(name):
             name.mark("denied")
         elif not name("food") and _is_suspected(name):
             name.doubt()
@@ -23,23 +26,25 @@ def mark(tokens: list[Token]) -> None:
             _deny(name, no)
         elif _is_supposed(name):
             name.mark("hypothetical")
-        elif name("illness population"):
+        else:
             _date(name)
 
 
 def _is_answered_no(name: Token) -> bool:
     """哮喘:无, HLA-B*5801阴性, 哮喘、青光眼均否认, 酒早戒了."""
-    if name("food") and (name.next("already") and name.next.next("quit") or name.previous("quit") and name.previous.previous("already")):
-        return True
-    over = "test history colon choose all suffix"
-    no = name.last.after("answer negative normal", over=over)
+    if name("food") and (name.after("quit", over="already") or name.previous).before("already", over="quit"):
+        return name.previous("quit") or name.next("already")
+    no = name.last.after("answer negative normal", over="test history colon choose all suffix")
     if no and name is not name.last and not name.last.between(no, "all"):
         return False
-    no = no or (name.next.next if name.next.text == "?" and name.next.next("answer") else EDGE)
-    if no("answer"):
-        following = no.next.next if no.next.text == "的" else no.next
-        return (following("end pause") and following.text != "?") or (following.spaced and not no.spaced)
-    return no("negative") or (no("normal") and name("gene"))
+    if name.next.text == "?":
+        no = name.next.after("answer")
+    if not no("answer"):
+        return no("negative") or (no("normal") and name("gene"))
+    following = no.next.next if no.next.text == "的" else no.next
+    if no.spaced and following.spaced:
+        return no.previous("colon")
+    return following.spaced or (following("end pause") and following.text != "?")
 
 
 def _is_suspected(name: Token) -> bool:
@@ -51,22 +56,22 @@ def _is_suspected(name: Token) -> bool:
 
 
 def _denial(name: Token) -> Token:
-    """The word that denies a name, or the list that it is in."""
+    """The word that denies a name, or the list that it is in. 无哮喘、胃溃疡3年 does not deny the second."""
     first = name.first
-    if name is not first and (name.next("time") or name.next("have") and name.next.next("end pause")):
+    if name is not first and (name.next("time") or (name.next("have") and name.next.closes())):
+        return EDGE
+    if name.next("ago when then_what family") or (name("food") and name.next("then")):
         return EDGE
     no = first.before("not", over=f"{_CARRY} take" if name("food") else _CARRY) or _denial_of_the_list(first)
-    if no.next.spaced and not no.text.isascii():
-        return EDGE
-    return EDGE if name.next("ago when then_what family") or (name("food") and name.next("then")) else no
+    return EDGE if no.next.spaced and not no.text.isascii() else no
 
 
 def _denial_of_the_list(first: Token) -> Token:
     """无尿频、血尿 denies a list that begins with other words. 否认高血压，糖尿病病史 runs on over a comma."""
-    joiner = first.before("and", over="degree")
-    if joiner:
-        no = joiner.before("formal", over="word everyday rash degree and illness")
-        return EDGE if no.next("better") else no
+    if joiner := first.before("and", over="degree"):
+        return joiner.before("formal", over="word everyday rash degree and illness")
+    if first.previous("body") and first.touches and first.previous.text.endswith(("痛", "闷", "胀", "晕", "吐")):
+        return first.before("formal", over="body degree")
     closing = first.last.after("history suffix", over="illness pause and")
     if first.previous("pause") and closing and not closing.next("time number"):
         no = first.before("formal", over="illness pause and")
@@ -75,10 +80,11 @@ def _denial_of_the_list(first: Token) -> Token:
 
 
 def _deny(name: Token, no: Token) -> None:
+    rhetorical = name.after("ask", over="done history").text in ("吗", "么", "嘛")
     lately = no.before("time now", over="all adverb filler") and (no.between(name, "attack") or name.next("done"))
-    if no.previous("not unsure") or name.after("ask", over="done history").text in ("吗", "么", "嘛") or _is_found_later(name):
+    if no.previous("not unsure") or rhetorical or _is_found_later(name):
         name.doubt()
-    elif name("illness") and (lately or no.next.text == "再"):
+    elif name("illness") and (lately or no.next("again")):
         name.mark("past")  # someone who has had no attack lately has the disease
     elif no.before("if", over="pronoun"):
         name.mark("hypothetical")
@@ -90,41 +96,52 @@ def _is_found_later(name: Token) -> bool:
     """以前没有哮喘，今年查出来了."""
     now = name.after("now then", over="pause adverb")
     found = now.later("have positive", until="end pause condition drug not")
-    return bool(now and found) and found.after("end pause", over="done") is not EDGE
+    return bool(found) and found.closes(over="done")
 
 
 def _is_supposed(name: Token) -> bool:
-    """Feared, prevented, asked about as an outcome, or forbidden."""
+    """Whether it is forbidden, prevented, feared, or asked about as an outcome."""
     if name.entities[0].name in _PURPOSES and name.previous("drug"):
         return True
     if name("food"):
-        return bool(name.before("forbid", over="take")) and not name.later("ask") and not name.previous.previous("whether")
+        return bool(name.before("forbid", over="take")) and not (name.later("ask") or name.earlier("whether"))
     if name.last.next("flare"):
         return False
-    if name("illness") and name.after("risk", over="done") and not name.after("risk", over="done").next("word"):
+    risk = name.after("risk", over="done")
+    if name("illness") and risk and not risk.after("degree word", over="filler compare"):
         return True
     word = name.first.before("will avert fear maybe whether", over="cause have carry")
     if word("will"):
-        habit = word.previous("often") or (word.text != "会" and word.next("have") and not word.next("cause"))
-        asked = bool(name.later("ask")) or word("whether")
-        return asked if name("population") else not habit or (asked and not word.previous("often"))
-    return (word("avert") and name("illness")) or bool(word and word.between(name.first, "cause have") and not word("whether maybe") or word.next("cause"))
+        return _is_foreseen(name, word)
+    if word("fear") and word.between(name.first, "have"):
+        return True
+    return (word("avert") and name("illness")) or word.next("cause")
+
+
+def _is_foreseen(name: Token, will: Token) -> bool:
+    """还会怀孕吗 asks, and 会引起出血 warns. 一受凉就会哮喘 and 容易出现低血糖 say that it happens."""
+    if will("whether") or name("population"):
+        return will("whether") or bool(name.later("ask"))
+    prone = will.text != "会" and not will.next("cause")
+    return not will.previous("often") and (not prone or bool(name.later("ask")))
 
 
 def _date(name: Token) -> None:
-    if name("population"):
-        if name.next("when") and name.previous("ago past"):
+    if not name("illness"):
+        if name("population") and name.next("when") and name.previous("ago past"):
             name.mark("past")
         return
     healed = name.after("healed", over="history pause now time ago already")
-    since = name.after("then", over="operation").after("time", over="already adverb")
-    when = name.first.before("past ago time", over="have once colon adverb degree operation done")
-    ago = days((when.previous if when("ago") else when).text)
-    if healed and healed.previous("already"):
+    since = days(name.after("then", over="operation").after("time", over="already adverb").text)
+    when = name.first.before("past time", over="ago have once colon adverb degree operation done")
+    ago = days(when.text) if when("time") and when.is_ago else None
+    if healed.previous("already"):
         name.mark("past", LONG_AGO_DAYS)
-    elif since and (days(since.text) or 0) > _RECOVERY_DAYS:
-        name.mark("past", days(since.text))
-    elif (when("past") and ago is None) or ((when("ago") or when.text in ("去年", "前年")) and (ago or 0) > _RECENT_DAYS):
+    elif (since or 0) > _RECOVERY_DAYS:
+        name.mark("past", since)
+    elif (ago or 0) > RECENT_DAYS:
         name.mark("past", ago)
-    elif name.first.previous("once") or name.last.after("history", over="suffix") or name.section == "past":
+    elif (when("past") and not when.previous("time")) or name.section == "past":
+        name.mark("past")
+    elif name.first.previous("once") or name.last.after("history", over="suffix"):
         name.mark("past")
