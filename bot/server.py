@@ -11,10 +11,9 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from bot.api.app import build_api
-from bot.api.endpoint import PREFIX
-from bot.api.hooks import Hooks
 from bot.channels.base import Malformed
 from bot.console.app import add_console
+from bot.endpoint import PREFIX
 from bot.runtime.monitoring import monitoring_routes
 from bot.runtime.process import Process
 from engine.db.pool import OUTAGE
@@ -28,13 +27,15 @@ JOBS_AT_ONCE = 50
 
 
 def build_app(process: Process) -> web.Application:
-    app = web.Application(middlewares=[_name_whose_fault_it_is, _hold_until_started])
+    app = web.Application(middlewares=[_errors_as_statuses, _hold_until_started])
     app[PROCESS] = process
     app.router.add_get("/healthz", _healthy)
     app.add_routes(monitoring_routes(process.engine))
-    app.add_subapp(PREFIX, build_api(process.engine))
+    endpoints = [endpoint for feature in process.features for endpoint in feature.endpoints()]
+    app.add_subapp(PREFIX, build_api(process.engine, endpoints))
     add_console(app, process)
-    app.add_routes(Hooks(process.engine).routes())
+    for feature in process.features:
+        app.add_routes(feature.routes(process.engine))
     for channel in process.channels.values():
         app.add_routes(channel.routes())
     return app
@@ -104,7 +105,7 @@ async def _hold_until_started(request: web.Request, handler: Handler) -> web.Str
 
 
 @web.middleware
-async def _name_whose_fault_it_is(request: web.Request, handler: Handler) -> web.StreamResponse:
+async def _errors_as_statuses(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
     except (Malformed, web.RequestPayloadError) as error:

@@ -13,7 +13,6 @@ from bot.channels.official import OfficialSettings
 from bot.channels.robot.connection import RobotSettings
 from bot.channels.wecom.app import AppSettings
 from bot.channels.wecom.kf import KfSettings
-from bot.runtime.retention import RetentionSettings
 from engine.clock import DEFAULT_ZONE
 from engine.errors import UserError
 from engine.files.tables import read_text
@@ -48,6 +47,10 @@ class Address(Section):
 
 class EmbeddedSettings(Section):
     channel: str = "conda-forge"
+
+
+class RetentionSettings(Section):
+    days: int | None = Field(None, ge=1, le=36_500)
 
 
 class WeComSettings(Section):

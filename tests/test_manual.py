@@ -1,5 +1,8 @@
 """The manual's commands run as they are written, page by page, and its links lead somewhere."""
 
+import asyncio
+import importlib
+import inspect
 import re
 import shlex
 import shutil
@@ -8,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+import skills
 from bot import wiring
 from bot.demo.sample import write_sample_study
 from engine.files.tables import write_workbook
@@ -89,8 +93,15 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-async def test_the_example_tool_works(deploy, monkeypatch):
-    example, build = {}, wiring.build_services
-    exec("\n".join(blocks("CONTRIBUTING.md", "python")), example)
-    monkeypatch.setattr(wiring, "build_services", lambda settings: [*build(settings), example["Calculators"]()])
+async def test_the_example_skill_works(deploy, tmp_path, monkeypatch):
+    """Its file is saved in a folder of `skills`, and its line is written into the wiring."""
+    skill, test = blocks("CONTRIBUTING.md", "python")
+    [line] = re.findall(r"Add the line `(.+?)`", (ROOT / "CONTRIBUTING.md").read_text())
+    (tmp_path / "calculators").mkdir()
+    (tmp_path / "calculators" / "__init__.py").write_text(skill)
+    monkeypatch.setattr(skills, "__path__", [*skills.__path__, str(tmp_path)])
+    example, last = {}, "        CoreFeature(),\n"
+    exec(inspect.getsource(wiring).replace(last, line + last) + test, example)
+    monkeypatch.setattr(wiring, "features", example["features"])
+    await asyncio.to_thread(importlib.import_module, "skills.calculators")
     await example["test_bmi"](await deploy())

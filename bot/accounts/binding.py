@@ -7,13 +7,11 @@ import unicodedata
 import asyncpg
 
 from bot.accounts.tokens import digest
-from bot.channels.base import Message
-from bot.messaging.delivery import reroute
 from engine.db import audit
 from engine.db.pool import Connection, Executor, Pool, transaction
 from engine.errors import UserError
 from engine.people.staff import find_staff
-from engine.queues.outbox import Outgoing, queue, tell_admins
+from engine.queues.outbox import Destination, Outgoing, queue, reroute, tell_admins
 from engine.turn.answer import Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.skill import Skill
@@ -89,22 +87,22 @@ async def is_issued(db: Executor, code: str) -> bool:
     return bool(await db.fetchval("SELECT 1 FROM binding_code WHERE digest = $1", digest(code)))
 
 
-async def redeem(db: Connection, message: Message, code: str, *, needed: bool) -> str:
+async def redeem(db: Connection, chat: Destination, code: str, *, needed: bool) -> str:
     """The reply to a message that holds a code. `needed` is whether its account is one that a code could let in."""
-    if message.group:
+    if chat.in_group:
         await db.execute("DELETE FROM binding_code WHERE digest = $1", digest(code))
         return "绑定码不能发在群里，这个码已不能再用。请重新获取，并在单聊里发给我。"
     if not needed:
         return "这个账号不用绑定。请在要绑定的那个微信里发送绑定码。"
-    if await _guessed_too_often(db, message):
+    if await _guessed_too_often(db, chat):
         return "绑定码输错的次数太多，请一小时后再试。"
     owner = await db.fetchval(
         "DELETE FROM binding_code WHERE digest = $1 AND expires_at > now() RETURNING staff_id", digest(code)
     )
     if not (person := owner and await find_staff(db, owner)):
-        await db.execute("INSERT INTO wrong_code VALUES ($1, $2)", message.channel, message.account)
+        await db.execute("INSERT INTO wrong_code VALUES ($1, $2)", chat.channel, chat.address)
         return "绑定码不对、已用过或已过期，请重新获取。"
-    await bind(db, message.channel, message.account, person.id, person.id)
+    await bind(db, chat.channel, chat.address, person.id, person.id)
     await queue(db, Outgoing(person.id, "刚有一个账号绑定到你名下。如果不是你本人，请马上联系管理员解绑。", "binding"))
     return f"已绑定到{person.name}。发“帮助”看看我能做什么。"
 
@@ -139,13 +137,13 @@ async def _store_code(db: Connection, code: str, staff_id: str, actor: str) -> N
     await audit.record(db, actor, "account.code", detail=staff_id)
 
 
-async def _guessed_too_often(db: Connection, message: Message) -> bool:
+async def _guessed_too_often(db: Connection, chat: Destination) -> bool:
     await db.execute(
         """SELECT pg_advisory_xact_lock(hashtext('binding'));
            DELETE FROM wrong_code WHERE at < now() - interval '1 hour'"""
     )
     wrong = await db.fetch(
-        "SELECT channel = $1 AND account = $2 AS own, at FROM wrong_code ORDER BY at", message.channel, message.account
+        "SELECT channel = $1 AND account = $2 AS own, at FROM wrong_code ORDER BY at", chat.channel, chat.address
     )
     if len(wrong) >= WRONG_OVERALL:
         text = f"一小时内有 {len(wrong)} 次输错绑定码，可能有人在猜。绑定已暂停，最多一小时。"

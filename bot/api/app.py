@@ -2,8 +2,7 @@
 
 import asyncio
 import logging
-import time
-from collections import Counter
+from collections.abc import Sequence
 from functools import partial
 
 from aiohttp import web
@@ -11,26 +10,16 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from bot.accounts.tokens import require_token
-from bot.api.endpoint import Call, Endpoint, Failure, Refusal
 from bot.api.openapi import document
-from bot.features.case import case_api as cases
-from bot.features.case import coding_api as coding
-from bot.features.medication import api as medication
+from bot.endpoint import Call, Endpoint, Failure, Refusal
 from engine.db.pool import OUTAGE
 from engine.errors import UserError
 from engine.llm.model import explain
+from engine.queues.rate import WINDOW_SECONDS, RateLimit
 from engine.turn.engine import Engine
 
 log = logging.getLogger(__name__)
 
-ENDPOINTS = [
-    medication.check_medication,
-    medication.check_lists,
-    cases.analyze_case,
-    coding.search_codes,
-    coding.look_up_code,
-    coding.group_stay,
-]
 MAX_BODY_BYTES = 2**20
 BODY_SECONDS = 30
 REQUESTS_PER_MINUTE = 12_000  # for one person's tokens, in each server
@@ -38,31 +27,22 @@ REQUESTS_PER_MINUTE = 12_000  # for one person's tokens, in each server
 CALL = web.RequestKey("call", Call)
 
 
-def build_api(engine: Engine) -> web.Application:
-    api = web.Application(middlewares=[_failures_as_json, _Door(engine).admit])
-    for endpoint in ENDPOINTS:
-        api.router.add_route(endpoint.method, endpoint.path, partial(_serve, endpoint))
-    api.router.add_get("/openapi.json", _describe)
-    return api
-
-
-class _Door:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._minute = 0.0
-        self._requests: Counter[str] = Counter()
+def build_api(engine: Engine, endpoints: Sequence[Endpoint]) -> web.Application:
+    limit = RateLimit(REQUESTS_PER_MINUTE, enabled=engine.limits.throttle)
 
     @web.middleware
-    async def admit(self, request: web.Request, handler: Handler) -> web.StreamResponse:
-        caller = await require_token(request, self._engine.db)
-        minute, seconds = divmod(time.monotonic(), 60)
-        if minute != self._minute:
-            self._minute, self._requests = minute, Counter()
-        self._requests[caller.id] += 1
-        if self._engine.limits.throttle and self._requests[caller.id] > REQUESTS_PER_MINUTE:
-            raise Refusal(429, f"more than {REQUESTS_PER_MINUTE} requests a minute", retry_after=60 - int(seconds))
-        request[CALL] = Call(self._engine, caller)
+    async def authenticate(request: web.Request, handler: Handler) -> web.StreamResponse:
+        caller = await require_token(request, engine.db)
+        if not limit.allows(caller.id):
+            raise Refusal(429, f"more than {REQUESTS_PER_MINUTE} requests a minute", retry_after=WINDOW_SECONDS)
+        request[CALL] = Call(engine, caller)
         return await handler(request)
+
+    api = web.Application(middlewares=[_failures_as_json, authenticate])
+    for endpoint in endpoints:
+        api.router.add_route(endpoint.method, endpoint.path, partial(_serve, endpoint))
+    api.router.add_get("/openapi.json", partial(_describe, endpoints))
+    return api
 
 
 async def _serve(endpoint: Endpoint, request: web.Request) -> web.Response:
@@ -88,8 +68,8 @@ async def _body(request: web.Request) -> bytes:
     return body.removeprefix(b"\xef\xbb\xbf")
 
 
-async def _describe(_: web.Request) -> web.Response:
-    return web.json_response(await asyncio.to_thread(document, ENDPOINTS))
+async def _describe(endpoints: Sequence[Endpoint], _: web.Request) -> web.Response:
+    return web.json_response(await asyncio.to_thread(document, endpoints))
 
 
 @web.middleware

@@ -1,52 +1,40 @@
-"""Calls from other systems: REDCap's Data Entry Trigger, and webhooks that fire a JSON skill."""
+"""Webhooks that fire a JSON skill, and the limit on calls from other systems."""
 
 import hashlib
-import hmac
-import time
-from collections import defaultdict, deque
+from collections.abc import Callable
 from typing import Any
 
 import orjson
 from aiohttp import web
 
-from bot.accounts.tokens import digest, require_token
+from bot.accounts.tokens import require_token
 from engine.definitions import triggers
 from engine.definitions.store import load_definition
 from engine.people.staff import ALL_SITES, Scope
+from engine.queues.rate import WINDOW_SECONDS, RateLimit
 from engine.turn.engine import Engine
-from skills.trial.store.studies import Studies
-from skills.trial.sync.sync import take_hint
 
 MAX_PAYLOAD_BYTES = 64 * 1024
-CALLS_PER_MINUTE = 600  # for each study's trigger, and for each token's holder
+CALLS_PER_MINUTE = 600  # for each sender
 
 
-class Hooks:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
-        self._calls: defaultdict[tuple[str, str], deque[float]] = defaultdict(lambda: deque(maxlen=CALLS_PER_MINUTE))
+def call_limiter(engine: Engine) -> Callable[[str], None]:
+    """Makes a function that counts a call by its sender, and refuses it past the limit."""
+    limit = RateLimit(CALLS_PER_MINUTE, enabled=engine.limits.throttle)
 
-    def routes(self) -> list[web.RouteDef]:
-        return [
-            web.post("/hooks/redcap/{study}/{secret}", self._data_entered),
-            web.post("/hooks/skills/{name}", self._fire_skill),
-        ]
+    def count_call(sender: str) -> None:
+        if not limit.allows(sender):
+            raise web.HTTPTooManyRequests(headers={"Retry-After": str(WINDOW_SECONDS)})
 
-    async def _data_entered(self, request: web.Request) -> web.Response:
-        """The body is never read: REDCap does not sign it, so it is only a hint to read the source again."""
-        library = self._engine.service(Studies)
-        secret, study = library.settings.trigger_secret, library.studies.get(request.match_info["study"])
-        given = digest(request.match_info["secret"])
-        if not (secret and hmac.compare_digest(given, digest(secret.get_secret_value())) and study):
-            raise web.HTTPNotFound
-        self._count("study", study.id)
-        await take_hint(self._engine, study)
-        return web.Response(text="ok")
+    return count_call
 
-    async def _fire_skill(self, request: web.Request) -> web.Response:
-        engine = self._engine
+
+def webhook_route(engine: Engine) -> web.RouteDef:
+    count_call = call_limiter(engine)
+
+    async def fire_skill(request: web.Request) -> web.Response:
         caller = await require_token(request, engine.db)
-        self._count("staff", caller.id)
+        count_call(caller.id)
         definition = await load_definition(engine.db, request.match_info["name"])
         if definition is None or definition.trigger_type != "webhook":
             raise _refusal(web.HTTPNotFound, "no webhook skill has this name")
@@ -62,11 +50,7 @@ class Hooks:
         engine.wake()
         return web.json_response({"recipients": recipients}, status=202)
 
-    def _count(self, kind: str, name: str) -> None:
-        calls, now = self._calls[kind, name], time.monotonic()
-        if len(calls) == calls.maxlen and now - calls[0] < 60:
-            raise web.HTTPTooManyRequests(headers={"Retry-After": "60"})
-        calls.append(now)
+    return web.post("/hooks/skills/{name}", fire_skill)
 
 
 def _parse(body: bytes) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
-from bot.api.endpoint import PREFIX, Endpoint, Failure
+from bot.endpoint import PREFIX, Endpoint, Failure
 
 FAILURES = {
     "401": "No valid bearer token.",

@@ -71,10 +71,7 @@ class Parcel:
 @dataclass(frozen=True)
 class Abilities:
     text_bytes: int
-    markdown: bool = False
-    streaming: bool = False
-    buttons: bool = False
-    cards: bool = False  # the buttons are a message of their own
+    cards: bool = False  # buttons are a message of their own
     files: bool = False
     push: bool = False
     rates: Sequence[tuple[int, int]] = ()  # at most so many sends to one chat in so many seconds

@@ -10,7 +10,7 @@ class WebChat(Channel):
 
     def __init__(self, *, push: bool = False) -> None:
         """Nobody watches a page for an alert: outside the demo, a push must reach a phone or be reported as lost."""
-        self.abilities = Abilities(text_bytes=2**24, buttons=True, files=True, push=push)
+        self.abilities = Abilities(text_bytes=2**24, files=True, push=push)
 
     async def send(self, parcel: Parcel) -> None:
         """Nothing is left to do."""

@@ -6,6 +6,7 @@ import sys
 
 import typer
 
+from bot import wiring
 from bot.cli import (
     backup,
     bind,
@@ -22,38 +23,27 @@ from bot.cli import (
     staff,
     tokens,
 )
-from bot.features.case import case_commands as work_up
-from bot.features.case import coding_commands as case
-from bot.features.medication import commands as medication
-from bot.features.trial import commands as trial
-from bot.features.trial import sync_command as study
 from engine.errors import UserError, unwrapped
 
-app = typer.Typer(
-    help="Xinglin (杏林), a clinical assistant inside WeChat and WeCom.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-)
-app.add_typer(demo.app)
-app.add_typer(init.app)
-app.add_typer(doctor.app)
-app.add_typer(evaluate.app)
-app.add_typer(serve.app)
-app.add_typer(backup.app)
-app.add_typer(privacy.app)
-app.add_typer(trial.app)
-app.add_typer(medication.app)
-app.add_typer(case.app)
-app.add_typer(work_up.app)
-app.add_typer(mask.app)
-app.add_typer(staff.app, name="staff")
-trial.study_app.command()(study.sync)
-app.add_typer(bind.app, name="bind")
-app.add_typer(console.app, name="console")
-app.add_typer(tokens.app, name="token")
-app.add_typer(skills.app, name="skills")
-app.add_typer(data.app, name="data")
+
+def build_app() -> typer.Typer:
+    features = wiring.features()
+    app = typer.Typer(
+        help="Xinglin (杏林), a clinical assistant inside WeChat and WeCom.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        context_settings={"obj": features},  # a command finds them in `ctx.obj`
+    )
+    for module in (demo, init, doctor, evaluate, serve, backup, privacy, mask):
+        app.add_typer(module.app)
+    groups = {"staff": staff, "bind": bind, "console": console, "token": tokens, "skills": skills, "data": data}
+    for name, module in groups.items():
+        app.add_typer(module.app, name=name)
+    for feature in features:
+        for commands in feature.commands():
+            app.add_typer(commands)
+    return app
 
 
 def main() -> None:
@@ -62,6 +52,7 @@ def main() -> None:
     gc.set_threshold(50_000)  # loading rules and tables makes many objects and hardly any garbage
     try:
         try:
+            app = build_app()
             app()
         finally:
             gc.freeze()  # or the interpreter searches all of it once more on its way out

@@ -19,6 +19,7 @@ app = typer.Typer()
 
 @app.command()
 def backup(
+    ctx: typer.Context,
     path: Annotated[Path, typer.Argument(help="A new file, or a folder to put a dated one in.")] = Path(),
     config: Config = None,
 ) -> None:
@@ -26,12 +27,13 @@ def backup(
     from bot.ops.backup import back_up
 
     file = path / f"xinglin-{datetime.now().astimezone():%Y%m%d-%H%M%S}.zip" if path.is_dir() else path
-    manifest = _unmigrated(config, lambda pool, migrations: back_up(pool, migrations, file))
+    manifest = _unmigrated(ctx, config, lambda pool, migrations: back_up(pool, migrations, file))
     print(f"Saved {manifest} to {file}. It holds patient data, unencrypted.")
 
 
 @app.command()
 def restore(
+    ctx: typer.Context,
     file: Path,
     replace: Annotated[bool, typer.Option("--replace", help="Delete what the database holds now.")] = False,
     config: Config = None,
@@ -39,19 +41,22 @@ def restore(
     """Load a backup, wholly or not at all. Stop the servers and workers first."""
     from bot.ops import backup
 
-    manifest = _unmigrated(config, lambda pool, migrations: backup.restore(pool, migrations, file, replace=replace))
+    manifest = _unmigrated(
+        ctx, config, lambda pool, migrations: backup.restore(pool, migrations, file, replace=replace)
+    )
     print(f"Restored {manifest}, as of {manifest.made_at.astimezone():%F %T %Z}.")
 
 
-def _unmigrated(config: Path | None, work: "Callable[[Pool, Migrations], Awaitable[Result]]") -> Result:
-    from bot import wiring
-    from bot.runtime.process import database_url
+def _unmigrated(
+    ctx: typer.Context, config: Path | None, work: "Callable[[Pool, Migrations], Awaitable[Result]]"
+) -> Result:
+    from bot.feature import services_of
+    from bot.runtime.process import database_url, migrations_of
     from bot.settings import load_settings
-    from engine.db.migrate import load_migrations
     from engine.db.pool import connect
 
     settings = load_settings(config)
-    migrations = load_migrations(wiring.migration_folders(wiring.build_services(settings)))
+    migrations = migrations_of(services_of(ctx.obj, settings))
 
     async def main(ready: "Settings") -> Result:
         async with connect(database_url(ready), size=1) as pool:

@@ -14,7 +14,7 @@ app = typer.Typer(help="The web console.", no_args_is_help=True)
 
 
 @app.command()
-def link(staff_id: Annotated[str, typer.Argument(metavar="ID")], config: Config = None) -> None:
+def link(ctx: typer.Context, staff_id: Annotated[str, typer.Argument(metavar="ID")], config: Config = None) -> None:
     """Print a link that signs this person in, once, within ten minutes."""
     from bot.accounts import keys
     from bot.settings import load_settings
@@ -31,6 +31,6 @@ def link(staff_id: Annotated[str, typer.Argument(metavar="ID")], config: Config 
             await keys.store_key(db, "link", key, person.id, engine.clock.now())
             await audit.record(db, audit.COMMAND_LINE, "console.link", detail=person.id)
 
-    with_engine(config, store)
+    with_engine(ctx, config, store)
     host = "127.0.0.1" if server.host in ("", "0.0.0.0", "::") else server.host
     print(keys.link_to(server.public_url or f"http://{f'[{host}]' if ':' in host else host}:{server.port}", key))

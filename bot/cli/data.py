@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bot.feature import packs_of
 from engine.errors import UserError
 
 if TYPE_CHECKING:
@@ -16,57 +17,51 @@ app = typer.Typer(help="Add, list and remove data packs.", no_args_is_help=True)
 Kind = Annotated[str, typer.Argument(help="One of the kinds that `xinglin data list` shows.")]
 
 
-def pack_kinds() -> "list[PackKind]":
-    from skills.case.coding import packs as coding
-    from skills.medication.rules import packs as medication
-
-    return [
-        *medication.KINDS,
-        *coding.KINDS,
-    ]
-
-
 @app.command()
-def add(kind: Kind, path: Annotated[Path, typer.Argument(help="A file or a folder.")]) -> None:
+def add(ctx: typer.Context, kind: Kind, path: Annotated[Path, typer.Argument(help="A file or a folder.")]) -> None:
     """Install a pack in place of the last one of its kind. Running servers pick it up."""
-    _install(kind, lambda pack: pack.add(path))
+    _install(ctx, kind, lambda pack: pack.add(path))
 
 
 @app.command()
 def fetch(
-    kind: Kind, mirror: Annotated[str, typer.Option(help="An address that holds copies of the files.")] = ""
+    ctx: typer.Context,
+    kind: Kind,
+    mirror: Annotated[str, typer.Option(help="An address that holds copies of the files.")] = "",
 ) -> None:
     """Download a pack from its publisher and install it."""
-    _install(kind, lambda pack: pack.fetch(mirror))
+    _install(ctx, kind, lambda pack: pack.fetch(mirror))
 
 
 @app.command("list")
-def list_packs() -> None:
+def list_packs(
+    ctx: typer.Context,
+) -> None:
     """Show each kind of pack and what is installed."""
-    for kind in pack_kinds():
+    for kind in packs_of(ctx.obj).values():
         pack = kind.installed()
         state = f"{pack.summary}（{pack.added[:10]}，来自 {pack.source}）" if pack else "未安装"
         print(f"{kind.name:<8} {kind.title}：{state}")
 
 
 @app.command()
-def remove(kind: Kind) -> None:
+def remove(ctx: typer.Context, kind: Kind) -> None:
     """Remove a pack."""
-    _named(kind).remove()
+    _named(ctx, kind).remove()
     print(f"已移除 {kind}")
 
 
-def _named(name: str) -> "PackKind":
-    kinds = {kind.name: kind for kind in pack_kinds()}
+def _named(ctx: typer.Context, name: str) -> "PackKind":
+    kinds = packs_of(ctx.obj)
     if name.lower() not in kinds:
         raise UserError(f"没有 {name} 这种数据包，可选：{'、'.join(kinds)}")
     return kinds[name.lower()]
 
 
-def _install(name: str, install: "Callable[[PackKind], Installed]") -> None:
+def _install(ctx: typer.Context, name: str, install: "Callable[[PackKind], Installed]") -> None:
     from bot.terminal.progress import progress
 
-    kind = _named(name)
+    kind = _named(ctx, name)
     if kind.licence:
         print(kind.licence)
     with progress(f"正在安装 {kind.name}"):

@@ -14,7 +14,9 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8765, config: Config = None
+    ctx: typer.Context,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free one.")] = 8765,
+    config: Config = None,
 ) -> None:
     """Try it in a browser, with a sample study. Of the settings, only the model and the mirror are used."""
     import logging
@@ -28,7 +30,7 @@ def demo(
 
     async def main(ready: "Settings") -> None:
         async with running_until(until_stopped, ready.server.drain_seconds) as stack:
-            address = await stack.enter_async_context(running_demo(ready, Clock()))
+            address = await stack.enter_async_context(running_demo(ready, ctx.obj, Clock()))
             model = ready.model.name if ready.model else "none (the page says how to connect one)"
             print(f"Xinglin is running. Open {address}\nModel: {model}. Ctrl-C stops it.", flush=True)
 

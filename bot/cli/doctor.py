@@ -9,7 +9,7 @@ app = typer.Typer()
 
 
 @app.command()
-def doctor(config: Config = None) -> None:
+def doctor(ctx: typer.Context, config: Config = None) -> None:
     """Try the database, Redis, the worker, each channel, the model and each study, and say how to fix a failure."""
     import uvloop
 
@@ -24,7 +24,7 @@ def doctor(config: Config = None) -> None:
             failures.append(result.name)
 
     settings = load_settings(config)
-    examiner = Doctor(settings, report)
+    examiner = Doctor(settings, ctx.obj, report)
     uvloop.run(examiner.check_what_needs_no_database())
     try:
         run(settings, examiner.check_what_needs_the_database)

@@ -20,6 +20,7 @@ app = typer.Typer()
 
 @app.command("eval")
 def evaluate(
+    ctx: typer.Context,
     cases: Annotated[Path | None, typer.Option(help="Medication cases of your own, as JSON lines.")] = None,
     suite: Annotated[
         list[str] | None, typer.Option(help="Only these: medication, memory, multi-step, trial, cases.")
@@ -46,7 +47,7 @@ def evaluate(
     logging.disable(logging.WARNING)
     with tempfile.TemporaryDirectory(prefix="xinglin-eval-") as folder:
         os.environ["XINGLIN_STATE_DIR"] = folder  # the hospital's packs stay out too, so that scores can be compared
-        outcomes = run(stage.isolated(settings, Path(folder)), lambda ready: _play(ready, script, at_once))
+        outcomes = run(stage.isolated(settings, Path(folder)), lambda ready: _play(ctx, ready, script, at_once))
     print(*scoring.report(outcomes), sep="\n")
     if any(scoring.SOFTER in outcome.shifts for outcome in outcomes):
         raise UserError("a verdict was softer with the model; do not use it, and report this")
@@ -54,7 +55,7 @@ def evaluate(
         raise UserError(f"the score is below the pass mark of {pass_mark:g}%")
 
 
-async def _play(settings: "Settings", script: "Script", at_once: int) -> "list[Outcome]":
+async def _play(ctx: typer.Context, settings: "Settings", script: "Script", at_once: int) -> "list[Outcome]":
     import contextlib
 
     from bot.ops import model_checks
@@ -72,7 +73,7 @@ async def _play(settings: "Settings", script: "Script", at_once: int) -> "list[O
         stack.push_async_callback(model.close)
         await model_checks.answers(model)
         theatre = Theatre(
-            settings, await stack.enter_async_context(connect(database_url(settings))), script.now, at_once
+            settings, ctx.obj, await stack.enter_async_context(connect(database_url(settings))), script.now, at_once
         )
         advance = stack.enter_context(progress("Replaying", 2 * len(script.scenarios)))
         await theatre.prepare()

@@ -12,19 +12,22 @@ app = typer.Typer()
 
 @app.command()
 def mask(
+    ctx: typer.Context,
     text: Annotated[str, typer.Argument(help="A message or a note.")] = "",
     jsonl: Annotated[Path | None, typer.Option(help='A file with {"text": ...} on each line.')] = None,
 ) -> None:
     """Replace names, numbers, addresses and personal dates with placeholders. Each line stands alone."""
     from engine.files.jsonl import print_json, read_texts
     from engine.masking.masker import Masker
-    from skills.medication.checker import CHECKER
 
     if bool(text) == bool(jsonl):
         raise UserError("请给出一段文字，或 --jsonl 文件，二者选一")
-    spared = CHECKER.get().spans
+
+    def unmasked_spans(text: str) -> list[tuple[int, int]]:
+        return [span for feature in ctx.obj for span in feature.unmasked_spans(text)]
+
     if jsonl:
         for line in read_texts(jsonl):
-            print_json({"text": Masker(spared).mask(line)})
+            print_json({"text": Masker(unmasked_spans).mask(line)})
     else:
-        print(Masker(spared).mask(text))
+        print(Masker(unmasked_spans).mask(text))

@@ -30,6 +30,7 @@ StaffId = Annotated[str, typer.Argument(metavar="ID", help="Also of someone who 
 
 @app.command()
 def audit(
+    ctx: typer.Context,
     person: Person = None,
     participant: Annotated[str | None, typer.Option(metavar="CODE", help="Only this participant.")] = None,
     study: Annotated[str | None, typer.Option(metavar="ID", help="Only this study.")] = None,
@@ -42,23 +43,31 @@ def audit(
     from bot.ops.reports import audit_rows
 
     period = _period(since, until)
-    _report(config, output, lambda engine: audit_rows(engine, period, person, participant, study))
+    _report(ctx, config, output, lambda engine: audit_rows(engine, period, person, participant, study))
 
 
 @app.command()
 def usage(
-    person: Person = None, since: Since = None, until: Until = None, output: Output = None, config: Config = None
+    ctx: typer.Context,
+    person: Person = None,
+    since: Since = None,
+    until: Until = None,
+    output: Output = None,
+    config: Config = None,
 ) -> None:
     """Show the model's tokens per person and day."""
     from bot.ops.reports import usage_rows
 
     period = _period(since, until)
-    _report(config, output, lambda engine: usage_rows(engine, period, person))
+    _report(ctx, config, output, lambda engine: usage_rows(engine, period, person))
 
 
 @person_app.command()
 def export(
-    staff_id: StaffId, file: Annotated[Path, typer.Argument(help="A new .jsonl file.")], config: Config = None
+    ctx: typer.Context,
+    staff_id: StaffId,
+    file: Annotated[Path, typer.Argument(help="A new .jsonl file.")],
+    config: Config = None,
 ) -> None:
     """Write every row that names a person, one JSON object a line."""
     from bot.ops.personal_data import export_person
@@ -66,12 +75,13 @@ def export(
     from engine.db.audit import COMMAND_LINE
 
     with new_private_file(file) as lines:
-        rows = with_engine(config, lambda e: export_person(e.db, _migrations(e), staff_id, lines, COMMAND_LINE))
+        rows = with_engine(ctx, config, lambda e: export_person(e.db, _migrations(e), staff_id, lines, COMMAND_LINE))
     print(f"Wrote {rows:,} rows to {file}. They include what the person was told about patients.")
 
 
 @person_app.command()
 def erase(
+    ctx: typer.Context,
     staff_id: StaffId,
     yes: Annotated[bool, typer.Option("--yes", help="Do it. Without this, only show what would go.")] = False,
     config: Config = None,
@@ -80,7 +90,9 @@ def erase(
     from bot.ops.personal_data import erase_person
     from engine.db.audit import COMMAND_LINE
 
-    done = with_engine(config, lambda e: erase_person(e.db, _migrations(e), staff_id, COMMAND_LINE, dry_run=not yes))
+    done = with_engine(
+        ctx, config, lambda e: erase_person(e.db, _migrations(e), staff_id, COMMAND_LINE, dry_run=not yes)
+    )
     print(f"{'Erased' if yes else 'Would erase'}: {_listed(done.erased)}.")
     print(f"Kept: {_listed(done.kept)}.")
     print("The audit log and a study's records, such as SAE clocks and bookings, stay. So do earlier backups.")
@@ -94,21 +106,20 @@ def _period(since: datetime | None, until: datetime | None) -> "Period":
     return Period(since.date() if since else None, until.date() if until else None)
 
 
-def _report(config: Path | None, output: Path | None, rows: "Callable[[Engine], Rows]") -> None:
+def _report(ctx: typer.Context, config: Path | None, output: Path | None, rows: "Callable[[Engine], Rows]") -> None:
     from bot.ops.reports import save, write_csv
 
     async def work(engine: "Engine") -> None:
         async with contextlib.aclosing(rows(engine)) as found:
             await (save(found, output) if output else write_csv(found, sys.stdout))
 
-    with_engine(config, work)
+    with_engine(ctx, config, work)
 
 
 def _migrations(engine: "Engine") -> "Migrations":
-    from bot.wiring import migration_folders
-    from engine.db.migrate import load_migrations
+    from bot.runtime.process import migrations_of
 
-    return load_migrations(migration_folders(engine.services))
+    return migrations_of(engine.services)
 
 
 def _listed(rows: dict[str, int]) -> str:

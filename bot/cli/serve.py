@@ -14,7 +14,7 @@ app = typer.Typer()
 
 
 @app.command()
-def serve(config: Config = None) -> None:
+def serve(ctx: typer.Context, config: Config = None) -> None:
     """Migrate, then answer chat. With the embedded servers it runs the worker too."""
     from bot.runtime.logs import configure_logs
     from bot.runtime.process import open_process
@@ -27,7 +27,7 @@ def serve(config: Config = None) -> None:
 
     async def main(ready: "Settings") -> None:
         async with running_until(until_stopped, ready.server.drain_seconds) as stack:
-            process = await stack.enter_async_context(open_process(ready, "all" if embedded else "server"))
+            process = await stack.enter_async_context(open_process(ready, ctx.obj, "all" if embedded else "server"))
             await stack.enter_async_context(serving(process, build_app(process)))
             if embedded:
                 from bot.runtime.worker import working
@@ -39,7 +39,7 @@ def serve(config: Config = None) -> None:
 
 
 @app.command()
-def worker(config: Config = None) -> None:
+def worker(ctx: typer.Context, config: Config = None) -> None:
     """Send alerts and reminders, sync studies and profile conversations. For a database of your own."""
     from bot.runtime.logs import configure_logs
     from bot.runtime.process import open_process
@@ -49,7 +49,7 @@ def worker(config: Config = None) -> None:
 
     async def main(ready: "Settings") -> None:
         async with running_until(until_stopped, ready.server.drain_seconds) as stack:
-            process = await stack.enter_async_context(open_process(ready, "worker"))
+            process = await stack.enter_async_context(open_process(ready, ctx.obj, "worker"))
             await stack.enter_async_context(working(process))
 
     settings = load_settings(config)

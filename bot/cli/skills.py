@@ -16,7 +16,7 @@ app = typer.Typer(help="Skills defined in JSON. Changes need no restart.", no_ar
 
 
 @app.command("list")
-def list_(config: Config = None) -> None:
+def list_(ctx: typer.Context, config: Config = None) -> None:
     """Print each skill with its trigger and next run."""
     from engine.definitions.store import install_shipped, load_definitions
 
@@ -28,11 +28,11 @@ def list_(config: Config = None) -> None:
             upcoming = "".join(f"next {at:%F %R}" for at in skill.next_times(engine.clock.now(), 1))
             print(name, trigger, upcoming, skill.description, sep="\t")
 
-    with_engine(config, work)
+    with_engine(ctx, config, work)
 
 
 @app.command()
-def add(file: Path, config: Config = None) -> None:
+def add(ctx: typer.Context, file: Path, config: Config = None) -> None:
     """Add a skill from a JSON file, or replace the one of that name."""
     from engine.db.audit import COMMAND_LINE
     from engine.definitions.schema import parse_definition
@@ -46,11 +46,11 @@ def add(file: Path, config: Config = None) -> None:
         await save_definition(engine, definition, COMMAND_LINE)
         print(f"Saved {definition.name}.")
 
-    with_engine(config, work)
+    with_engine(ctx, config, work)
 
 
 @app.command()
-def remove(name: str, config: Config = None) -> None:
+def remove(ctx: typer.Context, name: str, config: Config = None) -> None:
     """Stop a skill."""
     from engine.db.audit import COMMAND_LINE
     from engine.definitions.store import install_shipped, remove_definition
@@ -60,11 +60,12 @@ def remove(name: str, config: Config = None) -> None:
         await remove_definition(engine, name, COMMAND_LINE)
         print(f"Removed {name}.")
 
-    with_engine(config, work)
+    with_engine(ctx, config, work)
 
 
 @app.command()
 def run(
+    ctx: typer.Context,
     name: str,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print what each person would get; send nothing.")] = False,
     config: Config = None,
@@ -89,4 +90,4 @@ def run(
             if not messages:
                 print(f"--- nothing for {person.id}")
 
-    with_engine(config, work)
+    with_engine(ctx, config, work)

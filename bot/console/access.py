@@ -1,4 +1,4 @@
-"""The one door to every page: who is asking, whether they may, and whether a form came from a page of ours."""
+"""Guards every page: who is asking, whether they may, and whether a form came from a page of ours."""
 
 import asyncio
 import contextlib
@@ -135,6 +135,7 @@ class Viewer:
         return render(
             template,
             me=self.caller,
+            menu=[entry for feature in self.process.features for entry in feature.menu(self.caller)],
             may_review=reviewers(self.caller),
             now=self.now,
             url=self.request.rel_url,

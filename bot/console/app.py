@@ -7,9 +7,6 @@ from bot.accounts import keys
 from bot.console.access import FRAGMENT, PROCESS, Refusal, not_found
 from bot.console.pages import chat, logs, ratings, sign_in, skills, staff, today
 from bot.console.render import STATIC, render
-from bot.features.medication import pages as medication
-from bot.features.trial import study_pages as study
-from bot.features.trial import tracker_pages as tracker
 from bot.runtime.process import Process
 from engine.errors import UserError
 
@@ -23,8 +20,10 @@ HEADERS = {
 
 def add_console(app: web.Application, process: Process) -> None:
     console = web.Application(middlewares=[as_page])
-    for module in (sign_in, today, chat, study, tracker, medication, skills, staff, ratings, logs):
+    for module in (sign_in, today, chat, skills, staff, ratings, logs):
         console.add_routes(module.pages)
+    for feature in process.features:
+        console.add_routes(feature.pages())
     console.router.add_static("/static", STATIC)
     app[PROCESS] = process
     app.add_subapp(keys.PREFIX, console)

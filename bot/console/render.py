@@ -12,7 +12,7 @@ from jinja2.runtime import Context
 from engine.people.staff import Caller, Role
 
 STATIC = Path(__file__).with_name("static")
-TEMPLATES = Path(__file__).with_name("templates")
+TEMPLATES = list(Path(__file__).parents[1].glob("**/templates/*.html"))  # the console's and each feature's
 
 ROLES = {Role.DOCTOR: "医生", Role.PI: "PI", Role.CRC: "CRC", Role.CRA: "CRA", Role.ADMIN: "管理员"}
 
@@ -45,7 +45,7 @@ def indented(value: object) -> str:
 
 # Read at import, so that no request waits for the disk.
 _pages = jinja2.Environment(
-    loader=jinja2.DictLoader({file.stem: file.read_text("utf-8") for file in TEMPLATES.glob("*.html")}),
+    loader=jinja2.DictLoader({file.stem: file.read_text("utf-8") for file in TEMPLATES}),
     autoescape=True,
     undefined=jinja2.StrictUndefined,
     trim_blocks=True,

@@ -27,6 +27,7 @@ from bot.console.access import (
 from bot.console.app import as_page
 from bot.console.pages.chat import read_thread
 from bot.demo.sample import write_sample_study
+from bot.feature import Feature
 from bot.runtime.process import Process, database_url, open_process
 from bot.runtime.worker import working
 from bot.server import build_app, serving
@@ -94,12 +95,12 @@ def only_demo_in(folder: Path) -> Iterator[None]:
 
 
 @contextlib.asynccontextmanager
-async def running_demo(settings: Settings, clock: Clock) -> AsyncIterator[str]:
+async def running_demo(settings: Settings, features: Sequence[Feature], clock: Clock) -> AsyncIterator[str]:
     """Empties the database, and yields the chat page's address."""
     async with db.connect(database_url(settings), size=1) as pool:
         await pool.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
     _, staff = await asyncio.to_thread(write_sample_study, settings.trial.studies[0].parent, clock.now().date())
-    async with open_process(settings, "all", clock) as process:
+    async with open_process(settings, features, "all", clock) as process:
         engine = process.engine
         await engine.start()
         process.channels[WebChat.name] = WebChat(push=True)

@@ -10,10 +10,20 @@ import asyncpg
 from bot.channels.base import Channel, Parcel, QuotaSpent, TryAgain, Undeliverable
 from bot.channels.split import split
 from engine.db.batching import Batching
-from engine.db.pool import Connection, Executor, Pool, is_outage, transaction
+from engine.db.pool import Connection, Pool, is_outage, transaction
 from engine.people.profile import load_profiles
 from engine.people.staff import find_staff, scopes_from
-from engine.queues.outbox import FAILURE_NOTICE, FORWARD, REPLY, Destination, File, Outgoing, queue, tell_admins
+from engine.queues.outbox import (
+    FAILURE_NOTICE,
+    FORWARD,
+    REPLY,
+    Destination,
+    File,
+    Outgoing,
+    queue,
+    reroute,
+    tell_admins,
+)
 from engine.queues.pump import FREE, Pump
 from engine.turn.engine import Engine
 
@@ -198,19 +208,6 @@ class Delivery:
                WHERE id = $1 AND channel IS NOT DISTINCT FROM $4""",
             *(row["id"], seconds, failure, row["channel"]),
         )
-
-
-async def reroute(db: Executor, message_id: int, channel: str, why: str) -> None:
-    """This channel has failed, even if it said otherwise. Another may reach the person, and gets the whole message."""
-    await db.execute(
-        """UPDATE outbox SET state = CASE WHEN staff_id IS NULL THEN 'failed' ELSE 'pending' END, error = $3,
-               done_at = CASE WHEN staff_id IS NULL THEN now() END, due_at = now(), failing_since = NULL, owner = NULL,
-               refused_by = CASE WHEN in_group THEN refused_by ELSE refused_by || channel END,
-               lane = concat(CASE WHEN urgent THEN 'urgent:' ELSE 'push:' END, staff_id),
-               channel = NULL, address = NULL, in_group = false, handle = '{}', parts_sent = 0
-           WHERE id = $1 AND channel = $2""",
-        *(message_id, channel, why),
-    )
 
 
 async def _finish(db: Connection | Batching, row: asyncpg.Record, state: str, why: str | None = None) -> None:

@@ -108,7 +108,7 @@ class Inbox:
 
     async def _redeem(self, message_id: int, message: Message, code: str, *, needed: bool) -> None:
         async with transaction(self._engine.db) as db:
-            await _mark_answered(db, message_id, message, await binding.redeem(db, message, code, needed=needed))
+            await _mark_answered(db, message_id, message, await binding.redeem(db, message.origin, code, needed=needed))
         self._engine.wake(jobs=False)
 
     async def _close(self, message_id: int, message: Message, reply: str) -> None:

@@ -3,19 +3,19 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal, NoReturn
 
 import aiohttp
 import asyncpg
 from redis.exceptions import AuthenticationError, RedisError
 
-from bot import wiring
 from bot.channels import web
 from bot.channels.base import Channel, Host
+from bot.feature import CHECK_SECONDS, Feature, Note
 from bot.ops import model_checks
+from bot.runtime.channels import build_channels
 from bot.runtime.monitoring import worker_alive
 from bot.runtime.process import open_engine
 from bot.runtime.worker import connect_redis
@@ -25,12 +25,7 @@ from engine.errors import UserError
 from engine.llm.model import Model
 from engine.people.staff import all_staff
 from engine.turn.engine import Engine
-from skills.medication.checker import CHECKER
-from skills.trial.sources.read import read_study
-from skills.trial.study.config import load_study
-from skills.trial.sync.sync import READ_SECONDS
 
-CHECK_SECONDS = 30
 MAX_CLOCK_GAP_SECONDS = 60
 DATABASE_ADVICE = (
     "Check that PostgreSQL runs, that the host, port, database, user and password are right, "
@@ -45,20 +40,16 @@ class Result:
     text: str
 
 
-class Note(Exception):
-    """No failure, but something that the operator should know."""
-
-
 class Doctor:
-    def __init__(self, settings: Settings, report: Callable[[Result], None]) -> None:
+    def __init__(self, settings: Settings, features: Sequence[Feature], report: Callable[[Result], None]) -> None:
         self._settings = settings
         self._report = report
-        self._study_ids: set[str] = set()
+        self._features = features
 
     async def check_what_needs_no_database(self) -> None:
-        await self._check("rules", _rules())
-        for path in self._settings.trial.studies:
-            await self._check(f"study {path}", self._study(self._settings.folder / path), READ_SECONDS)
+        for feature in self._features:
+            for check in feature.checks(self._settings):
+                await self._check(check.name, check.result, check.seconds)
         if not self._settings.model:
             return self._report(Result("model", "note", "None is set. Drug checks, commands and alerts work without."))
         model = Model(self._settings.model)
@@ -73,12 +64,12 @@ class Doctor:
     async def check_what_needs_the_database(self, ready: Settings) -> None:
         """`ready` points at the embedded servers, where the settings name none."""
         await self._check("redis", _redis(ready))
-        async with _opened(ready) as engine, aiohttp.ClientSession() as http:
+        async with _opened(ready, self._features) as engine, aiohttp.ClientSession() as http:
             await self._check("database", _database(engine))
             await self._check("worker", self._worker(engine))
             await self._check("staff", self._staff(engine))
             host = Host(engine.db, http, engine.clock, 0, _receive_nothing)
-            channels = [channel for channel in wiring.build_channels(ready, host) if channel.name != web.NAME]
+            channels = [channel for channel in build_channels(ready, host) if channel.name != web.NAME]
             for channel in channels:
                 await self._check(channel.name, _channel(channel))
             if not any(channel.abilities.push for channel in channels):
@@ -97,17 +88,6 @@ class Doctor:
         self._report(result)
         return result.status != "FAIL"
 
-    async def _study(self, path: Path) -> str:
-        study = await asyncio.to_thread(load_study, path)
-        self._study_ids.add(study.id.casefold())
-        snapshot = await read_study(study)
-        if not snapshot.participants:
-            raise Note(f"{study.id} has no participants. If it should, check the source's export rights.")
-        if snapshot.unread:
-            cell = snapshot.unread[0]
-            raise Note(f"{study.id}: {len(snapshot.unread)} cells were not understood, the first at {cell.where}.")
-        return f"{study.id} has {len(snapshot.participants)} participants."
-
     async def _worker(self, engine: Engine) -> str:
         if await worker_alive(engine.db):
             return "Alive."
@@ -121,17 +101,16 @@ class Doctor:
             raise Note("The list is empty, so everyone is a stranger. Run `xinglin staff import`.")
         if not any(person.is_admin for person in staff):
             raise Note("Nobody has the role admin, so nobody is told of a failed sync or an undelivered message.")
-        named = {study for person in staff for study in person.studies}
-        if unknown := sorted(study for study in named if study.casefold() not in self._study_ids):
-            raise Note(f"People have roles in {', '.join(unknown)}, which trial.studies does not have.")
+        for feature in self._features:
+            feature.check_staff(staff)
         return f"{len(staff)} people."
 
 
 @contextlib.asynccontextmanager
-async def _opened(settings: Settings) -> AsyncIterator[Engine]:
+async def _opened(settings: Settings, features: Sequence[Feature]) -> AsyncIterator[Engine]:
     async with contextlib.AsyncExitStack() as stack:
         try:
-            engine = await stack.enter_async_context(open_engine(settings))
+            engine = await stack.enter_async_context(open_engine(settings, features))
         except UserError as error:
             raise UserError(f"{error}. {DATABASE_ADVICE}" if error.__cause__ else error) from error
         except asyncpg.PostgresError as error:
@@ -163,11 +142,6 @@ async def _redis(settings: Settings) -> str:
     finally:
         await redis.connection_pool.disconnect()
     return "It takes writes."
-
-
-async def _rules() -> str:
-    checker = await asyncio.to_thread(CHECKER.get)
-    return f"{len(checker.knowledge.rules):,} medication rules."
 
 
 async def _channel(channel: Channel) -> str:

@@ -13,8 +13,8 @@ from bot.terminal.files import new_private_file
 from engine.db.pool import transaction
 from engine.errors import UserError
 from engine.files.tables import write_workbook
+from engine.text.codes import spelling
 from engine.turn.engine import Engine
-from skills.trial.store.studies import spelling
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 MAX_WORKBOOK_ROWS = 200_000

@@ -2,21 +2,22 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import aiohttp
 
-from bot import wiring
 from bot.channels.base import Channel, Host
+from bot.feature import Feature, services_of
 from bot.messaging.delivery import Delivery
 from bot.messaging.inbox import Inbox
+from bot.runtime.channels import build_channels
 from bot.runtime.embedded import embedded_servers
 from bot.settings import Address, Settings
 from engine.clock import Clock
 from engine.db import pool as db
-from engine.db.migrate import load_migrations, migrate
+from engine.db.migrate import ENGINE_MIGRATIONS, Migrations, load_migrations, migrate
 from engine.files.paths import state_dir
 from engine.llm.model import Model
 from engine.turn.engine import Engine, Service
@@ -49,13 +50,20 @@ def database_url(settings: Settings) -> str:
     return settings.database.url.get_secret_value()
 
 
+def migrations_of(services: Sequence[Service]) -> Migrations:
+    own = {"engine": ENGINE_MIGRATIONS, "bot": Path(__file__).parents[1] / "migrations"}
+    return load_migrations(own | {each.name: each.migrations for each in services if each.migrations})
+
+
 @contextlib.asynccontextmanager
-async def open_engine(settings: Settings, clock: Clock | None = None) -> AsyncIterator[Engine]:
-    """On a migrated database. Call `start` on it before running turns or jobs."""
-    services = wiring.build_services(settings)
+async def open_engine(
+    settings: Settings, features: Sequence[Feature], clock: Clock | None = None
+) -> AsyncIterator[Engine]:
+    """Migrates the database and makes the engine. Call its `start` before running turns or jobs."""
+    services = await asyncio.to_thread(services_of, features, settings)  # it imports them
     services.append(Skills(services))
     model = Model(settings.model) if settings.model else None
-    migrations = await asyncio.to_thread(load_migrations, wiring.migration_folders(services))
+    migrations = await asyncio.to_thread(migrations_of, services)
     async with db.connect(database_url(settings)) as pool:
         await migrate(pool, migrations)
         try:
@@ -72,6 +80,7 @@ class Process:
     id: int
     role: str  # "server", "worker", or "all" for both
     settings: Settings
+    features: Sequence[Feature]
     engine: Engine
     channels: dict[str, Channel]
     inbox: Inbox
@@ -79,10 +88,12 @@ class Process:
 
 
 @contextlib.asynccontextmanager
-async def open_process(settings: Settings, role: str, clock: Clock | None = None) -> AsyncIterator[Process]:
+async def open_process(
+    settings: Settings, features: Sequence[Feature], role: str, clock: Clock | None = None
+) -> AsyncIterator[Process]:
     """Delivers from the outbox while it is open, and finishes the sends in flight before it closes."""
     async with (
-        open_engine(settings, clock) as engine,
+        open_engine(settings, features, clock) as engine,
         db.connect(database_url(settings), size=3, **CLAIM_SETTINGS) as claims,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()) as http,
     ):
@@ -91,13 +102,13 @@ async def open_process(settings: Settings, role: str, clock: Clock | None = None
         channels: dict[str, Channel] = {}
         inbox, delivery = Inbox(engine, claims, process, channels), Delivery(engine, claims, process, channels)
         host = Host(engine.db, http, engine.clock, process, inbox.receive, inbox.pump.wake)
-        channels.update((channel.name, channel) for channel in wiring.build_channels(settings, host))
+        channels.update((channel.name, channel) for channel in build_channels(settings, host))
         engine.on_message_queued = delivery.pump.wake
         async with asyncio.TaskGroup() as tasks:
             heartbeat = tasks.create_task(_beat(claims, process, role))
             sending = tasks.create_task(delivery.pump.run())
             warming = [tasks.create_task(_keep_warm(engine, service)) for service in engine.services]
-            yield Process(process, role, settings, engine, channels, inbox, delivery)
+            yield Process(process, role, settings, features, engine, channels, inbox, delivery)
             for task in warming:
                 task.cancel()
             delivery.pump.stop()

@@ -2,23 +2,17 @@
 
 from datetime import date, datetime, timedelta
 
-from pydantic import Field
-
+from bot.settings import RetentionSettings
 from engine.builtin.feedback import INACCURATE
 from engine.db import audit
 from engine.db.pool import Connection, transaction
 from engine.queues import jobs
-from engine.settings import Section
 from engine.turn import questions
 from engine.turn.engine import Engine, Service
 
 JOB = "retention"
 # Well past the time for which any platform delivers a message again.
 INBOX_KEYS_KEPT = timedelta(days=30)
-
-
-class RetentionSettings(Section):
-    days: int | None = Field(None, ge=1, le=36_500)
 
 
 class Retention(Service):

@@ -30,12 +30,12 @@ def run(settings: "Settings", work: "Callable[[Settings], Awaitable[Result]]", f
         return uvloop.run(main(ready))
 
 
-def with_engine(config: Path | None, work: "Callable[[Engine], Awaitable[Result]]") -> Result:
+def with_engine(ctx: typer.Context, config: Path | None, work: "Callable[[Engine], Awaitable[Result]]") -> Result:
     from bot.runtime.process import open_engine
     from bot.settings import load_settings
 
     async def main(settings: "Settings") -> Result:
-        async with open_engine(settings) as engine:
+        async with open_engine(settings, ctx.obj) as engine:
             return await work(engine)
 
     return run(load_settings(config), main)

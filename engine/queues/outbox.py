@@ -76,3 +76,16 @@ async def tell_admins(db: Executor, text: str, key: str) -> None:
     """For what went wrong with nobody waiting on it. `text` holds no participant data."""
     admins = [person for person in await all_staff(db) if person.is_admin]
     await queue(db, *(Outgoing(admin.id, text, FAILURE_NOTICE, key=f"{key}:{admin.id}") for admin in admins))
+
+
+async def reroute(db: Executor, message_id: int, channel: str, why: str) -> None:
+    """Takes a message off a channel that failed, even if it reported success. Another gets the whole message."""
+    await db.execute(
+        """UPDATE outbox SET state = CASE WHEN staff_id IS NULL THEN 'failed' ELSE 'pending' END, error = $3,
+               done_at = CASE WHEN staff_id IS NULL THEN now() END, due_at = now(), failing_since = NULL, owner = NULL,
+               refused_by = CASE WHEN in_group THEN refused_by ELSE refused_by || channel END,
+               lane = concat(CASE WHEN urgent THEN 'urgent:' ELSE 'push:' END, staff_id),
+               channel = NULL, address = NULL, in_group = false, handle = '{}', parts_sent = 0
+           WHERE id = $1 AND channel = $2""",
+        *(message_id, channel, why),
+    )

@@ -7,7 +7,7 @@ from bot.accounts.binding import create_code
 from engine.queues.outbox import File
 from engine.turn.answer import Receipt
 from engine.turn.skill import Skill
-from tests.support.deployment import STAFF, eventually, person
+from tests.support.deployment import STAFF, Extra, eventually, person
 from tests.support.fakes import wecom
 from tests.support.fakes.kf import OPEN_KFID, FakeKf
 from tests.support.fakes.official import FakeOfficial
@@ -157,8 +157,8 @@ async def platforms(deploy, monkeypatch):
     def now():
         return deploy.clock.now().timestamp()
 
-    skills = wiring.build_services
-    monkeypatch.setattr(wiring, "build_services", lambda settings: [ParticipantsSkill(), *skills(settings)])
+    features = wiring.features
+    monkeypatch.setattr(wiring, "features", lambda: [Extra(ParticipantsSkill), *features()])
 
     async def start(*names, **tables):
         bot = await deploy(

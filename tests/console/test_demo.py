@@ -8,6 +8,7 @@ import psutil
 import pytest
 from playwright.async_api import expect
 
+from bot import wiring
 from bot.demo.app import PERSONAS, demo_settings, running_demo
 from bot.settings import Service, Settings
 from tests.console.client import Client
@@ -29,7 +30,7 @@ def demo(servers, database_url, tmp_path):
         urls = {"database": Service(url=database_url), "redis": Service(url=servers.redis)}
         settings = demo_settings(Settings(**given), 0, tmp_path).model_copy(update=urls)
         async with (
-            in_own_task(running_demo(settings, clock)) as address,
+            in_own_task(running_demo(settings, wiring.features(), clock)) as address,
             aiohttp.ClientSession(cookie_jar=aiohttp.CookieJar(unsafe=True)) as http,
         ):
             yield SimpleNamespace(url=address.rstrip("/"), http=http)

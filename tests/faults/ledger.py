@@ -16,6 +16,7 @@ from pathlib import Path
 
 import aiohttp
 
+from bot import wiring
 from bot.runtime.process import open_engine
 from bot.settings import Settings
 from engine.definitions import triggers
@@ -54,7 +55,7 @@ async def run(folder, seed, messages, faults, long_waits=False):
 
 async def _prepare(cluster, rng, count, within):
     """Returns the texts of the reminders that must each arrive once."""
-    async with open_engine(Settings(**cluster.settings), cluster.clock) as engine:
+    async with open_engine(Settings(**cluster.settings), wiring.features(), cluster.clock) as engine:
         await save_staff(engine.db, [person(name, name) for name in (*PEOPLE, COLLEAGUE, NIGHT_OWL)], "test")
         triggered = {
             "midnight": {"trigger_type": "cron", "cron_schedule": "0 0 * * *"},
@@ -107,7 +108,7 @@ async def _strike(cluster, rng, count, long_waits):
 
 
 async def _until_quiet(cluster):
-    async with open_engine(Settings(**cluster.settings), cluster.clock) as engine:
+    async with open_engine(Settings(**cluster.settings), wiring.features(), cluster.clock) as engine:
         await eventually(
             lambda: engine.db.fetchval(
                 """SELECT NOT EXISTS (SELECT FROM inbox WHERE answered_at IS NULL)

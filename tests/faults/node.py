@@ -7,6 +7,7 @@ from bot import wiring
 from bot.cli import main
 from engine.clock import Clock
 from engine.turn.skill import Skill
+from tests.support.deployment import Extra
 
 POISON = "触发故障"
 
@@ -20,7 +21,7 @@ class Buggy(Skill):
 
 
 if __name__ == "__main__":
-    shift, real_now, real_skills = timedelta(seconds=float(os.environ["CLOCK_SHIFT"])), Clock.now, wiring.build_services
+    shift, real_now, features = timedelta(seconds=float(os.environ["CLOCK_SHIFT"])), Clock.now, wiring.features
     Clock.now = lambda self: real_now(self) + shift
-    wiring.build_services = lambda settings: [Buggy(), *real_skills(settings)]
+    wiring.features = lambda: [Extra(Buggy), *features()]
     main()

@@ -3,6 +3,7 @@ import json
 
 import pytest
 
+from bot import wiring
 from bot.accounts.tokens import create_token, revoke_token
 from bot.api import app
 
@@ -55,7 +56,7 @@ async def test_codes_are_searched_looked_up_and_grouped(api):
 async def test_every_documented_operation_refuses_a_stranger_before_reading_the_request(api):
     _, document = await api("/openapi.json")
     operations = [(path, method) for path, methods in document["paths"].items() for method in methods]
-    assert len(operations) == len(app.ENDPOINTS)
+    assert len(operations) == sum(len(feature.endpoints()) for feature in wiring.features())
     references = {part.split('"')[0] for part in json.dumps(document).split("#/components/schemas/")[1:]}
     assert references <= document["components"]["schemas"].keys()
     await revoke_token(api.bot.db, "his", "test")
@@ -85,5 +86,6 @@ async def test_a_bad_request_gets_json_that_names_the_cause(api):
 
 async def test_one_persons_flood_does_not_stop_another(api, monkeypatch):
     monkeypatch.setattr(app, "REQUESTS_PER_MINUTE", 2)
+    await api.bot.restart()
     assert 429 in [(await api(CHECK, {"text": "布洛芬"}))[0] for _ in range(5)]
     assert (await api(CHECK, {"text": "布洛芬"}, token=await create_token(api.bot.db, "lis", "doc2", "test")))[0] == 200

@@ -7,16 +7,18 @@ import zipfile
 import pytest
 
 from bot import wiring
+from bot.feature import services_of
 from bot.ops.backup import back_up, restore
+from bot.runtime.process import migrations_of
 from bot.settings import Settings
-from engine.db.migrate import load_migrations, migrate
+from engine.db.migrate import migrate
 from engine.db.pool import connect
 from engine.errors import UserError
 from tests.ops.contents import contents, execute
 
 WIPE = "DROP SCHEMA public CASCADE; CREATE SCHEMA public"
 ONE_PERSON = """INSERT INTO staff VALUES ('li', '李娜', '[]')"""
-MIGRATIONS = load_migrations(wiring.migration_folders(wiring.build_services(Settings())))
+MIGRATIONS = migrations_of(services_of(wiring.features(), Settings()))
 
 
 @pytest.fixture

@@ -8,6 +8,8 @@ from datetime import datetime, timedelta
 
 import aiohttp
 
+from bot import wiring
+from bot.feature import Feature
 from bot.runtime.process import open_process
 from bot.runtime.worker import working
 from bot.server import build_app, serving
@@ -34,6 +36,16 @@ async def eventually(condition, seconds=20):
             return value
         assert time.monotonic() < deadline, "it never happened"
         await asyncio.sleep(0.01)
+
+
+class Extra(Feature):
+    """A skill of a test's own."""
+
+    def __init__(self, skill):
+        self._skill = skill
+
+    def services(self, settings):
+        return [self._skill()]
 
 
 class ShiftedClock(Clock):
@@ -93,7 +105,7 @@ class Deployment:
 
     @contextlib.asynccontextmanager
     async def _running(self, staff):
-        async with open_process(self.settings, "all", self.clock) as process:
+        async with open_process(self.settings, wiring.features(), "all", self.clock) as process:
             self.process, self.engine, self.db = process, process.engine, process.engine.db
             if staff:
                 await self.add_staff(*staff)

@@ -34,9 +34,7 @@ STORE_AGAIN_SECONDS = 0.5
 
 class WeComRobot(Channel):
     name = CHANNEL
-    abilities = Abilities(
-        TEXT_BYTES, markdown=True, streaming=True, buttons=True, cards=True, files=True, push=True, rates=RATES
-    )
+    abilities = Abilities(TEXT_BYTES, cards=True, files=True, push=True, rates=RATES)
     binds = True
 
     def __init__(self, settings: RobotSettings, host: Host, app: WeComApp | None) -> None:

@@ -38,9 +38,7 @@ class WeComApp(Channel):
     name = "wecom_app"
 
     def __init__(self, settings: AppSettings, host: Host) -> None:
-        self.abilities = Abilities(
-            text_bytes=2048, buttons=settings.cards, cards=settings.cards, files=True, push=True, rates=RATES
-        )
+        self.abilities = Abilities(text_bytes=2048, cards=settings.cards, files=True, push=True, rates=RATES)
         # Who takes the events that belong to another channel, by the event's name.
         self.listeners: dict[str, Callable[[Element], Awaitable[None]]] = {}
         self._settings = settings

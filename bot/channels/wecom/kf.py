@@ -15,10 +15,9 @@ from bot.channels.base import UNREADABLE, Abilities, Host, Message, Parcel, TryA
 from bot.channels.envelope import clean
 from bot.channels.personal import TEXT_BYTES, PersonalWeChat
 from bot.channels.wecom.app import WeComApp
-from bot.messaging.delivery import reroute
 from engine.db.pool import Connection, is_outage, transaction
 from engine.errors import UserError
-from engine.queues.outbox import tell_admins
+from engine.queues.outbox import reroute, tell_admins
 from engine.settings import Section
 
 log = logging.getLogger(__name__)
@@ -47,7 +46,7 @@ class KfSettings(Section):
 
 class WeComKf(PersonalWeChat):
     name = "wecom_kf"
-    abilities = Abilities(text_bytes=TEXT_BYTES, buttons=True, files=True, push=True)
+    abilities = Abilities(text_bytes=TEXT_BYTES, files=True, push=True)
     quota_error = 95001
 
     def __init__(self, settings: KfSettings, host: Host, app: WeComApp) -> None:

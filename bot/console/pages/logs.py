@@ -25,13 +25,6 @@ ACTIONS = {
     "message.dismiss": "不再重发",
     "rating.review": "复核回答",
     "memory.forget": "清除记忆",
-    "study.note": "修改研究说明",
-    "tracker.upload": "上传登记表",
-    "pack.add": "安装数据包",
-    "pack.remove": "移除数据包",
-    "sae.open": "SAE 开始计时",
-    "sae.awareness": "更正获知时间",
-    "sae.close": "SAE 结束计时",
 }
 
 pages = Pages()
@@ -54,7 +47,8 @@ async def audit_log(viewer: Viewer) -> web.Response:
     studies = {row["study"] for row in rows if row["study"] and viewer.caller.may_see(Scope(row["study"]))}
     for study in studies:
         await viewer.saw(study, (code for row in rows if row["study"] == study for code in row["subjects"]), "console")
-    return viewer.render("audit", entries=rows, paging=paging, actor=actor, open_studies=studies, actions=ACTIONS)
+    labels = ACTIONS | {key: text for feature in viewer.process.features for key, text in feature.audit_actions.items()}
+    return viewer.render("audit", entries=rows, paging=paging, actor=actor, open_studies=studies, actions=labels)
 
 
 @pages.get("/usage", admins)

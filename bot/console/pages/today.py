@@ -1,6 +1,6 @@
-"""Today: open SAE clocks, what was not delivered, what was sent, and the age of each source."""
+"""Today: what was not delivered, what was sent, and each feature's panel."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import asyncpg
@@ -14,9 +14,6 @@ from engine.definitions.store import load_definitions
 from engine.errors import UserError
 from engine.people.staff import Caller, find_staff, scopes_from
 from engine.queues.outbox import FAILURE_NOTICE, FORWARD, REPLY, File, Outgoing, queue
-from skills.trial.reports.overview import sources_for
-from skills.trial.safety.clocks import open_clocks
-from skills.trial.store.view import open_views
 
 KINDS = {
     REPLY: "回答",
@@ -25,10 +22,6 @@ KINDS = {
     SECRET: "登录链接或绑定码",
     "binding": "绑定通知",
     "reminder": "提醒",
-    "morning-alert": "晨报",
-    "weekly-report": "周报",
-    "data-check": "数据核查",
-    **dict.fromkeys(("sae", "sae-watch"), "安全提醒"),
 }
 
 # $1 is null for an admin, who sees that a message went to anyone.
@@ -57,7 +50,8 @@ async def without_slash(viewer: Viewer) -> web.Response:
 
 @pages.get("/")
 async def today(viewer: Viewer) -> web.Response:
-    engine, me = viewer.engine, viewer.caller
+    engine, me, features = viewer.engine, viewer.caller, viewer.process.features
+    labels = KINDS | {kind: label for feature in features for kind, label in feature.message_kinds.items()}
     whose, zone = None if me.is_admin else me.id, engine.clock.zone.key
     failed, paging = viewer.paged(
         await engine.db.fetch(
@@ -72,21 +66,15 @@ async def today(viewer: Viewer) -> web.Response:
         *(whose, zone),
     )
     announcements = {FAILURE_NOTICE, *await load_definitions(engine.db)}
-    lines = {row["id"]: _line(me, row, announcements) for row in (*retrying, *failed, *sent)}
+    lines = {row["id"]: _line(me, row, announcements, labels) for row in (*retrying, *failed, *sent)}
     read = [line.row for line in lines.values() if line.text and line.row["scopes"]]
     await viewer.saw_text(
         scopes_from(scope for row in read for scope in row["scopes"]),
         "console messages " + ",".join(str(row["id"]) for row in read),
     )
-    clocks = []
-    for view in await open_views(engine, me):
-        running = await open_clocks(view)
-        await viewer.saw(view.study.id, (clock.subject for clock in running), "console today")
-        clocks += [(view.study, clock) for clock in running]
     return viewer.render(
         "today",
-        clocks=sorted(clocks, key=lambda pair: pair[1].deadline(pair[0])),
-        sources=await sources_for(engine, me),
+        panels=[panel for feature in features if (panel := await feature.today(engine, me))],
         undelivered=[lines[row["id"]] for row in (*retrying, *failed)],
         paging=paging,
         sent=[lines[row["id"]] for row in sent],
@@ -95,11 +83,11 @@ async def today(viewer: Viewer) -> web.Response:
     )
 
 
-def _line(me: Caller, row: asyncpg.Record, announcements: Collection[str]) -> Line:
+def _line(me: Caller, row: asyncpg.Record, announcements: Collection[str], labels: Mapping[str, str]) -> Line:
     """Someone else's answers, forwards and reminders may tell of a patient who is in no study, and stay theirs."""
     open_to_me = row["staff_id"] == me.id or row["scopes"] or row["kind"] in announcements
     readable = open_to_me and row["kind"] != SECRET and me.may_see_all(scopes_from(row["scopes"]))
-    return Line(row, KINDS.get(row["kind"], row["kind"]), row["text"] if readable else None)
+    return Line(row, labels.get(row["kind"], row["kind"]), row["text"] if readable else None)
 
 
 @pages.post(r"/messages/{id:[0-9]{1,18}}/{action:resend|dismiss}")

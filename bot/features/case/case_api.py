@@ -4,7 +4,7 @@ from uuid import uuid4
 
 from pydantic import Field
 
-from bot.api.endpoint import Call, Refusal, Request, post
+from bot.endpoint import Call, Refusal, Request, post
 from engine.db.pool import Connection, transaction
 from engine.errors import UserError
 from engine.text.folding import fold

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from bot.api.endpoint import Call, Refusal, Request, Response, get, post
+from bot.endpoint import Call, Refusal, Request, Response, get, post
 from skills.case.coding.model import Axis, Code, Grouping, Problem, Sex, Stay
 from skills.case.coding.system import MAX_QUERY_CHARACTERS, CodingSystem
 from skills.case.coding.systems import Systems, likely_axis

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bot.api.endpoint import Call, Request, Response, post
+from bot.endpoint import Call, Request, Response, post
 from engine.turn.think import MAX_MESSAGE_CHARS
 from skills.medication.chat.wording import answer
 from skills.medication.check import verdict as verdicts

@@ -5,9 +5,9 @@ from collections import Counter
 
 from aiohttp import web
 
-from bot.cli.data import pack_kinds
 from bot.console.access import MAX_UPLOAD_BYTES, Pages, Refusal, Viewer, admins, not_found
-from bot.console.charts import conflict_graph
+from bot.feature import packs_of
+from bot.features.medication.chart import conflict_graph
 from engine.db import audit
 from engine.errors import UserError
 from engine.files.packs import PackKind
@@ -93,7 +93,9 @@ def _limits(rule: Rule) -> list[str]:
 
 @pages.get("/medication/packs")
 async def packs(viewer: Viewer) -> web.Response:
-    installed = await asyncio.to_thread(lambda: [(kind, kind.installed()) for kind in pack_kinds()])
+    installed = await asyncio.to_thread(
+        lambda: [(kind, kind.installed()) for kind in packs_of(viewer.process.features).values()]
+    )
     return viewer.render("packs", packs=installed, max_mb=MAX_UPLOAD_BYTES // 2**20)
 
 
@@ -117,7 +119,6 @@ async def remove_pack(viewer: Viewer) -> web.Response:
 async def _pack_kind(viewer: Viewer) -> PackKind:
     if viewer.in_demo:  # it shares them with any real deployment on this machine
         raise Refusal(403, "演示里不能改数据包，请用 xinglin data 命令。")
-    for kind in await asyncio.to_thread(pack_kinds):
-        if kind.name == viewer.path("kind"):
-            return kind
+    if kind := packs_of(viewer.process.features).get(viewer.path("kind")):
+        return kind
     raise not_found()

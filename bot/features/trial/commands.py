@@ -1,4 +1,4 @@
-"""`xinglin visits`, `xinglin qc` and `xinglin study`. None needs a database, a model or a settings file."""
+"""`xinglin visits`, `xinglin qc` and `xinglin study`. Only `study sync` needs a database."""
 
 import re
 import sys
@@ -8,9 +8,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from bot.terminal.running import Config, with_engine
 from engine.errors import UserError
 
 if TYPE_CHECKING:
+    from engine.turn.engine import Engine
     from skills.trial.study.config import Study
     from skills.trial.study.records import Snapshot
 
@@ -176,3 +178,40 @@ def _print_json(value: object) -> None:
     import orjson
 
     typer.echo(orjson.dumps(value))
+
+
+@study_app.command()
+def sync(
+    ctx: typer.Context,
+    study: Annotated[str | None, typer.Argument(help="A study's id. Without it, every study.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Accept that participants have vanished.")] = False,
+    config: Config = None,
+) -> None:
+    """Read the studies' sources now. A failed read keeps the last good data."""
+    from skills.trial.sources.read import ReadFailed
+    from skills.trial.store.studies import Studies
+    from skills.trial.sync import sync as syncing
+
+    async def work(engine: "Engine") -> None:
+        await engine.start()
+        studies = engine.service(Studies).studies
+        if not (chosen := [each for each in studies.values() if study is None or each.id.lower() == study.lower()]):
+            raise UserError(
+                f"trial.studies has {', '.join(studies) or 'no study'}" + (f", not {study}" if study else "")
+            )
+        failures = []
+        for each in chosen:
+            try:
+                done = await syncing.sync(engine, each, force=force)
+            except ReadFailed as error:
+                failures.append(f"{each.id}: {error}")
+            else:
+                print(
+                    f"{each.id}: {done.participants} participants, {done.changed} changed,",
+                    done.new_findings,
+                    "new findings",
+                )
+        if failures:
+            raise UserError("\n".join(failures))
+
+    with_engine(ctx, config, work)

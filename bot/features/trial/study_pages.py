@@ -7,14 +7,17 @@ from datetime import timedelta
 from aiohttp import web
 
 from bot.console.access import PAGE_ROWS, Pages, Refusal, Viewer, admins, not_found
-from bot.console.charts import DAYS_AFTER, Timeline, running_count
+from bot.feature import Panel
+from bot.features.trial.charts import DAYS_AFTER, Timeline, running_count
 from engine.db import audit
 from engine.db.pool import transaction
 from engine.errors import UserError
 from engine.people.profile import MAX_NOTE_CHARS
 from engine.people.staff import RECORDING_ROLES, Caller, Role
+from engine.turn.engine import Engine
 from skills.trial import wording
 from skills.trial.reports import overview
+from skills.trial.safety.clocks import open_clocks
 from skills.trial.store import findings
 from skills.trial.store.notes import Appointment, appointments
 from skills.trial.store.studies import Studies
@@ -24,6 +27,18 @@ from skills.trial.study.config import Study, Tracker
 STATES = {"overdue": "已超窗", "last_day": "最后一天", "open": "窗口内", "upcoming": "即将到期", "future": "未开窗"}
 
 pages = Pages()
+
+
+async def today_panel(engine: Engine, me: Caller) -> Panel:
+    """The open SAE clocks and the age of each source."""
+    clocks = []
+    for view in await open_views(engine, me):
+        if running := await open_clocks(view):
+            subjects = {clock.subject for clock in running}
+            await audit.record(engine.db, me.id, "view", study=view.study.id, subjects=subjects, detail="console today")
+            clocks += [(view.study, clock) for clock in running]
+    clocks.sort(key=lambda pair: pair[1].deadline(pair[0]))
+    return Panel("trial_today", {"clocks": clocks, "sources": await overview.sources_for(engine, me)})
 
 
 def study_of(viewer: Viewer) -> Study:

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 
 from bot.channels.base import Abilities, Channel, Message, Parcel
 from bot.demo.sample import write_sample_study
+from bot.feature import Feature
 from bot.ops.evaluation.scenarios import Scenario
 from bot.runtime.process import Process, database_url, open_process
 from bot.settings import Address, Settings
@@ -60,8 +61,11 @@ def isolated(given: Settings, folder: Path) -> Settings:
 class Theatre:
     """`settings` are `isolated`, and point at embedded servers that nothing else uses."""
 
-    def __init__(self, settings: Settings, pool: db.Pool, now: datetime, at_once: int) -> None:
+    def __init__(
+        self, settings: Settings, features: Sequence[Feature], pool: db.Pool, now: datetime, at_once: int
+    ) -> None:
         self._settings = settings
+        self._features = features
         self._pool = pool
         self._now = now
         self._room = asyncio.Semaphore(at_once)
@@ -109,7 +113,9 @@ class Theatre:
         url = urlsplit(database_url(self._settings))._replace(path=f"/{database}").geturl()
         changes = {"database": Address(url=url), "model": self._settings.model if with_model else None}
         async with (
-            open_process(self._settings.model_copy(update=changes), "all", _SetClock(self._now)) as process,
+            open_process(
+                self._settings.model_copy(update=changes), self._features, "all", _SetClock(self._now)
+            ) as process,
             asyncio.TaskGroup() as tasks,
         ):
             await process.engine.start()

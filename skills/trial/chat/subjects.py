@@ -9,10 +9,11 @@ from pydantic import Field
 
 from engine.errors import Ambiguous, UserError
 from engine.people.staff import Scope
+from engine.text.codes import spelling
 from engine.text.time_of_day import small_number
 from engine.turn.turn import Turn
 from skills.trial.chat.state import LastSubject, TrialState
-from skills.trial.store.studies import Studies, spelling
+from skills.trial.store.studies import Studies
 from skills.trial.store.view import View, views_of
 from skills.trial.study.records import Participant
 

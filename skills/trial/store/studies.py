@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from pathlib import Path
 from engine.db.pool import Pool
 from engine.errors import UserError
 from engine.people.staff import STUDY_ROLES, Caller
+from engine.text.codes import spelling
 from engine.text.folding import fold
 from engine.turn.engine import Engine, Service
 from skills.medication.interface import Medication
@@ -22,12 +22,6 @@ from skills.trial.study.visits import PENDING, Deviation, Unschedulable, Window,
 
 # Nine digits in a row may be a phone or record number, even in a study that uses them as its codes.
 _CODE = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z0-9_-]{0,40}[0-9]{9})[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
-
-
-def spelling(code: str) -> str:
-    """A participant's code without the width, case, marks and leading zeros that people vary: Ｐ-005 is P5."""
-    parts = re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", code).upper())
-    return "-".join(part.lstrip("0") or "0" if part.isdecimal() else part for part in parts)
 
 
 @dataclass(frozen=True)

@@ -156,7 +156,7 @@ async def test_a_webhook_skill_fires_once_per_delivery(trial):
 
 async def test_the_data_entry_trigger_is_only_a_hint(start_trial, export, monkeypatch):
     monkeypatch.setattr("bot.api.hooks.CALLS_PER_MINUTE", 5)
-    bot = await start_trial(trial={"trigger_secret": SECRET})
+    bot = await start_trial(trial={"trigger_secret": SECRET}, limits={"throttle": True})
     export.enter("P005", "v5", booked_date="2027-01-08")
     saved = {"data": {"record": "P005", "instrument": "booking"}}
     assert [await bot.post(saved, f"/hooks/redcap/{path}") for path in ("XL01/wrong", f"other/{SECRET}")] == [404, 404]

@@ -1,10 +1,10 @@
-"""What an endpoint is.
+"""An endpoint of the HTTP API.
 
     @post("/medication/check")
     async def check_medication(call: Call, request: Message) -> Verdict:
         "The docstring is its description in the OpenAPI document."
 
-List it in bot.api.app.ENDPOINTS. A UserError that it raises is answered with 422, and a Refusal with its own status.
+List it in its feature's `endpoints`. A UserError that it raises gets 422, and a Refusal with its own status.
 """
 
 from collections.abc import Awaitable, Callable

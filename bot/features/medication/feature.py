@@ -1,0 +1,74 @@
+"""Registers drug checks."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bot.feature import Check, Feature, MenuEntry
+from bot.features.medication import commands
+
+if TYPE_CHECKING:
+    import typer
+    from aiohttp import web
+
+    from bot.endpoint import Endpoint
+    from bot.settings import Settings
+    from engine.files.packs import PackKind
+    from engine.people.staff import Caller
+    from engine.turn.engine import Service
+    from skills.medication.interface import Medication
+    from skills.medication.skill import MedicationSkill
+
+
+class MedicationFeature(Feature):
+    audit_actions = {"pack.add": "安装数据包", "pack.remove": "移除数据包"}
+
+    @cached_property
+    def _skill(self) -> MedicationSkill:
+        from skills.medication.skill import MedicationSkill
+
+        return MedicationSkill()
+
+    def interface(self) -> Medication:
+        """What the wiring hands to other features."""
+        return self._skill
+
+    def services(self, settings: Settings) -> Sequence[Service]:
+        return [self._skill]
+
+    def commands(self) -> Sequence[typer.Typer]:
+        return [commands.app]
+
+    def packs(self) -> Sequence[PackKind]:
+        from skills.medication.rules.packs import KINDS
+
+        return KINDS
+
+    def pages(self) -> Sequence[web.RouteDef]:
+        from bot.features.medication.pages import pages
+
+        return pages
+
+    def menu(self, caller: Caller) -> Sequence[MenuEntry]:
+        return [MenuEntry("medication", "pill", "用药")]
+
+    def endpoints(self) -> Sequence[Endpoint]:
+        from bot.features.medication import api
+
+        return [api.check_medication, api.check_lists]
+
+    def checks(self, settings: Settings) -> Iterable[Check]:
+        return [Check("rules", _count_rules())]
+
+    def unmasked_spans(self, text: str) -> Iterable[tuple[int, int]]:
+        from skills.medication.checker import CHECKER
+
+        return CHECKER.get().spans(text)
+
+
+async def _count_rules() -> str:
+    from skills.medication.checker import CHECKER
+
+    return f"{len((await CHECKER.current()).knowledge.rules):,} medication rules."

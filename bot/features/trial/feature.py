@@ -1,0 +1,79 @@
+"""Registers clinical trials."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from bot.feature import Check, Feature, MenuEntry, Note, Panel
+from bot.features.trial import commands
+
+if TYPE_CHECKING:
+    import typer
+    from aiohttp import web
+
+    from bot.settings import Settings
+    from engine.people.staff import Caller
+    from engine.turn.engine import Engine, Service
+    from skills.medication.interface import Medication
+
+
+class TrialFeature(Feature):
+    message_kinds = {
+        "morning-alert": "晨报",
+        "weekly-report": "周报",
+        "data-check": "数据核查",
+        "sae": "安全提醒",
+        "sae-watch": "安全提醒",
+    }
+    audit_actions = {
+        "study.note": "修改研究说明",
+        "tracker.upload": "上传登记表",
+        "sae.open": "SAE 开始计时",
+        "sae.awareness": "更正获知时间",
+        "sae.close": "SAE 结束计时",
+    }
+
+    def __init__(self, medication: Callable[[], Medication]) -> None:
+        self._medication = medication
+        self._checked_ids: set[str] = set()
+
+    def services(self, settings: Settings) -> Sequence[Service]:
+        from skills.trial.skill import TrialSkill
+        from skills.trial.store.studies import Studies
+
+        studies = Studies(settings.trial, settings.folder, self._medication())
+        return [studies, TrialSkill(studies)]
+
+    def commands(self) -> Sequence[typer.Typer]:
+        return [commands.app]
+
+    def pages(self) -> Sequence[web.RouteDef]:
+        from bot.features.trial import study_pages, tracker_pages
+
+        return [*study_pages.pages, *tracker_pages.pages]
+
+    def menu(self, caller: Caller) -> Sequence[MenuEntry]:
+        return [MenuEntry("studies", "study", "研究")] if caller.studies or caller.is_admin else []
+
+    async def today(self, engine: Engine, caller: Caller) -> Panel:
+        from bot.features.trial.study_pages import today_panel
+
+        return await today_panel(engine, caller)
+
+    def routes(self, engine: Engine) -> Sequence[web.RouteDef]:
+        from bot.features.trial.trigger import trigger_route
+
+        return [trigger_route(engine)]
+
+    def checks(self, settings: Settings) -> Iterable[Check]:
+        from bot.features.trial.checks import check_study
+        from skills.trial.sync.sync import READ_SECONDS
+
+        for path in settings.trial.studies:
+            yield Check(f"study {path}", check_study(settings.folder / path, self._checked_ids), READ_SECONDS)
+
+    def check_staff(self, staff: Sequence[Caller]) -> None:
+        named = {study for person in staff for study in person.studies}
+        if unknown := sorted(study for study in named if study.casefold() not in self._checked_ids):
+            raise Note(f"People have roles in {', '.join(unknown)}, which trial.studies does not have.")

@@ -1,0 +1,10 @@
+"""Codes, such as a participant's, as people type them."""
+
+import re
+import unicodedata
+
+
+def spelling(code: str) -> str:
+    """A participant's code without the width, case, marks and leading zeros that people vary: Ｐ-005 is P5."""
+    parts = re.findall(r"\d+|[^\W\d_]+", unicodedata.normalize("NFKC", code).upper())
+    return "-".join(part.lstrip("0") or "0" if part.isdecimal() else part for part in parts)
