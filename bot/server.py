@@ -16,7 +16,7 @@ from bot.console.app import add_console
 from bot.endpoint import PREFIX
 from bot.runtime.monitoring import monitoring_routes
 from bot.runtime.process import Process
-from engine.db.pool import OUTAGE
+from engine.db.pool import Outage
 from engine.errors import UserError
 from engine.queues.pump import Pump
 
@@ -108,11 +108,11 @@ async def _hold_until_started(request: web.Request, handler: Handler) -> web.Str
 async def _errors_as_statuses(request: web.Request, handler: Handler) -> web.StreamResponse:
     try:
         return await handler(request)
-    except (Malformed, web.RequestPayloadError) as error:
+    except (Malformed, web.RequestPayloadError, ConnectionResetError) as error:
         refusal = web.HTTPBadRequest(text="cannot be read")
         refusal.force_close()  # aiohttp drops a connection whose body it could not decode, and the client must know
         raise refusal from error
-    except OUTAGE as error:
+    except Outage as error:
         log.warning("a request was refused", extra={"why": type(error).__name__})
         raise web.HTTPServiceUnavailable(text="try again shortly") from error
 

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from bot.accounts.tokens import require_token
 from bot.api.openapi import document
 from bot.endpoint import Call, Endpoint, Failure, Refusal
-from engine.db.pool import OUTAGE
+from engine.db.pool import Outage
 from engine.errors import UserError
 from engine.llm.model import explain
 from engine.queues.rate import WINDOW_SECONDS, RateLimit
@@ -63,7 +63,7 @@ async def _body(request: web.Request) -> bytes:
             body = await request.clone(client_max_size=MAX_BODY_BYTES).read()
     except TimeoutError as error:
         raise Refusal(408, f"the body took more than {BODY_SECONDS} seconds") from error
-    except web.RequestPayloadError as error:
+    except (web.RequestPayloadError, ConnectionResetError) as error:
         raise Refusal(400, "the body cannot be decoded") from error
     return body.removeprefix(b"\xef\xbb\xbf")
 
@@ -84,7 +84,7 @@ async def _failures_as_json(request: web.Request, handler: Handler) -> web.Strea
         return _failure(error.status, str(error), error.retry_after)
     except UserError as error:
         return _failure(422, str(error))
-    except OUTAGE:
+    except Outage:
         return _failure(503, "the database is away; try again shortly", retry_after=2)
     except Exception:  # a bug of ours: the caller still gets JSON, and the log gets the place
         log.exception("a request failed")

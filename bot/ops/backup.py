@@ -26,7 +26,7 @@ from bot.terminal.files import new_private_file
 from bot.terminal.progress import progress
 from engine.db import audit
 from engine.db.migrate import LOCK, Migrations, apply_migrations, refuse_newer
-from engine.db.pool import OUTAGE, Connection, Pool, transaction
+from engine.db.pool import Connection, Outage, Pool, transaction
 from engine.errors import UserError
 from engine.files.paths import state_dir
 
@@ -66,7 +66,7 @@ async def back_up(pool: Pool, migrations: Migrations, path: Path) -> Manifest:
         if not (tables := await own_tables(pool, migrations)):
             raise UserError("this database holds nothing of Xinglin's; is --config right?")
         await audit.record(pool, audit.COMMAND_LINE, "backup")
-        async with pool.acquire() as db, db.transaction(isolation="repeatable_read", readonly=True):
+        async with transaction(pool, "repeatable_read") as db:
             await db.execute(f"{SESSION}; LOCK {quoted(*(table.name for table in tables))} IN ACCESS SHARE MODE")
             versions = {row["part"]: row["version"] for row in await db.fetch(f"TABLE {VERSIONS}")}
             refuse_newer("the database", versions, migrations)
@@ -135,7 +135,7 @@ async def _save_table(db: Connection, table: Table, archive: ZipFile, advance: C
             await asyncio.to_thread(member.write, chunk)
             advance(chunk.count(b"\n"))
 
-        status = await db.copy_from_table(table.name, columns=table.columns, output=write)
+        status = await db.driver.copy_from_table(table.name, columns=table.columns, output=write)
     return SavedTable(columns=table.columns, rows=int(status.split()[-1]))
 
 
@@ -242,7 +242,7 @@ async def _load_tables(db: Connection, manifest: Manifest, archive: ZipFile) -> 
 
         for name, table in manifest.tables.items():
             with archive.open(f"tables/{name}") as member:
-                status = await db.copy_to_table(name, columns=table.columns, source=chunks(member))
+                status = await db.driver.copy_to_table(name, columns=table.columns, source=chunks(member))
             if status != f"COPY {table.rows}":
                 raise UserError(f"the backup is damaged: {name} should have {table.rows} rows")
 
@@ -254,7 +254,7 @@ def _as_user_error() -> Iterator[None]:
     except (asyncpg.DataError, asyncpg.IntegrityConstraintViolationError) as error:
         # Its text would quote a row.
         raise UserError(f"the backup's rows do not fit their tables ({type(error).__name__})") from error
-    except (*OUTAGE, asyncpg.PostgresError) as error:
+    except (Outage, OSError, asyncpg.PostgresError) as error:
         raise UserError(f"stopped half-way, and kept nothing: {error}") from error
 
 

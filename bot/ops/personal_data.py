@@ -34,11 +34,11 @@ class Erasure:
 
 async def export_person(pool: Pool, migrations: Migrations, staff_id: str, file: IO[bytes], actor: str) -> int:
     """Writes a line of JSON for each row that names the person, and returns how many."""
-    async with pool.acquire() as db, db.transaction(isolation="repeatable_read"):
+    async with transaction(pool, "repeatable_read") as db:
         tables, names = await own_tables(db, migrations), await _names_of(db, staff_id)
         found = await _count(db, tables, names, required=True)
         for table in (table for table in tables if table.name in found):
-            cursor = await db.cursor(
+            cursor = await db.driver.cursor(
                 f"""SELECT jsonb_build_object('table', $2::text, 'row', to_jsonb(found) - 'digest')::text
                     FROM {quoted(table.name)} found WHERE {_mentions(table)}""",
                 *(names, table.name),

@@ -46,7 +46,7 @@ async def audit_rows(
     ids, codes = await _ids_of(engine, person), await _codes_of(engine, participant)
     yield "id", "time", "person", "action", "study", "participants", "detail"
     async with transaction(engine.db) as db:
-        async for number, at, actor, action, in_study, subjects, detail in db.cursor(
+        async for number, at, actor, action, in_study, subjects, detail in db.driver.cursor(
             """SELECT id, at, actor, action, study, subjects, detail FROM audit
                WHERE ($1::timestamptz IS NULL OR at >= $1) AND ($2::timestamptz IS NULL OR at < $2)
                  AND ($3::text[] IS NULL OR lower(actor) = ANY($3) OR action ~ '^(staff|person|token)[.]'

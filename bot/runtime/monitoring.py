@@ -10,7 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from bot.accounts.tokens import require_token
-from engine.db.pool import OUTAGE, Executor
+from engine.db.pool import Executor, Outage
 from engine.turn.engine import Engine
 
 READY_SECONDS = 2
@@ -51,7 +51,7 @@ def monitoring_routes(engine: Engine) -> Sequence[web.RouteDef]:
         try:
             async with asyncio.timeout(READY_SECONDS):
                 working = await worker_alive(engine.db)
-        except (*OUTAGE, asyncpg.PostgresError):
+        except (Outage, TimeoutError, asyncpg.PostgresError):
             return web.json_response({"status": "no database"}, status=503)
         return web.json_response({"status": "ready" if working else "no worker"})
 

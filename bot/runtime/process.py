@@ -114,7 +114,7 @@ async def open_process(
             delivery.pump.stop()
             await sending
             heartbeat.cancel()
-        with contextlib.suppress(*db.OUTAGE):
+        with contextlib.suppress(db.Outage):
             await claims.execute("DELETE FROM process WHERE id = $1", process)
 
 
@@ -126,5 +126,5 @@ async def _keep_warm(engine: Engine, service: Service) -> None:
 async def _beat(pool: db.Pool, process: int, role: str) -> None:
     while True:
         await asyncio.sleep(HEARTBEAT_SECONDS)
-        with db.riding_out_outages():
+        with db.suppress_outage():
             await pool.execute(_BEAT, process, role)

@@ -13,7 +13,7 @@ from redis.asyncio import ConnectionPool
 from redis.exceptions import RedisError
 
 from bot.runtime.process import Process
-from engine.db.pool import OUTAGE, is_outage
+from engine.db.pool import Outage, is_outage
 from engine.errors import UserError
 from engine.queues import jobs
 
@@ -76,7 +76,7 @@ class _Worker:
         while True:
             now = time.time()
             queued_at = {job_id: at for job_id, at in queued_at.items() if now - at < REQUEUE_SECONDS}
-            with contextlib.suppress(*OUTAGE, RedisError):  # `consume` reports a lost Redis
+            with contextlib.suppress(Outage, RedisError):  # `consume` reports a lost Redis
                 for immediate in (True, False) if self._alone else (False,):
                     for job_id in await self._engine.jobs.due(self._process, list(self._running), immediate=immediate):
                         if job_id not in queued_at:
@@ -114,7 +114,7 @@ class _Worker:
             return
         self._running.add(job_id)
         try:
-            with contextlib.suppress(*OUTAGE):  # the row is still due, and is queued again
+            with contextlib.suppress(Outage):  # the row is still due, and is queued again
                 for row in await self._engine.jobs.claim(self._process, [], [job_id], also_immediate=self._alone):
                     await self._engine.jobs.run(row)
         finally:

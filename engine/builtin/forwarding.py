@@ -8,7 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from engine.db import audit
-from engine.db.pool import riding_out_outages
+from engine.db.pool import suppress_outage
 from engine.errors import UserError
 from engine.people.colleagues import find_colleague
 from engine.people.staff import all_staff
@@ -39,7 +39,7 @@ class ForwardingSkill(Skill):
     async def keep_warm(self, engine: Engine) -> None:
         while True:
             await asyncio.sleep(NAMES_FRESH_SECONDS)
-            with riding_out_outages():
+            with suppress_outage():
                 await self.start(engine)
 
     def unmasked_spans(self, text: str) -> Iterable[tuple[int, int]]:

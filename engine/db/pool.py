@@ -3,9 +3,10 @@
 import asyncio
 import logging
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from dataclasses import dataclass
+from typing import Any, Literal
 from weakref import WeakSet
 
 import asyncpg
@@ -13,18 +14,10 @@ import orjson
 
 from engine.errors import UserError
 
-if TYPE_CHECKING:
-    Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
-    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
-else:
-    Pool, Connection = asyncpg.Pool, asyncpg.pool.PoolConnectionProxy
-
-Executor: TypeAlias = Pool | Connection
-
 log = logging.getLogger(__name__)
 
-# The database is away or restarting, or broke a deadlock: the work is sound and is tried again.
-OUTAGE = (
+# These mean an outage only when the driver raises them: anywhere else an OSError is a missing file or a timeout.
+_DRIVER_ERRORS = (
     OSError,
     asyncpg.InterfaceError,
     asyncpg.InternalClientError,
@@ -48,40 +41,109 @@ SESSION = {
 _connections: "WeakSet[asyncpg.Connection[asyncpg.Record]]" = WeakSet()
 
 
+class Outage(Exception):
+    """The database is away or restarting, or broke a deadlock: the work is sound and is tried again."""
+
+
 def is_outage(error: BaseException) -> bool:
-    """Also for errors that a task group has wrapped."""
-    return all(map(is_outage, error.exceptions)) if isinstance(error, BaseExceptionGroup) else isinstance(error, OUTAGE)
+    """Whether it is an Outage, or a task group's wrapping of nothing else."""
+    return all(map(is_outage, error.exceptions)) if isinstance(error, BaseExceptionGroup) else isinstance(error, Outage)
+
+
+@contextmanager
+def _driver_errors() -> Iterator[None]:
+    """Turns the driver's errors into an Outage. Put nothing but calls of the driver inside."""
+    try:
+        yield
+    except _DRIVER_ERRORS as error:
+        raise Outage(str(error) or type(error).__name__) from error
+
+
+class Executor:
+    """A pool or one of its connections: asyncpg's queries, raising Outage when the database is away."""
+
+    driver: "asyncpg.Pool[asyncpg.Record] | asyncpg.pool.PoolConnectionProxy[asyncpg.Record]"
+
+    async def execute(self, sql: str, *arguments: object) -> str:
+        with _driver_errors():
+            return await self.driver.execute(sql, *arguments)
+
+    async def fetch(self, sql: str, *arguments: object) -> list[asyncpg.Record]:
+        with _driver_errors():
+            return await self.driver.fetch(sql, *arguments)
+
+    async def fetchrow(self, sql: str, *arguments: object) -> asyncpg.Record | None:
+        with _driver_errors():
+            return await self.driver.fetchrow(sql, *arguments)
+
+    async def fetchval(self, sql: str, *arguments: object) -> Any:
+        with _driver_errors():
+            return await self.driver.fetchval(sql, *arguments)
+
+    async def fetchmany(self, sql: str, batch: Iterable[Sequence[object]]) -> list[asyncpg.Record]:
+        """Runs the statement once for each set of arguments, all or none."""
+        with _driver_errors():
+            return await self.driver.fetchmany(sql, batch)
+
+    async def insert_rows(self, table: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+        with _driver_errors():
+            await self.driver.copy_records_to_table(table, records=rows, columns=columns)
+
+
+@dataclass
+class Pool(Executor):
+    driver: "asyncpg.Pool[asyncpg.Record]"
+
+
+@dataclass
+class Connection(Executor):
+    """A connection inside a transaction."""
+
+    driver: "asyncpg.pool.PoolConnectionProxy[asyncpg.Record]"
 
 
 @asynccontextmanager
 async def connect(url: str, size: int = 10, **settings: str) -> AsyncIterator[Pool]:
-    """A pool that reads and writes `jsonb` as Python values."""
+    """Opens a pool that reads and writes `jsonb` as Python values."""
     try:
         pool = await _open_pool(url, size, SESSION | settings)
-    except (*OUTAGE, asyncpg.PostgresError, ValueError) as error:
+    except (*_DRIVER_ERRORS, asyncpg.PostgresError, ValueError) as error:
         raise UserError(f"database.url: cannot connect to PostgreSQL ({error or type(error).__name__})") from error
     try:
-        yield pool
+        yield Pool(pool)
     finally:
         pool.terminate()
 
 
 @asynccontextmanager
-async def transaction(pool: Pool) -> AsyncIterator[Connection]:
-    async with pool.acquire() as connection, connection.transaction():
-        yield connection
+async def transaction(pool: Pool, isolation: Literal["repeatable_read"] | None = None) -> AsyncIterator[Connection]:
+    """Commits the block's work, or rolls it back. The block's own errors pass unchanged."""
+    raised: Exception | None = None
+    with _driver_errors(), suppress(_RollBack):
+        async with pool.driver.acquire() as connection, connection.transaction(isolation=isolation):
+            try:
+                yield Connection(connection)
+            except Exception as error:
+                raised = error
+                raise _RollBack from error
+    if raised:
+        raise raised
+
+
+class _RollBack(Exception):
+    """Stands in for a block's own error while that passes the driver."""
 
 
 @contextmanager
-def riding_out_outages() -> Iterator[None]:
-    """For a quick query that is made again and again. An outage ends the block quietly.
+def suppress_outage() -> Iterator[None]:
+    """Ends the block quietly in an outage. For a quick query that is made again and again.
 
     If it hangs, the database has gone without closing its sockets. All of this process's connections are then
     closed: whatever waits on one meets an outage, and the pools dial again.
     """
     watchdog = asyncio.get_running_loop().call_later(SILENT_SECONDS, _hang_up)
     try:
-        with suppress(*OUTAGE):
+        with suppress(Outage):
             yield
     finally:
         watchdog.cancel()
@@ -93,7 +155,7 @@ def _hang_up() -> None:
         connection.terminate()
 
 
-async def _open_pool(url: str, size: int, settings: dict[str, str]) -> Pool:
+async def _open_pool(url: str, size: int, settings: dict[str, str]) -> "asyncpg.Pool[asyncpg.Record]":
     began = time.monotonic()
     while True:
         try:
@@ -101,8 +163,8 @@ async def _open_pool(url: str, size: int, settings: dict[str, str]) -> Pool:
                 url, min_size=1, max_size=size, timeout=5, init=_set_up, reset=_keep_as_is, server_settings=settings
             )
         except (OSError, asyncpg.CannotConnectNowError) as error:
-            patience = WAIT_IF_ABSENT_SECONDS if isinstance(error, OSError) else WAIT_IF_STARTING_SECONDS
-            if time.monotonic() - began > patience:
+            longest_wait = WAIT_IF_ABSENT_SECONDS if isinstance(error, OSError) else WAIT_IF_STARTING_SECONDS
+            if time.monotonic() - began > longest_wait:
                 raise
         await asyncio.sleep(0.25)
 

@@ -37,7 +37,7 @@ async def install_shipped(engine: Engine) -> None:
         return [file.read_text("utf-8") for folder in folders for file in sorted(folder.glob("*.json"))]
 
     definitions = [parse_definition(text, engine) for text in await asyncio.to_thread(read)]
-    await engine.db.executemany(
+    await engine.db.fetchmany(
         """INSERT INTO definition (name, body, shipped) VALUES ($1, $2, true)
            ON CONFLICT (name) DO UPDATE SET body = $2 WHERE definition.shipped AND definition.body <> $2""",
         [(definition.name, _body(definition)) for definition in definitions],

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 import asyncpg
 
-from engine.db.pool import is_outage, riding_out_outages
+from engine.db.pool import is_outage, suppress_outage
 
 log = logging.getLogger(__name__)
 
@@ -64,7 +64,7 @@ class Pump:
     async def _claim_some(self) -> Sequence[asyncpg.Record]:
         if self.full:
             return ()
-        with riding_out_outages():
+        with suppress_outage():
             return await self._claim(list(self._running), self._capacity - len(self._running))
         await asyncio.sleep(SWEEP_SECONDS)
         return ()

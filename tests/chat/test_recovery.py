@@ -4,7 +4,6 @@ import asyncio
 import contextlib
 from urllib.parse import parse_qs, urlsplit
 
-import asyncpg
 import pytest
 
 from bot.channels.wecom.app import WeComApp
@@ -83,13 +82,28 @@ async def test_a_start_waits_for_a_database_that_is_briefly_away(relay):
         assert await asking == 1
 
 
-async def test_an_outage_in_a_look_up_runs_the_turn_again(deploy, with_skill):
-    failures = [asyncpg.ConnectionDoesNotExistError()]
+@pytest.mark.parametrize("error", [TimeoutError, FileNotFoundError, ConnectionRefusedError])
+async def test_a_tools_own_failure_is_no_outage(deploy, with_skill, error):
+    runs = []
 
     async def look(turn):
         """Looks."""
-        if failures:
-            raise failures.pop()
+        runs.append(turn.id)
+        raise error
+
+    with_skill(tools=[Tool.from_function(look)])
+    bot = await deploy()
+    bot.model.script(*[call("look")] * (1 if error is TimeoutError else 4), "")  # a call for each attempt
+    assert ("超时" if error is TimeoutError else "抱歉") in await bot.ask("doc", "查一下")
+    assert len(runs) == 1
+
+
+async def test_an_outage_in_a_look_up_runs_the_turn_again(deploy, with_skill):
+    queries = ["SELECT 1", "SELECT pg_terminate_backend(pg_backend_pid())"]
+
+    async def look(turn):
+        """Looks."""
+        await turn.engine.db.execute(queries.pop())
         return "查到了"
 
     with_skill(tools=[Tool.from_function(look)])

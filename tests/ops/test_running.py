@@ -34,7 +34,7 @@ async def test_readiness_follows_the_worker_and_the_database(bot):
     assert await get(bot, "/readyz") == (200, '{"status": "ready"}')
     await bot.db.execute("UPDATE process SET role = 'server'")
     assert await get(bot, "/readyz") == (200, '{"status": "no worker"}')
-    bot.db.terminate()
+    bot.db.driver.terminate()
     assert await get(bot, "/readyz") == (503, '{"status": "no database"}')
     assert (await get(bot, "/api/v1/openapi.json", "xl_any"))[0] == 503
     assert (await get(bot, "/healthz"))[0] == 200

@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from engine.db.migrate import migrate
-from engine.db.pool import connect
+from engine.db.pool import Outage, connect, transaction
 from engine.errors import UserError
 from tests.support.processes import free_port, running
 
@@ -46,3 +46,15 @@ def test_the_embedded_servers_are_shared_keep_their_data_and_stop_on_exit(xingli
     _, alive = psutil.wait_procs(servers, timeout=5)
     assert all(process.status() == psutil.STATUS_ZOMBIE for process in alive)
     assert "李娜" in xinglin("staff", "list").stdout
+
+
+async def test_a_transaction_tells_its_blocks_errors_from_an_outage(database_url):
+    async with connect(database_url) as pool:
+        with pytest.raises(FileNotFoundError):
+            async with transaction(pool) as db:
+                await db.execute("CREATE TABLE undone ()")
+                raise FileNotFoundError
+        assert await pool.fetchval("SELECT to_regclass('undone')") is None
+        with pytest.raises(Outage):
+            async with transaction(pool) as db:
+                db.driver.terminate()

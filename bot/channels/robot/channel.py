@@ -19,7 +19,7 @@ from bot.channels.robot.link import Frame, Link
 from bot.channels.robot.reading import CHANNEL, read_event, read_message
 from bot.channels.robot.stream import FOLLOWS, TEXT_BYTES, Stream, thumbs
 from bot.channels.wecom.app import RATES, WeComApp
-from engine.db.pool import OUTAGE, transaction
+from engine.db.pool import Outage, transaction
 from engine.people.staff import find_staff
 from engine.queues.outbox import Destination, File
 
@@ -57,7 +57,7 @@ class WeComRobot(Channel):
                 tasks.create_task(self._connection.run())
                 tasks.create_task(self._keep_storing())
         finally:
-            with contextlib.suppress(*OUTAGE):
+            with contextlib.suppress(Outage):
                 await self._store_all()
 
     async def diagnose(self) -> None:
@@ -119,7 +119,7 @@ class WeComRobot(Channel):
             self._arrived.clear()
             try:
                 await self._store_all()
-            except OUTAGE:
+            except Outage:
                 await asyncio.sleep(STORE_AGAIN_SECONDS)
                 self._arrived.set()
 
@@ -128,7 +128,7 @@ class WeComRobot(Channel):
         while batch := self._unstored[:at_once]:
             try:
                 await self._store(batch)
-            except OUTAGE:
+            except Outage:
                 raise
             except Exception:  # one message that cannot be stored must not take others with it
                 if len(batch) > 1:

@@ -13,7 +13,7 @@ from pydantic import SecretStr, WebsocketUrl
 from bot.channels.api import PAUSE_AFTER_REFUSAL, Refused, diagnosing
 from bot.channels.base import Host, TryAgain
 from bot.channels.robot.link import Evicted, Frame, Link
-from engine.db.pool import OUTAGE
+from engine.db.pool import Outage
 from engine.errors import UserError
 from engine.queues.outbox import tell_admins
 from engine.settings import Section
@@ -147,7 +147,7 @@ class Connection:
     async def _has_lease(self, *, in_outage: bool) -> bool:
         try:
             return bool(await self._host.db.fetchval(_TAKE_LEASE, self._settings.bot_id, self._host.process))
-        except OUTAGE:
+        except Outage:
             return in_outage
 
     async def _pause_after_eviction(self) -> float:
@@ -164,7 +164,7 @@ class Connection:
         if problem:
             log.warning("the robot is not connected", extra={"why": problem})
         db, holder = self._host.db, (self._settings.bot_id, self._host.process)
-        with contextlib.suppress(*OUTAGE):
+        with contextlib.suppress(Outage):
             await db.execute("UPDATE robot_lease SET problem = $3 WHERE bot_id = $1 AND process = $2", *holder, problem)
             if tell:
                 await tell_admins(

@@ -79,7 +79,7 @@ async def store_findings(db: Connection, study_id: str, faults: list[Fault], now
         current[numbered[:3]] = numbered
     fixed = [row["id"] for key, row in before.items() if key not in current]
     await db.execute("UPDATE trial_finding SET closed_at = $2 WHERE id = ANY($1)", fixed, now)
-    await db.executemany(
+    await db.fetchmany(
         "UPDATE trial_finding SET place = $2, message = $3 WHERE id = $1",
         [
             (row["id"], fault.place, fault.message)
@@ -88,11 +88,7 @@ async def store_findings(db: Connection, study_id: str, faults: list[Fault], now
         ],
     )
     new = [fault for key, fault in current.items() if key not in before]
-    await db.copy_records_to_table(
-        "trial_finding",
-        records=[(study_id, now, *fault) for fault in new],
-        columns=["study", "opened_at", *Fault._fields],
-    )
+    await db.insert_rows("trial_finding", ["study", "opened_at", *Fault._fields], [(study_id, now, *f) for f in new])
     return new
 
 

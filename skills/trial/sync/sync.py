@@ -155,9 +155,8 @@ async def _store(engine: Engine, db: Connection, study: Study, read: _Read, forc
     changed = [code for code, body in read.bodies.items() if stored.get(code) != body]
     version += bool(changed or gone)
     await db.execute("DELETE FROM trial_participant WHERE study = $1 AND id = ANY($2)", study.id, gone + changed)
-    await db.copy_records_to_table(
-        "trial_participant", records=[(study.id, code, version, read.bodies[code]) for code in changed]
-    )
+    bodies = [(study.id, code, version, read.bodies[code]) for code in changed]
+    await db.insert_rows("trial_participant", ["study", "id", "version", "body"], bodies)
     await db.execute(
         """UPDATE trial_source SET version = $2, read_at = $3, tried_at = $3, saved_at = $4, unchecked = $5,
            fields = $6, error = NULL WHERE study = $1""",
