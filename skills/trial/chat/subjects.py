@@ -1,7 +1,6 @@
 """Which participant is meant. Only those in the asker's reach exist, for matches and for suggestions alike."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Annotated, NamedTuple
 
@@ -10,7 +9,8 @@ from pydantic import Field
 from engine.errors import Ambiguous, UserError
 from engine.people.staff import Scope
 from engine.text.codes import spelling
-from engine.text.time_of_day import small_number
+from engine.text.folding import narrow
+from engine.text.numerals import whole_number
 from engine.turn.turn import Turn
 from skills.trial.chat.state import LastSubject, TrialState
 from skills.trial.store.studies import Studies
@@ -63,14 +63,14 @@ class Mention(NamedTuple):
 
 
 def normal(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).strip()
+    return narrow(text).strip()
 
 
 def candidates(views: Sequence[View], code: str) -> list[Subject]:
     """An exact id is never ambiguous within its study. XL01/P005 names the study too."""
     study, _, rest = code.partition("/")
     if (spelt := _SPELT_OUT.match(f"{code}号")) and spelt[0] == code:
-        code = str(small_number(code))
+        code = str(whole_number(code))
     if named := [view for view in views if rest and view.study.id.casefold() == study.casefold()]:
         views, code = named, rest
     found = []
@@ -107,16 +107,18 @@ def mentions(views: Sequence[View], text: str) -> list[Mention]:
             _OPENING.fullmatch(text, 0, start) or (text.startswith("号", end) and _NEW_CLAUSE.search(text, near, start))
         ):
             loose.append(mention)
-    if not found:
-        return loose
+    return sorted([*found, *_joined_to(found, loose, text)], key=lambda mention: mention.start) if found else loose
+
+
+def _joined_to(found: list[Mention], loose: list[Mention], text: str) -> list[Mention]:
+    """Those of the loose mentions that 和 or the like joins to a sure one."""
     joined = {each.end + len(word[0]) for each in found if (word := _AND.match(text, each.end))}
     starts = {each.start for each in found}
-    found += [
+    return [
         each
         for each in loose
         if each.start in joined or ((word := _AND.match(text, each.end)) and word.end() in starts)
     ]
-    return sorted(found, key=lambda mention: mention.start)
 
 
 def looks_like_a_code(views: Sequence[View], code: str) -> bool:
