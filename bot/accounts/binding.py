@@ -10,7 +10,7 @@ from engine.db import audit
 from engine.db.pool import Connection, Executor, Pool, transaction
 from engine.errors import UserError
 from engine.people.staff import find_staff
-from engine.queues.outbox import Destination, Outgoing, queue, reroute, tell_admins
+from engine.queues.outbox import Destination, Outgoing, queue, reroute_all, tell_admins
 from engine.text.folding import narrow
 from engine.turn.answer import Receipt
 from engine.turn.commands import Command, Words
@@ -48,7 +48,7 @@ async def list_accounts(db: Executor, staff_id: str | None = None) -> list[async
 
 
 async def unbind(db: Pool, channel: str, account: str, actor: str) -> None:
-    """What was waiting to be sent to the account goes another way."""
+    """Takes the account's access away. What was waiting to be sent to it goes another way."""
     async with transaction(db) as connection:
         where = (channel, account)
         owner = await connection.fetchval(
@@ -56,15 +56,16 @@ async def unbind(db: Pool, channel: str, account: str, actor: str) -> None:
         )
         if not owner:
             raise UserError(f"{channel} 上没有绑定账号 {account}")
-        waiting = "SELECT id FROM outbox WHERE state = 'pending' AND channel = $1 AND address = $2"
-        for row in await connection.fetch(waiting, *where):
-            await reroute(connection, row["id"], channel, "账号已解绑")
+        await reroute_all(connection, channel, account, "账号已解绑")
         await audit.record(connection, actor, "account.unbind", detail=f"{channel} {account} from {owner}")
 
 
 async def bind(db: Executor, channel: str, account: str, staff_id: str, actor: str) -> None:
     if await db.fetchval(
-        "INSERT INTO account VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1", channel, account, staff_id
+        "INSERT INTO account (channel, account, staff_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1",
+        channel,
+        account,
+        staff_id,
     ):
         await audit.record(db, actor, "account.bind", detail=f"{channel} {account} to {staff_id}")
 
@@ -100,7 +101,7 @@ async def redeem(db: Connection, chat: Destination, code: str, *, needed: bool) 
         "DELETE FROM binding_code WHERE digest = $1 AND expires_at > now() RETURNING staff_id", digest(code)
     )
     if not (person := owner and await find_staff(db, owner)):
-        await db.execute("INSERT INTO wrong_code VALUES ($1, $2)", chat.channel, chat.address)
+        await db.execute("INSERT INTO wrong_code (channel, account) VALUES ($1, $2)", chat.channel, chat.address)
         return "绑定码不对、已用过或已过期，请重新获取。"
     await bind(db, chat.channel, chat.address, person.id, person.id)
     await queue(db, Outgoing(person.id, "刚有一个账号绑定到你名下。如果不是你本人，请马上联系管理员解绑。", "binding"))
@@ -130,7 +131,7 @@ def _new_code() -> str:
 
 async def _store_code(db: Connection, code: str, staff_id: str, actor: str) -> None:
     await db.execute(
-        """INSERT INTO binding_code VALUES ($1, $2, now() + make_interval(mins => $3))
+        """INSERT INTO binding_code (staff_id, digest, expires_at) VALUES ($1, $2, now() + make_interval(mins => $3))
            ON CONFLICT (staff_id) DO UPDATE SET digest = $2, expires_at = excluded.expires_at""",
         *(staff_id, digest(code), CODE_MINUTES),
     )

@@ -28,7 +28,7 @@ def link_to(origin: str, key: str) -> str:
 async def store_key(db: Executor, kind: Kind, key: str, staff_id: str, now: datetime) -> None:
     await db.execute(
         """WITH expired AS (DELETE FROM console_key WHERE expires_at < $5)
-           INSERT INTO console_key VALUES ($1, $2, $3, $4)""",
+           INSERT INTO console_key (digest, staff_id, kind, expires_at) VALUES ($1, $2, $3, $4)""",
         *(digest(key), staff_id, kind, now + LIFETIMES[kind], now),
     )
 

@@ -23,7 +23,7 @@ async def create_token(db: Pool, name: str, staff_id: str, actor: str) -> str:
         if not (person := await find_staff(connection, staff_id)):
             raise UserError(f"名单里没有 {staff_id}")
         if not await connection.fetchval(
-            "INSERT INTO api_token VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1",
+            "INSERT INTO api_token (name, digest, staff_id) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING 1",
             name,
             digest(token),
             person.id,

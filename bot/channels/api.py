@@ -160,7 +160,7 @@ class Api:
             lifetime = timedelta(seconds=reply.get("expires_in", 7200))
             expires_at = now + max(lifetime - REFRESH_EARLY, lifetime / 2)
             await db.execute(
-                """INSERT INTO access_token VALUES ($1, $2, $3)
+                """INSERT INTO access_token (app, token, expires_at) VALUES ($1, $2, $3)
                    ON CONFLICT (app) DO UPDATE SET token = $2, expires_at = $3""",
                 *(self._app, token, expires_at),
             )

@@ -8,6 +8,7 @@ from bot.channels.api import Refused
 from bot.channels.base import Channel, Host, Message, Parcel, QuotaSpent, TryAgain, Undeliverable
 from bot.channels.markup import without_links
 from engine.db.pool import Connection, Executor
+from engine.queues import outbox
 
 QUOTA = 5
 WINDOW = timedelta(hours=47, minutes=55)
@@ -65,18 +66,15 @@ class PersonalWeChat(Channel):
     async def _accept(self, db: Connection, message: Message, wrote_at: datetime) -> None:
         """Stores the message. It renews the quota, and so releases whatever was waiting for that."""
         chat = f"{self.name}:{message.account}"
-        waiting = "lane = $1 AND state = 'pending'"
-        if message.text.strip("“”。！! ") == RESUME and await db.fetchval(
-            f"SELECT 1 FROM outbox WHERE {waiting}", chat
-        ):
+        if message.text.strip("“”。！! ") == RESUME and await outbox.is_waiting(db, chat):
             message = replace(message, kind="resume")
         if await self._host.receive(message, db):
             await db.execute(
-                """INSERT INTO contact VALUES ($1, $2, $3, $4)
+                """INSERT INTO contact (channel, account, wrote_at, sends_left) VALUES ($1, $2, $3, $4)
                    ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3, sends_left = $4""",
                 *(self.name, message.account, wrote_at, QUOTA),
             )
-            await db.execute(f"UPDATE outbox SET due_at = now(), failing_since = NULL WHERE {waiting}", chat)
+            await outbox.retry_now(db, chat)
 
     async def _take_one(self, account: str) -> tuple[int, datetime]:
         """How many sends are left after this one, and when the person last wrote."""

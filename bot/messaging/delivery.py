@@ -9,10 +9,10 @@ import asyncpg
 
 from bot.channels.base import Channel, Parcel, QuotaSpent, TryAgain, Undeliverable
 from bot.channels.split import split
-from engine.db.batching import Batching
 from engine.db.pool import Connection, Pool, is_outage, transaction
 from engine.people.profile import load_profiles
 from engine.people.staff import find_staff, scopes_from
+from engine.queues import outbox
 from engine.queues.outbox import (
     FAILURE_NOTICE,
     FORWARD,
@@ -24,8 +24,9 @@ from engine.queues.outbox import (
     reroute,
     tell_admins,
 )
-from engine.queues.pump import FREE, Pump
+from engine.queues.pump import Pump
 from engine.turn.engine import Engine
+from engine.turn.store import asker_of
 
 log = logging.getLogger(__name__)
 
@@ -33,21 +34,7 @@ SENDS_AT_ONCE = 200
 LONGEST_BACKOFF_SECONDS = 30
 # Within the platform's duplicate check, so that a retry cannot show twice.
 GIVE_UP_AFTER = timedelta(minutes=55)
-SECRET = "secret"  # the kind of a reply that holds a credential, whose text is not kept
 WITHDRAWN = "你的权限刚有变动，这条回答没有发出。"
-
-# A message for a channel that this process cannot use is left to another for five minutes.
-_STRANDED = "due_at < now() - interval '5 minutes'"
-_CLAIM = f"""
-UPDATE outbox SET owner = $1, attempts = attempts + 1
-WHERE state = 'pending' AND {FREE} AND id = ANY(ARRAY(
-    SELECT id FROM (SELECT DISTINCT ON (lane) id, owner, channel, due_at FROM outbox WHERE state = 'pending'
-                    ORDER BY lane, owner IS NULL, id) head
-    WHERE due_at <= now() AND {FREE}
-      AND (channel IS NULL OR channel = ANY($4) OR {_STRANDED})
-    ORDER BY id LIMIT $3))
-RETURNING *, now() - failing_since AS failing_for, {_STRANDED} AS stranded
-"""
 
 _WAIT_FOR_RATE = """
 SELECT max(extract(epoch FROM oldest + make_interval(secs => seconds) - now()))
@@ -59,13 +46,6 @@ LATERAL (SELECT at AS oldest FROM recent_send WHERE channel = $1 AND address = $
 _COUNT_SEND = """
 WITH expired AS (DELETE FROM recent_send WHERE channel = $1 AND address = $2 AND at < now() - interval '2 hours')
 INSERT INTO recent_send (channel, address) VALUES ($1, $2)
-"""
-
-# A row that was rerouted while it was being sent is no longer this attempt's to finish.
-_FINISH = f"""
-UPDATE outbox SET state = $3, error = $4, done_at = now(),
-                  text = CASE WHEN kind = '{SECRET}' THEN '（含凭据，已清除。请重新获取）' ELSE text END
-WHERE id = $1 AND channel IS NOT DISTINCT FROM $2
 """
 
 
@@ -80,7 +60,7 @@ class Delivery:
 
     async def _claim(self, running: list[int], room: int) -> Sequence[asyncpg.Record]:
         ready = [name for name, channel in self._channels.items() if channel.ready]
-        return await self._claims.fetch(_CLAIM, self._process, running, room, ready)
+        return await outbox.claim(self._claims, self._process, running, room, ready)
 
     async def _deliver(self, row: asyncpg.Record) -> None:
         try:
@@ -103,10 +83,10 @@ class Delivery:
             return await self._give_up(row, why)
         log.warning("a send will be tried again", extra={"message_id": row["id"], "why": why})
         backoff = min(2 ** min(row["attempts"], 10) / 4, LONGEST_BACKOFF_SECONDS)
-        return await self._postpone(row, max(seconds, backoff), why)
+        return await outbox.postpone(self._db, row, max(seconds, backoff), why)
 
     async def _give_up(self, row: asyncpg.Record, why: str) -> None:
-        """On its channel; or altogether, if it has none."""
+        """Moves the message off its channel, or fails it if it has none."""
         await (reroute(self._db, row["id"], row["channel"], why) if row["channel"] else self._fail(row, why))
 
     async def _still_allowed(self, row: asyncpg.Record) -> bool:
@@ -121,31 +101,28 @@ class Delivery:
         if channel is None or not channel.ready:
             if row["stranded"]:
                 raise Undeliverable("渠道未连接")
-            return await self._postpone(row, 0)
+            return await outbox.postpone(self._db, row, 0)
         if row["in_group"] and row["scopes"]:
             raise Undeliverable("受试者数据不能发到群里")
         parcels = _parcels(row, channel)
         for parcel in parcels[row["parts_sent"] :]:
             if wait := await self._throttle(channel, row["address"]):
-                return await self._postpone(row, wait)
+                return await outbox.postpone(self._db, row, wait)
             try:
                 await channel.send(parcel)
             except QuotaSpent as error:
                 await self._wait_in_chat(row, parcel, str(error))
                 raise
             if parcel is not parcels[-1]:
-                await self._db.execute(
-                    "UPDATE outbox SET parts_sent = $3 WHERE id = $1 AND channel = $2",
-                    *(row["id"], channel.name, parcel.number + 1),
-                )
-        await _finish(self._engine.batched, row, "sent")
+                await outbox.mark_parts_sent(self._db, row, parcel.number + 1)
+        await outbox.finish(self._engine.batched, row, "sent")
 
     async def _wait_in_chat(self, row: asyncpg.Record, parcel: Parcel, why: str) -> None:
         """A push must not hold up the person's other pushes: it goes another way, or, if begun, waits as replies do."""
         chat = f"{row['channel']}:{row['address']}"
         if row["lane"] != chat and parcel.number == 0:
             raise Undeliverable(why)
-        await self._db.execute("UPDATE outbox SET lane = $2 WHERE id = $1", row["id"], chat)
+        await outbox.move_to_lane(self._db, row, chat)
 
     async def _throttle(self, channel: Channel, address: str) -> float:
         """The seconds to wait; or 0, and then one send is counted."""
@@ -162,7 +139,7 @@ class Delivery:
         if not row["urgent"]:
             profile = (await load_profiles(self._db, [row["staff_id"]])).get(row["staff_id"])
             if profile and (wait := profile.quiet_seconds_left(self._engine.clock.now())):
-                return await self._postpone(row, min(wait, 60))
+                return await outbox.postpone(self._db, row, min(wait, 60))
         for channel in self._channels.values():
             able = channel.abilities.push and (channel.abilities.files or row["file"] is None)
             if (
@@ -170,23 +147,19 @@ class Delivery:
                 and channel.name not in row["refused_by"]
                 and (address := await channel.address_of(row["staff_id"]))
             ):
-                await self._db.execute(
-                    "UPDATE outbox SET channel = $2, address = $3, owner = NULL, attempts = 0 WHERE id = $1",
-                    *(row["id"], channel.name, address),
-                )
-                return None
+                return await outbox.assign(self._db, row, channel.name, address)
         return await self._fail(row, row["error"] or "没有能联系到此人的渠道")
 
     async def _cancel(self, row: asyncpg.Record) -> None:
         async with transaction(self._db) as db:
-            await _finish(db, row, "cancelled", "收件人已不在名单上，或已无权查看")
+            await outbox.finish(db, row, "cancelled", "收件人已不在名单上，或已无权查看")
             if row["handle"]:  # a stream is waiting to be finished
                 await queue(db, Outgoing(None, WITHDRAWN, REPLY, destination=_destination(row)))
 
     async def _fail(self, row: asyncpg.Record, why: str) -> None:
         log.error("a message was not delivered", extra={"message_id": row["id"], "why": why})
         async with transaction(self._db) as db:
-            await _finish(db, row, "failed", why)
+            await outbox.finish(db, row, "failed", why)
             if row["kind"] == FAILURE_NOTICE:
                 return
             person = await find_staff(db, row["staff_id"])
@@ -195,40 +168,23 @@ class Delivery:
             await tell_admins(db, text, key=f"undelivered:{row['id']}")
             if row["kind"] != FORWARD:
                 await _tell_asker(db, row, name)
-            elif sender := await db.fetchval("SELECT staff_id FROM turn WHERE id = $1", row["turn_id"]):
+            elif sender := await asker_of(db, row["turn_id"]):
                 await queue(
                     db,
                     Outgoing(sender, f"你转给{name}的消息未送达（{why}），请另行通知。", FAILURE_NOTICE, urgent=True),
                 )
 
-    async def _postpone(self, row: asyncpg.Record, seconds: float, failure: str | None = None) -> None:
-        await self._db.execute(
-            """UPDATE outbox SET owner = NULL, due_at = now() + make_interval(secs => $2), error = coalesce($3, error),
-                   failing_since = CASE WHEN $3::text IS NOT NULL THEN coalesce(failing_since, now()) END
-               WHERE id = $1 AND channel IS NOT DISTINCT FROM $4""",
-            *(row["id"], seconds, failure, row["channel"]),
-        )
-
-
-async def _finish(db: Connection | Batching, row: asyncpg.Record, state: str, why: str | None = None) -> None:
-    await db.fetchrow(_FINISH, row["id"], row["channel"], state, why)
-
 
 async def _tell_asker(db: Connection, row: asyncpg.Record, name: str) -> None:
-    """Where the start of the same answer went, if it went anywhere."""
-    start = await db.fetchrow(
-        """SELECT channel, address, in_group FROM outbox
-           WHERE created_at = $1 AND turn_id = $2 AND id < $3 AND kind = $4 AND channel IS NOT NULL
-           ORDER BY id LIMIT 1""",
-        *(row["created_at"], row["turn_id"], row["id"], REPLY),
-    )
+    """Says, where the rest of the answer went, that this part of it failed."""
+    start = await outbox.start_of_answer(db, row)
     if start is None:
         return
-    if start["in_group"]:
+    if start.in_group:
         text = f"{name}，刚才的回答没能私发给你。请打开和我的单聊，在那里再问一次。"
     else:
         text = "刚才的文件没能发给你。请在企业微信里再要一次，或联系管理员。"
-    await queue(db, Outgoing(None, text, FAILURE_NOTICE, f"untold:{row['turn_id']}", destination=Destination(*start)))
+    await queue(db, Outgoing(None, text, FAILURE_NOTICE, f"untold:{row['turn_id']}", destination=start))
 
 
 def _destination(row: asyncpg.Record) -> Destination:

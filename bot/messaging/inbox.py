@@ -1,4 +1,4 @@
-"""The path of one message, from its acknowledgement to its reply.
+"""The path of one message, from its acknowledgement to its reply. Owns the table `inbox`.
 
     receive   store it under the platform's key; only then does the channel acknowledge
     claim     take each person's oldest unanswered message
@@ -10,17 +10,17 @@ Committing wakes bot.messaging.delivery, which sends. The worker profiles the co
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 import asyncpg
 
 from bot.accounts import binding
 from bot.channels.base import Channel, Message
-from bot.messaging.delivery import SECRET
 from bot.messaging.quotes import scopes_of_quote
 from engine import metrics
 from engine.db.pool import Connection, Executor, Pool, is_outage, transaction
 from engine.queues import outbox
-from engine.queues.outbox import REPLY, Destination, Outgoing
+from engine.queues.outbox import REPLY, SECRET, Destination, Outgoing
 from engine.queues.pump import FREE, Pump
 from engine.turn.answer import Answer, Footnote, Receipt
 from engine.turn.engine import Engine
@@ -55,6 +55,14 @@ WHERE answered_at IS NULL AND {FREE} AND id = ANY(ARRAY(
     WHERE channel = ANY($4) AND {FREE} ORDER BY id LIMIT $3))
 RETURNING id, message, attempts
 """
+
+GAUGES = {
+    "inbox_waiting": ("Messages not yet answered", "SELECT count(*) FROM inbox WHERE answered_at IS NULL"),
+    "inbox_oldest_seconds": (
+        "Age of the oldest message not yet answered",
+        "SELECT extract(epoch FROM now() - min(received_at)) FROM inbox WHERE answered_at IS NULL",
+    ),
+}
 
 
 class Inbox:
@@ -115,6 +123,15 @@ class Inbox:
         async with transaction(self._engine.db) as db:
             await _mark_answered(db, message_id, message, reply)
         self._engine.wake(jobs=False)
+
+
+async def unanswered(db: Executor, channel: str, account: str) -> list[asyncpg.Record]:
+    sql = "SELECT id, message ->> 'text' AS text FROM inbox WHERE answered_at IS NULL AND lane = $1 ORDER BY id"
+    return await db.fetch(sql, f"{channel}:{account.lower()}")
+
+
+async def expire(db: Executor, before: datetime) -> None:
+    await db.execute("DELETE FROM inbox WHERE answered_at < $1", before)
 
 
 async def _think_and_commit(turn: Turn, message: Message, *, last_try: bool) -> None:

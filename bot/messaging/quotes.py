@@ -3,7 +3,8 @@
 import re
 
 from engine.db.pool import Executor
-from engine.people.staff import Scope, scopes_from
+from engine.people.staff import Scope
+from engine.queues import outbox
 
 # Only letters, digits and Chinese are compared, since a platform may quote the markup or what it displayed.
 NOISE = "[^0-9A-Za-z\u4e00-\u9fff]"
@@ -14,12 +15,8 @@ MAX_PROBES = 20
 
 
 async def scopes_of_quote(db: Executor, staff_id: str, quote: str) -> set[Scope]:
-    """Those of every message to this person that the quote could be a piece of."""
+    """The scopes of every message to this person that the quote could be a piece of."""
     lines = [re.sub(NOISE, "", line) for line in PART_NUMBER.sub("", quote).splitlines()]
     probes = ["".join(lines), *(line for line in lines if len(line) >= MIN_PROBE_CHARS)]
-    rows = await db.fetch(
-        """SELECT DISTINCT scopes FROM outbox
-           WHERE staff_id = $1 AND scopes <> '[]' AND regexp_replace(text, $2, '', 'g') LIKE ANY($3)""",
-        *(staff_id, NOISE, [f"%{probe[:PROBE_CHARS]}%" for probe in probes[:MAX_PROBES] if probe]),
-    )
-    return {scope for row in rows for scope in scopes_from(row["scopes"])}
+    patterns = [f"%{probe[:PROBE_CHARS]}%" for probe in probes[:MAX_PROBES] if probe]
+    return await outbox.scopes_of_matches(db, staff_id, NOISE, patterns)

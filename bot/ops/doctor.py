@@ -16,7 +16,6 @@ from bot.channels.base import Channel, Host
 from bot.feature import CHECK_SECONDS, Feature, Note
 from bot.ops import model_checks
 from bot.runtime.channels import build_channels
-from bot.runtime.monitoring import worker_alive
 from bot.runtime.process import open_engine
 from bot.runtime.worker import connect_redis
 from bot.settings import Settings
@@ -24,6 +23,7 @@ from bot.terminal.progress import progress
 from engine.errors import UserError
 from engine.llm.model import Model
 from engine.people.staff import all_staff
+from engine.queues.processes import worker_alive
 from engine.turn.engine import Engine
 
 MAX_CLOCK_GAP_SECONDS = 60

@@ -10,39 +10,17 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from bot.accounts.tokens import require_token
-from engine.db.pool import Executor, Outage
+from bot.messaging import inbox
+from engine.db.pool import Outage
+from engine.queues import jobs, outbox, processes
+from engine.turn import budget
 from engine.turn.engine import Engine
 
 READY_SECONDS = 2
-WORKERS = "SELECT count(*) FROM live_process WHERE role IN ('worker', 'all')"
 
 # These come from the database, so every server reports them for the whole deployment. $1 is now, and $2 today.
-GAUGES = {
-    "servers": ("Servers alive", "SELECT count(*) FROM live_process WHERE role <> 'worker'"),
-    "workers": ("Workers alive", WORKERS),
-    "inbox_waiting": ("Messages not yet answered", "SELECT count(*) FROM inbox WHERE answered_at IS NULL"),
-    "inbox_oldest_seconds": (
-        "Age of the oldest message not yet answered",
-        "SELECT extract(epoch FROM now() - min(received_at)) FROM inbox WHERE answered_at IS NULL",
-    ),
-    "outbox_waiting": ("Messages not yet sent", "SELECT count(*) FROM outbox WHERE state = 'pending'"),
-    "outbox_retrying": (
-        "Messages whose last send failed, and that are being tried again",
-        "SELECT count(failing_since) FROM outbox WHERE state = 'pending'",
-    ),
-    "outbox_failed": ("Messages given up on", "SELECT count(*) FROM outbox WHERE state = 'failed'"),
-    "jobs_due": ("Jobs that are due and not done", "SELECT count(*) FROM job WHERE done_at IS NULL AND due_at <= $1"),
-    "jobs_late_seconds": (
-        "How late the longest-waiting job is",
-        "SELECT extract(epoch FROM $1 - min(due_at)) FROM job WHERE done_at IS NULL AND due_at <= $1",
-    ),
-    "tokens_today": ("The model's tokens used today", "SELECT sum(tokens) FROM token_use WHERE day = $2"),
-}
+GAUGES = processes.GAUGES | inbox.GAUGES | outbox.GAUGES | jobs.GAUGES | budget.GAUGES
 _READ_GAUGES = "SELECT " + ", ".join(f"({query}) AS {name}" for name, (_, query) in GAUGES.items())
-
-
-async def worker_alive(db: Executor) -> bool:
-    return bool(await db.fetchval(WORKERS))
 
 
 def monitoring_routes(engine: Engine) -> Sequence[web.RouteDef]:
@@ -50,7 +28,7 @@ def monitoring_routes(engine: Engine) -> Sequence[web.RouteDef]:
         """Chat goes on without a worker, so its absence must not make a load balancer drop this server."""
         try:
             async with asyncio.timeout(READY_SECONDS):
-                working = await worker_alive(engine.db)
+                working = await processes.worker_alive(engine.db)
         except (Outage, TimeoutError, asyncpg.PostgresError):
             return web.json_response({"status": "no database"}, status=503)
         return web.json_response({"status": "ready" if working else "no worker"})

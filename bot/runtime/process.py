@@ -20,6 +20,7 @@ from engine.db import pool as db
 from engine.db.migrate import ENGINE_MIGRATIONS, Migrations, load_migrations, migrate
 from engine.files.paths import state_dir
 from engine.llm.model import Model
+from engine.queues import processes
 from engine.turn.engine import Engine, Service
 from engine.turn.skill import Skills
 
@@ -32,7 +33,6 @@ CLAIM_SETTINGS = {
     "enable_bitmapscan": "off",
     "plan_cache_mode": "force_generic_plan",
 }
-_BEAT = "INSERT INTO process OVERRIDING SYSTEM VALUE VALUES ($1, $2) ON CONFLICT (id) DO UPDATE SET seen_at = now()"
 
 
 @contextlib.contextmanager
@@ -97,8 +97,7 @@ async def open_process(
         db.connect(database_url(settings), size=3, **CLAIM_SETTINGS) as claims,
         aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()) as http,
     ):
-        await claims.execute("DELETE FROM process WHERE seen_at < now() - interval '1 day'")
-        process: int = await claims.fetchval("INSERT INTO process (role) VALUES ($1) RETURNING id", role)
+        process = await processes.register(claims, role)
         channels: dict[str, Channel] = {}
         inbox, delivery = Inbox(engine, claims, process, channels), Delivery(engine, claims, process, channels)
         host = Host(engine.db, http, engine.clock, process, inbox.receive, inbox.pump.wake)
@@ -115,7 +114,7 @@ async def open_process(
             await sending
             heartbeat.cancel()
         with contextlib.suppress(db.Outage):
-            await claims.execute("DELETE FROM process WHERE id = $1", process)
+            await processes.leave(claims, process)
 
 
 async def _keep_warm(engine: Engine, service: Service) -> None:
@@ -127,4 +126,4 @@ async def _beat(pool: db.Pool, process: int, role: str) -> None:
     while True:
         await asyncio.sleep(HEARTBEAT_SECONDS)
         with db.suppress_outage():
-            await pool.execute(_BEAT, process, role)
+            await processes.beat(pool, process, role)

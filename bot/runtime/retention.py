@@ -1,13 +1,13 @@
 """Deleting what was said once it is older than the hospital wants to keep. Off unless [retention] is set."""
 
-from datetime import date, datetime, timedelta
+from datetime import date, timedelta
 
+from bot.messaging import inbox
 from bot.settings import RetentionSettings
-from engine.builtin.feedback import INACCURATE
 from engine.db import audit
-from engine.db.pool import Connection, transaction
-from engine.queues import jobs
-from engine.turn import questions
+from engine.db.pool import transaction
+from engine.queues import jobs, outbox
+from engine.turn import questions, store
 from engine.turn.engine import Engine, Service
 
 JOB = "retention"
@@ -37,27 +37,7 @@ class Retention(Service):
         async with transaction(engine.db) as db:
             for service in engine.services:
                 await service.expire(db, before)
-            await _expire_chat(db, before)
-            await questions.expire(db, before)
-            await db.execute("DELETE FROM inbox WHERE answered_at < $1", min(before, now - INBOX_KEYS_KEPT))
+            for table in (store, questions, outbox, jobs):
+                await table.expire(db, before)
+            await inbox.expire(db, min(before, now - INBOX_KEYS_KEPT))
             await audit.record(db, "(retention)", "retention", detail=f"before {before:%F %R}")
-
-
-async def _expire_chat(db: Connection, before: datetime) -> None:
-    """A message or job with a key keeps the key, which is what stops it from being made a second time."""
-    await db.execute(
-        """DELETE FROM turn WHERE at < $1
-           AND NOT EXISTS (SELECT FROM rating WHERE turn_id = turn.id AND reason = $2 AND reviewed_by IS NULL)
-           AND NOT EXISTS (SELECT FROM outbox WHERE turn_id = turn.id AND state = 'pending')""",
-        *(before, INACCURATE),
-    )
-    for statement in (
-        "DELETE FROM conversation WHERE last_at < $1",
-        "DELETE FROM outbox WHERE state <> 'pending' AND done_at < $1 AND key IS NULL",
-        # With its text gone, a failed message must not be offered for resending.
-        """UPDATE outbox SET text = '', choices = '[]', handle = '{}', file = NULL, file_name = NULL,
-                             state = replace(state, 'failed', 'cancelled')
-           WHERE state <> 'pending' AND done_at < $1 AND (text <> '' OR file IS NOT NULL)""",
-        "UPDATE job SET payload = '{}' WHERE done_at < $1 AND payload <> '{}'",
-    ):
-        await db.execute(statement, before)

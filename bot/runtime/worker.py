@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 import orjson
-from arq import ArqRedis, Worker, func
+from arq import ArqRedis, Worker, cron, func
 from redis.asyncio import ConnectionPool
 from redis.exceptions import RedisError
 
@@ -43,7 +43,7 @@ async def working(process: Process) -> AsyncIterator[None]:
     worker = _Worker(process, connect_redis(process.settings.redis.url.get_secret_value()))
     try:
         async with asyncio.TaskGroup() as tasks:
-            loops = [tasks.create_task(loop) for loop in (worker.plan(), worker.enqueue(), worker.consume())]
+            loops = [tasks.create_task(loop) for loop in (worker.enqueue(), worker.consume())]
             log.info("working")
             yield
             # On Python 3.11 the Redis client can swallow a cancellation, so it is repeated.
@@ -62,14 +62,13 @@ class _Worker:
         # A server in the same process has the same id, so each would take the other's job for one that it had dropped.
         self._alone = process.role == "worker"
 
-    async def plan(self) -> None:
-        while True:
-            for service in self._engine.services:
-                try:
-                    await service.plan(self._engine)
-                except Exception as error:  # one skill's fault must not stop the others' reminders
-                    log.warning("planning failed", extra={"skill": service.name}, exc_info=not is_outage(error))
-            await asyncio.sleep(PLAN_SECONDS)
+    async def _plan(self, ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
+        """Lets each service write the jobs that have fallen due. arq's cron calls it, in one worker at a time."""
+        for service in self._engine.services:
+            try:
+                await service.plan(self._engine)
+            except Exception as error:  # one skill's fault must not stop the others' reminders
+                log.warning("planning failed", extra={"skill": service.name}, exc_info=not is_outage(error))
 
     async def enqueue(self) -> None:
         queued_at: dict[int, float] = {}
@@ -85,8 +84,10 @@ class _Worker:
             await asyncio.sleep(TICK_SECONDS)
 
     async def consume(self) -> None:
+        planning = cron(self._plan, name="plan", second=set(range(0, 60, PLAN_SECONDS)), run_at_startup=True)
         worker = Worker(
             [func(self._run_job, name=TASK, max_tries=1, keep_result=0)],
+            cron_jobs=[planning],
             redis_pool=self.redis,
             job_serializer=orjson.dumps,
             job_deserializer=orjson.loads,
@@ -101,14 +102,16 @@ class _Worker:
                     await worker.main()
                 except (RedisError, OSError) as error:
                     log.warning("Redis is unreachable; jobs wait in PostgreSQL", extra={"why": type(error).__name__})
-                    await asyncio.sleep(2)
+                    await self._plan({})  # so that the metrics show how late the work is
+                    planning.next_run = None  # or arq would make up for every tick that it missed
+                    await asyncio.sleep(PLAN_SECONDS)
         finally:
             for task in worker.tasks.values():
                 task.cancel()
             await asyncio.gather(*worker.tasks.values(), return_exceptions=True)
 
     async def _run_job(self, ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
-        """arq's signature. The one argument is a job's id."""
+        """Claims and runs the job whose id is the one argument. The signature is arq's."""
         (job_id,) = args
         if job_id in self._running:
             return

@@ -5,6 +5,7 @@ import re
 from engine.db.pool import Connection
 from engine.people import ratings
 from engine.people.profile import CONCISE, Field, Item, remember, unlearn
+from engine.people.ratings import INACCURATE
 from engine.text.folding import fold
 from engine.turn import prompts
 from engine.turn.answer import Part, Receipt
@@ -15,7 +16,7 @@ from engine.turn.skill import Skill
 from engine.turn.store import last_answer
 from engine.turn.turn import Rating, Turn
 
-WORDY, INACCURATE, UNCLEAR = "太啰嗦", "不准确", "没听懂"
+WORDY, UNCLEAR = "太啰嗦", "没听懂"
 REASONS = {
     # 疗程太长 is about the treatment.
     WORDY: r"太?[啰罗]嗦|(?<![^\W答复得话字你个点我也是])太长|废话太?多|字太多",

@@ -8,7 +8,8 @@ import pydantic
 
 from engine.builtin import profiler
 from engine.builtin.statements import STATEMENTS, Change, clock_time, standing_rule, stated_changes, style_changes
-from engine.people.profile import Field, Item, describe, feedback_counts, forget, remember
+from engine.people.profile import Field, Item, describe, forget, remember
+from engine.people.ratings import feedback_counts
 from engine.turn.answer import Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.engine import Engine

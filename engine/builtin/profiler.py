@@ -11,7 +11,8 @@ from engine.builtin.feedback import WORDY, reason_in
 from engine.db.pool import transaction
 from engine.llm.model import ModelUnavailable
 from engine.people.profile import CONCISE, Field, Item, remember
-from engine.queues.jobs import Job
+from engine.people.staff import lock_staff
+from engine.queues.jobs import Job, schedule_each
 from engine.turn import prompts
 from engine.turn.budget import Budget, load_budget, spend
 from engine.turn.engine import Engine
@@ -33,12 +34,10 @@ class Patch(BaseModel):
 
 async def plan(engine: Engine) -> None:
     now = engine.clock.now()
-    await engine.db.execute(
-        """INSERT INTO job (kind, key, staff_id, payload, due_at, immediate)
-           SELECT $1, last_turn, staff_id, jsonb_build_object('chat', chat), $2, false FROM conversation
-           WHERE last_turn > profiled_turn AND last_at < $3 ON CONFLICT DO NOTHING""",
-        *(JOB, now, now - timedelta(seconds=engine.limits.idle_seconds)),
-    )
+    sql = "SELECT last_turn, staff_id, chat FROM conversation WHERE last_turn > profiled_turn AND last_at < $1"
+    idle = await engine.db.fetch(sql, now - timedelta(seconds=engine.limits.idle_seconds))
+    runs = [(str(last_turn), staff_id, {"chat": chat}) for last_turn, staff_id, chat in idle]
+    await schedule_each(engine.db, JOB, runs, now, immediate=False)
 
 
 async def profile_conversation(engine: Engine, job: Job) -> None:
@@ -54,7 +53,7 @@ async def profile_conversation(engine: Engine, job: Job) -> None:
     )
     learnt = await _infer(engine, budget, [row["masked_text"] for row in reversed(rows)])
     async with transaction(engine.db) as connection:
-        await connection.execute("SELECT FROM staff WHERE id = $1 FOR NO KEY UPDATE", staff_id)
+        await lock_staff(connection, staff_id)
         # A later profile, or 都忘了吧, has moved this mark, and then the patch is out of date.
         current = await connection.fetchval(
             """UPDATE conversation SET profiled_turn = $3

@@ -80,7 +80,7 @@ async def set_reminder(
     at = parse_moment(when, turn.now)
     if not turn.now < at < turn.now + FURTHEST:
         raise UserError(f"没有设提醒：{_time(turn, at)} {'已经过了' if at <= turn.now else '太远了'}。")
-    if len(text) > MAX_CHARS or len(await _pending(turn)) >= MAX_PENDING:
+    if len(text) > MAX_CHARS or len(await jobs.pending(turn.engine.db, JOB, turn.caller.id)) >= MAX_PENDING:
         raise UserError(f"没有设提醒：每人最多 {MAX_PENDING} 条，每条最多 {MAX_CHARS} 字。")
     message, key = _message(turn, text), f"{turn.id}:{len(turn.effects)}"
     turn.answer.personal = True
@@ -106,7 +106,7 @@ def _message(turn: Turn, text: str) -> Answer:
 
 async def list_reminders(turn: Turn) -> Receipt:
     """列出用户还没到时的提醒和它们的序号。"""
-    pending = await _pending(turn)
+    pending = await jobs.pending(turn.engine.db, JOB, turn.caller.id)
     turn.conversation.keep(Listed(listed=[row["id"] for row in pending]))
     lines = [f"{number}. {_shown(turn, row)}" for number, row in enumerate(pending, 1)]
     return Receipt("\n".join([*lines, "回复“取消提醒 序号”可取消。"]) if lines else "你没有待发的提醒。")
@@ -116,20 +116,13 @@ async def cancel_reminder(
     turn: Turn, number: Annotated[int, Field(description="list_reminders 给出的序号")]
 ) -> Receipt:
     """取消一条提醒。"""
-    pending = await _pending(turn)
+    pending = await jobs.pending(turn.engine.db, JOB, turn.caller.id)
     listed = list(turn.conversation.recall(Listed).listed) or [row["id"] for row in pending]
     row = next((row for row in pending if number > 0 and [row["id"]] == listed[number - 1 : number]), None)
     if row is None:
         raise UserError(f"没有第 {number} 条待发的提醒。发“我的提醒”可查看。")
     turn.effects.append(lambda db: jobs.finish(db, row["id"]))
     return Receipt(f"已取消：{_shown(turn, row)}")
-
-
-async def _pending(turn: Turn) -> list[asyncpg.Record]:
-    return await turn.engine.db.fetch(
-        "SELECT id, due_at, payload FROM job WHERE kind = $1 AND staff_id = $2 AND done_at IS NULL ORDER BY due_at, id",
-        *(JOB, turn.caller.id),
-    )
 
 
 def _shown(turn: Turn, row: asyncpg.Record) -> str:

@@ -37,7 +37,8 @@ async def apply_migrations(connection: Connection, migrations: Migrations) -> No
             if version > applied.get(part, 0):
                 await connection.execute(sql)
                 await connection.execute(
-                    "INSERT INTO schema_version VALUES ($1, $2) ON CONFLICT (part) DO UPDATE SET version = $2",
+                    """INSERT INTO schema_version (part, version) VALUES ($1, $2)
+                       ON CONFLICT (part) DO UPDATE SET version = $2""",
                     part,
                     version,
                 )

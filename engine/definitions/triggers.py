@@ -12,13 +12,10 @@ from engine.definitions.schema import Definition
 from engine.definitions.store import load_definitions
 from engine.people.profile import load_profiles
 from engine.people.staff import Scope, all_staff, storable
+from engine.queues import jobs
 from engine.turn.engine import Engine
 
 JOB = "definition"
-
-_SCHEDULE = """INSERT INTO job (kind, key, staff_id, payload, due_at, immediate)
-               SELECT $1, key, staff_id, $4, $5, $6 FROM unnest($2::text[], $3::text[]) AS run (key, staff_id)
-               ON CONFLICT DO NOTHING"""
 
 
 async def plan_cron(engine: Engine) -> None:
@@ -29,15 +26,15 @@ async def plan_cron(engine: Engine) -> None:
         definition = stored.definition
         if not definition.cron_schedule:
             continue
-        runs = {}
+        runs = []
         for person in filter(definition.is_for, staff):
             own_time = profiles[person.id].notification_time if definition.own_time and person.id in profiles else None
             slot = due_slot(definition.cron_schedule, own_time, now)
             if slot and (stored.since is None or slot >= stored.since):
                 # By the day, so that moving one's time does not bring a second alert.
-                runs[f"{name}:{slot.date() if definition.own_time else slot.isoformat()}:{person.id}"] = person.id
-        if runs:
-            await engine.db.execute(_SCHEDULE, JOB, list(runs), list(runs.values()), {"name": name}, now, False)
+                key = f"{name}:{slot.date() if definition.own_time else slot.isoformat()}:{person.id}"
+                runs.append((key, person.id, {"name": name}))
+        await jobs.schedule_each(engine.db, JOB, runs, now, immediate=False)
 
 
 @lru_cache(256)
@@ -69,10 +66,10 @@ async def fire(
     payload: Mapping[str, Any],
     scopes: Iterable[Scope] = (),
 ) -> int:
-    """Returns the number of recipients."""
+    """Schedules a run for each recipient who holds `scopes`, and returns how many."""
     held = set(scopes)
     people = [person.id for person in await all_staff(db) if definition.is_for(person) and person.may_see_all(held)]
-    keys = [f"{definition.name}:{key}:{person}" for person in people]
     run = {"name": definition.name, "payload": payload, "scopes": storable(held)}
-    await db.execute(_SCHEDULE, JOB, keys, people, run, engine.clock.now(), True)
+    runs = [(f"{definition.name}:{key}:{person}", person, run) for person in people]
+    await jobs.schedule_each(db, JOB, runs, engine.clock.now(), immediate=True)
     return len(people)

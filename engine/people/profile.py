@@ -7,6 +7,8 @@ from enum import StrEnum
 from typing import Any, Literal, Self
 
 from engine.db.pool import Executor
+from engine.people import ratings
+from engine.people.staff import lock_staff
 
 Origin = Literal["said", "rating", "inferred"]
 CONCISE, DETAILED = "concise", "detailed"
@@ -141,21 +143,22 @@ async def unlearn(db: Executor, staff_id: str, rated_turn: int) -> None:
 
 
 async def forget(db: Executor, staff_id: str) -> None:
-    """Also stops the profiler from learning it again from what was said before."""
+    """Deletes what is remembered, and stops the profiler from learning it again from what was said before."""
     # The profiler's own write waits on this row.
-    await db.execute("SELECT FROM staff WHERE id = $1 FOR NO KEY UPDATE", staff_id)
-    await db.execute(
-        """WITH forgotten AS (DELETE FROM memory WHERE staff_id = $1),
-                unrated AS (DELETE FROM rating WHERE staff_id = $1 AND reason IS DISTINCT FROM '不准确')
-           UPDATE conversation SET profiled_turn = last_turn WHERE staff_id = $1""",
-        staff_id,
-    )
+    await lock_staff(db, staff_id)
+    await ratings.forget(db, staff_id)
+    await db.execute("DELETE FROM memory WHERE staff_id = $1", staff_id)
+    await db.execute("UPDATE conversation SET profiled_turn = last_turn WHERE staff_id = $1", staff_id)
 
 
-async def feedback_counts(db: Executor, staff_id: str) -> tuple[int, int]:
-    """Thumbs up, thumbs down."""
-    up, down = await db.fetchval(
-        "SELECT (count(*) FILTER (WHERE helpful), count(*) FILTER (WHERE NOT helpful)) FROM rating WHERE staff_id = $1",
-        staff_id,
-    )
-    return up, down
+async def study_note(db: Executor, study: str) -> str:
+    return await db.fetchval("SELECT text FROM study_note WHERE study = $1", study) or ""
+
+
+async def save_study_note(db: Executor, study: str, text: str) -> None:
+    """Replaces the note. An empty text deletes it."""
+    if text:
+        sql = "INSERT INTO study_note (study, text) VALUES ($1, $2) ON CONFLICT (study) DO UPDATE SET text = $2"
+        await db.execute(sql, study, text)
+    else:
+        await db.execute("DELETE FROM study_note WHERE study = $1", study)

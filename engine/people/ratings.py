@@ -2,7 +2,19 @@
 
 from datetime import datetime, timedelta
 
+from asyncpg import Record
+
 from engine.db.pool import Executor
+
+INACCURATE = "不准确"  # the reason that puts an answer up for review
+
+# $1 is null for an admin. A PI's queue holds the turns that read a study of theirs.
+_RATED = f"""
+SELECT turn_id, rating.at, comment, reviewed_by, staff.name, turn.text, reply, scopes, trace
+FROM rating JOIN turn ON turn.id = turn_id JOIN staff ON staff.id = rating.staff_id
+WHERE reason = '{INACCURATE}'
+  AND ($1::text[] IS NULL OR EXISTS (SELECT FROM jsonb_array_elements(scopes) s WHERE lower(s ->> 0) = ANY($1)))
+"""
 
 
 async def latest_rated(db: Executor, staff_id: str) -> int:
@@ -40,3 +52,30 @@ async def claim_invitation(db: Executor, staff_id: str, now: datetime, at_most_e
         now - at_most_every,
     )
     return bool(asked)
+
+
+async def for_review(db: Executor, studies: list[str] | None, offset: int, limit: int, *, done: bool) -> list[Record]:
+    sql = f"{_RATED} AND (reviewed_by IS NOT NULL) = $2 ORDER BY rating.at DESC OFFSET $3 LIMIT $4"
+    return await db.fetch(sql, studies, done, offset, limit)
+
+
+async def complaints_about(db: Executor, studies: list[str] | None, turn_id: int) -> list[Record]:
+    return await db.fetch(f"{_RATED} AND turn_id = $2", studies, turn_id)
+
+
+async def mark_reviewed(db: Executor, turn_id: int, by: str) -> None:
+    await db.execute("UPDATE rating SET reviewed_by = $2 WHERE turn_id = $1", turn_id, by)
+
+
+async def forget(db: Executor, staff_id: str) -> None:
+    """Deletes the person's ratings, except those that are for review."""
+    await db.execute("DELETE FROM rating WHERE staff_id = $1 AND reason IS DISTINCT FROM $2", staff_id, INACCURATE)
+
+
+async def feedback_counts(db: Executor, staff_id: str) -> tuple[int, int]:
+    """Counts the person's thumbs up and thumbs down."""
+    up, down = await db.fetchval(
+        "SELECT (count(*) FILTER (WHERE helpful), count(*) FILTER (WHERE NOT helpful)) FROM rating WHERE staff_id = $1",
+        staff_id,
+    )
+    return up, down

@@ -56,7 +56,8 @@ async def save_staff(db: Pool, people: Sequence[Caller], actor: str) -> None:
     """Adds these people or replaces their roles. Everyone else stays."""
     async with transaction(db) as connection:
         await connection.fetchmany(
-            "INSERT INTO staff VALUES ($1, $2, $3) ON CONFLICT (lower(id)) DO UPDATE SET name = $2, grants = $3",
+            """INSERT INTO staff (id, name, grants) VALUES ($1, $2, $3)
+               ON CONFLICT (lower(id)) DO UPDATE SET name = $2, grants = $3""",
             [(person.id, person.name, person.grants) for person in people],
         )
         for person in people:

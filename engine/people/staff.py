@@ -96,3 +96,8 @@ async def find_staff(db: "Executor", staff_id: str) -> Caller | None:
 
 async def all_staff(db: "Executor") -> list[Caller]:
     return [Caller.from_row(dict(row)) for row in await db.fetch("SELECT * FROM staff ORDER BY id")]
+
+
+async def lock_staff(db: "Executor", staff_id: str) -> None:
+    """Holds the person's row until the transaction ends."""
+    await db.execute("SELECT FROM staff WHERE id = $1 FOR NO KEY UPDATE", staff_id)

@@ -1,8 +1,8 @@
-"""Work for later. The row in PostgreSQL is the truth; arq carries only its id."""
+"""Work for later. Owns the table `job`, which is the truth; arq carries only its id."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -18,6 +18,13 @@ log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 8
 JOB_SECONDS = 600
+GAUGES = {
+    "jobs_due": ("Jobs that are due and not done", "SELECT count(*) FROM job WHERE done_at IS NULL AND due_at <= $1"),
+    "jobs_late_seconds": (
+        "How late the longest-waiting job is",
+        "SELECT extract(epoch FROM $1 - min(due_at)) FROM job WHERE done_at IS NULL AND due_at <= $1",
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,7 @@ class Job:
     due_at: datetime
 
 
+Run = tuple[str, str | None, Mapping[str, Any]]  # a job's key, staff id and payload
 Handlers = Mapping[str, Callable[[Job], Awaitable[None]]]
 
 
@@ -52,11 +60,39 @@ async def schedule(
     immediate: bool = False,
 ) -> None:
     """Does nothing if this kind and key were ever scheduled. An `immediate` job needs no worker: servers run it."""
-    await db.execute(
-        """INSERT INTO job (kind, key, due_at, payload, staff_id, immediate) VALUES ($1, $2, $3, $4, $5, $6)
-           ON CONFLICT DO NOTHING""",
-        *(kind, key, due_at, payload or {}, staff_id, immediate),
-    )
+    await schedule_each(db, kind, [(key, staff_id, payload or {})], due_at, immediate=immediate)
+
+
+async def schedule_each(db: Executor, kind: str, runs: Iterable[Run], due_at: datetime, *, immediate: bool) -> None:
+    sql = """INSERT INTO job (kind, key, staff_id, payload, due_at, immediate)
+             SELECT $1, run ->> 0, run ->> 1, run -> 2, $3, $4 FROM jsonb_array_elements($2) run
+             ON CONFLICT DO NOTHING"""
+    if listed := list(runs):
+        await db.execute(sql, kind, listed, due_at, immediate)
+
+
+async def pending(db: Executor, kind: str, staff_id: str) -> list[asyncpg.Record]:
+    sql = "SELECT id, due_at, payload FROM job WHERE kind = $1 AND staff_id = $2 AND done_at IS NULL"
+    return await db.fetch(f"{sql} ORDER BY due_at, id", kind, staff_id)
+
+
+async def first_due(db: Executor, kind: str, payload: Mapping[str, Any]) -> datetime | None:
+    """When the earliest unfinished job with this in its payload is due."""
+    sql = "SELECT min(due_at) FROM job WHERE kind = $1 AND done_at IS NULL AND payload @> $2"
+    due_at: datetime | None = await db.fetchval(sql, kind, payload)
+    return due_at
+
+
+async def follows_a_running_twin(db: Executor, kind: str, job: Job) -> bool:
+    """Whether an earlier job of the same kind and payload is running."""
+    sql = """SELECT 1 FROM job WHERE kind = $1 AND done_at IS NULL AND payload = $2 AND id < $3
+             AND owner IN (SELECT id FROM live_process)"""
+    return bool(await db.fetchval(sql, kind, job.payload, job.id))
+
+
+async def expire(db: Executor, before: datetime) -> None:
+    """Empties older jobs. Their keys stay, which stops them from being scheduled a second time."""
+    await db.execute("UPDATE job SET payload = '{}' WHERE done_at < $1 AND payload <> '{}'", before)
 
 
 class JobRunner:

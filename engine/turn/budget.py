@@ -15,6 +15,7 @@ USED_SQL = "SELECT tokens FROM token_use WHERE staff_id = {staff_id} AND day = {
 SPEND_SQL = """INSERT INTO token_use (staff_id, day, tokens)
                SELECT {staff_id}, {day}, {tokens}::bigint WHERE {tokens} > 0
                ON CONFLICT (staff_id, day) DO UPDATE SET tokens = token_use.tokens + excluded.tokens"""
+GAUGES = {"tokens_today": ("The model's tokens used today", "SELECT sum(tokens) FROM token_use WHERE day = $2")}
 
 
 @dataclass

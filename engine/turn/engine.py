@@ -33,7 +33,7 @@ class Service:
         """Runs beside each server and worker until it stops, to load what turns would otherwise wait for."""
 
     async def plan(self, engine: "Engine") -> None:
-        """Schedules the jobs that have fallen due. Each worker calls it every few seconds, so keep it cheap."""
+        """Schedules the jobs that have fallen due. A worker calls it every few seconds, so keep it cheap."""
 
     async def expire(self, db: Connection, before: datetime) -> None:
         """Deletes finished work that is older, where retention is on. A study's records are not subject to it."""

@@ -1,12 +1,14 @@
 """Opening a turn from the database and committing it, each in one round trip. Owns `turn` and `conversation`."""
 
 from collections.abc import Sequence
+from datetime import datetime
 
 import asyncpg
 
 from engine.db.pool import Executor, transaction
 from engine.masking.masker import Masker
 from engine.people.profile import PROFILE_SQL, Profile
+from engine.people.ratings import INACCURATE
 from engine.people.staff import Caller, scopes_from, storable
 from engine.queues import outbox
 from engine.queues.outbox import Outgoing
@@ -134,3 +136,17 @@ async def last_answer(db: Executor, staff_id: str, chat: str) -> int:
         chat,
     )
     return latest or 0
+
+
+async def asker_of(db: Executor, turn_id: int) -> str | None:
+    staff_id: str | None = await db.fetchval("SELECT staff_id FROM turn WHERE id = $1", turn_id)
+    return staff_id
+
+
+async def expire(db: Executor, before: datetime) -> None:
+    """Deletes older turns and conversations, but no turn that waits for a review or to be sent."""
+    sql = """DELETE FROM turn WHERE at < $1
+             AND NOT EXISTS (SELECT FROM rating WHERE turn_id = turn.id AND reason = $2 AND reviewed_by IS NULL)
+             AND NOT EXISTS (SELECT FROM outbox WHERE turn_id = turn.id AND state = 'pending')"""
+    await db.execute(sql, before, INACCURATE)
+    await db.execute("DELETE FROM conversation WHERE last_at < $1", before)

@@ -143,7 +143,7 @@ class WeComRobot(Channel):
         async with transaction(self._host.db) as db:
             turn_ids = [await self._host.receive(message, db) for message in messages]
             await db.execute(
-                """INSERT INTO contact SELECT $1, unnest($2::text[]), $3
+                """INSERT INTO contact (channel, account, wrote_at) SELECT $1, unnest($2::text[]), $3
                    ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3""",
                 *(self.name, writers, self._host.clock.now()),
             )

@@ -31,7 +31,7 @@ RIVAL = "另一个程序在用同一个 bot_id，连接被它顶掉了。请停�
 
 _TAKE_LEASE = """
 WITH taken AS (
-    INSERT INTO robot_lease SELECT $1, $2, '正在连接' WHERE NOT EXISTS (
+    INSERT INTO robot_lease (bot_id, process, problem) SELECT $1, $2, '正在连接' WHERE NOT EXISTS (
         SELECT FROM robot_lease JOIN live_process ON id = process WHERE bot_id = $1)
     ON CONFLICT (bot_id) DO UPDATE SET process = $2, problem = excluded.problem
     WHERE robot_lease.process NOT IN (SELECT id FROM live_process UNION SELECT $2) RETURNING process)

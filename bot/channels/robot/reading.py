@@ -8,7 +8,7 @@ from typing import Any
 from bot.channels.base import Malformed, Message
 from bot.channels.envelope import clean
 from bot.channels.robot.link import Frame
-from engine.builtin.feedback import INACCURATE
+from engine.people.ratings import INACCURATE
 from engine.turn.turn import Rating
 
 CHANNEL = "wecom_robot"

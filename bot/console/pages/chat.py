@@ -10,25 +10,18 @@ from bot.accounts.tokens import digest
 from bot.channels.base import Message
 from bot.channels.web import NAME
 from bot.console.access import Pages, Viewer, download, not_found
+from bot.messaging import inbox
 from engine.errors import UserError
 from engine.people.staff import scopes_from
+from engine.queues import outbox
 from engine.queues.outbox import REPLY, File
 from engine.turn.skill import Skills
+from engine.turn.store import asker_of
 from engine.turn.think import MAX_MESSAGE_CHARS
 from engine.turn.turn import Rating
 
 SHOWN = 60
 MAX_WAITING = 20
-
-_WAITING = "SELECT id, message ->> 'text' AS text FROM inbox WHERE answered_at IS NULL AND lane = $1 ORDER BY id"
-_SENT = f"""
-SELECT sent.*, turn.text AS question, rating.helpful, turn.trace @> '[{{"step": "rating"}}]' AS about_rating
-FROM (SELECT id, kind, turn_id, text, choices, file_name, scopes, created_at FROM outbox
-      WHERE channel = '{NAME}' AND address = $1 ORDER BY id DESC LIMIT {SHOWN}) sent
-LEFT JOIN turn ON turn.id = sent.turn_id AND turn.staff_id = $1
-LEFT JOIN rating ON rating.staff_id = $1 AND rating.turn_id = turn.id
-ORDER BY sent.id
-"""
 
 pages = Pages()
 
@@ -56,7 +49,7 @@ class Thread:
 async def read_thread(viewer: Viewer) -> Thread:
     me, db = viewer.caller, viewer.engine.db
     # In this order, a message that is answered in between is seen twice and not missed.
-    waiting, rows = await _waiting(viewer), await db.fetch(_SENT, me.id)
+    waiting, rows = await _waiting(viewer), await outbox.web_thread(db, me.id, SHOWN)
     thread, answered = Thread(), set()
     for row in rows:
         readable = me.may_see_all(scopes_from(row["scopes"]))
@@ -69,7 +62,7 @@ async def read_thread(viewer: Viewer) -> Thread:
 
 
 async def _waiting(viewer: Viewer) -> list[asyncpg.Record]:
-    return await viewer.engine.db.fetch(_WAITING, f"{NAME}:{viewer.caller.id.lower()}")
+    return await inbox.unanswered(viewer.engine.db, NAME, viewer.caller.id)
 
 
 @pages.get("/chat")
@@ -97,7 +90,7 @@ async def say(viewer: Viewer) -> web.Response:
 @pages.post(r"/chat/turns/{id:[0-9]{1,18}}/rating")
 async def rate(viewer: Viewer) -> web.Response:
     turn_id = int(viewer.path("id"))
-    if await viewer.engine.db.fetchval("SELECT staff_id FROM turn WHERE id = $1", turn_id) != viewer.caller.id:
+    if await asker_of(viewer.engine.db, turn_id) != viewer.caller.id:
         raise not_found()
     return await _receive(viewer, rating=Rating(turn_id, {"up": True, "down": False}.get(viewer.field("thumb"))))
 
@@ -114,10 +107,7 @@ async def _receive(viewer: Viewer, text: str = "", rating: Rating | None = None)
 
 @pages.get(r"/chat/files/{id:[0-9]{1,18}}")
 async def file(viewer: Viewer) -> web.Response:
-    row = await viewer.engine.db.fetchrow(
-        "SELECT id, file_name, file, scopes FROM outbox WHERE id = $1 AND staff_id = $2 AND file IS NOT NULL",
-        *(int(viewer.path("id")), viewer.caller.id),
-    )
+    row = await outbox.find_file(viewer.engine.db, int(viewer.path("id")), viewer.caller.id)
     if row is None or not viewer.caller.may_see_all(scopes := scopes_from(row["scopes"])):
         raise not_found()
     await viewer.saw_text(scopes, f"console file {row['id']}")

@@ -12,7 +12,8 @@ from engine.db import audit
 from engine.db.pool import transaction
 from engine.errors import UserError
 from engine.files.tables import Record
-from engine.people.profile import describe, feedback_counts, forget, load_profiles
+from engine.people.profile import describe, forget, load_profiles
+from engine.people.ratings import feedback_counts
 from engine.people.roster import COLUMNS, people_from, read_roster, remove_staff, save_staff
 from engine.people.staff import Caller, all_staff, find_staff
 

@@ -7,13 +7,13 @@ import asyncpg
 from aiohttp import web
 
 from bot.console.access import PAGE_ROWS, Pages, Viewer, not_found
-from bot.messaging.delivery import SECRET
 from engine.db import audit
 from engine.db.pool import transaction
 from engine.definitions.store import load_definitions
 from engine.errors import UserError
 from engine.people.staff import Caller, find_staff, scopes_from
-from engine.queues.outbox import FAILURE_NOTICE, FORWARD, REPLY, File, Outgoing, queue
+from engine.queues import outbox, processes
+from engine.queues.outbox import FAILURE_NOTICE, FORWARD, REPLY, SECRET, File, Outgoing, queue
 
 KINDS = {
     REPLY: "回答",
@@ -23,15 +23,6 @@ KINDS = {
     "binding": "绑定通知",
     "reminder": "提醒",
 }
-
-# $1 is null for an admin, who sees that a message went to anyone.
-_MESSAGES = """SELECT outbox.id, kind, staff_id, coalesce(staff.name, staff_id, '名单外的人') AS name, text, scopes,
-                      created_at, state, error
-               FROM outbox LEFT JOIN staff ON staff.id = staff_id WHERE ($1::text IS NULL OR staff_id = $1)"""
-_TODAY = "created_at >= date_trunc('day', now(), $2)"
-_PUSH = f"kind <> '{REPLY}' AND kind <> '{SECRET}'"
-_COUNTS = f"""SELECT count(*) FILTER (WHERE NOT ({_PUSH})) AS replies, count(*) FILTER (WHERE {_PUSH}) AS pushes
-              FROM outbox WHERE ($1::text IS NULL OR staff_id = $1) AND {_TODAY} AND state = 'sent'"""
 
 pages = Pages()
 
@@ -53,18 +44,9 @@ async def today(viewer: Viewer) -> web.Response:
     engine, me, features = viewer.engine, viewer.caller, viewer.process.features
     labels = KINDS | {kind: label for feature in features for kind, label in feature.message_kinds.items()}
     whose, zone = None if me.is_admin else me.id, engine.clock.zone.key
-    failed, paging = viewer.paged(
-        await engine.db.fetch(
-            f"{_MESSAGES} AND state = 'failed' ORDER BY id DESC OFFSET $2 LIMIT {PAGE_ROWS + 1}", whose, viewer.offset
-        )
-    )
-    retrying = await engine.db.fetch(
-        f"{_MESSAGES} AND state = 'pending' AND error IS NOT NULL ORDER BY lane, id LIMIT {PAGE_ROWS}", whose
-    )
-    sent = await engine.db.fetch(
-        f"{_MESSAGES} AND {_PUSH} AND {_TODAY} AND state <> 'failed' ORDER BY created_at DESC LIMIT {PAGE_ROWS}",
-        *(whose, zone),
-    )
+    failed, paging = viewer.paged(await outbox.failed(engine.db, whose, viewer.offset, PAGE_ROWS + 1))
+    retrying = await outbox.retrying(engine.db, whose, PAGE_ROWS)
+    sent = await outbox.pushed_today(engine.db, whose, zone, PAGE_ROWS)
     announcements = {FAILURE_NOTICE, *await load_definitions(engine.db)}
     lines = {row["id"]: _line(me, row, announcements, labels) for row in (*retrying, *failed, *sent)}
     read = [line.row for line in lines.values() if line.text and line.row["scopes"]]
@@ -78,8 +60,8 @@ async def today(viewer: Viewer) -> web.Response:
         undelivered=[lines[row["id"]] for row in (*retrying, *failed)],
         paging=paging,
         sent=[lines[row["id"]] for row in sent],
-        counts=await engine.db.fetchrow(_COUNTS, whose, zone),
-        has_worker=await engine.db.fetchval("SELECT EXISTS (SELECT FROM live_process WHERE role <> 'server')"),
+        counts=await outbox.counts_today(engine.db, whose, zone),
+        has_worker=await processes.worker_alive(engine.db),
     )
 
 
@@ -94,11 +76,8 @@ def _line(me: Caller, row: asyncpg.Record, announcements: Collection[str], label
 async def settle(viewer: Viewer) -> web.Response:
     me, resend = viewer.caller, viewer.path("action") == "resend"
     async with transaction(viewer.engine.db) as db:
-        row = await db.fetchrow(
-            """UPDATE outbox SET state = 'cancelled', error = $4
-               WHERE id = $1 AND state = 'failed' AND ($2 OR staff_id = $3) RETURNING *""",
-            *(int(viewer.path("id")), me.is_admin, me.id, "未送达，已重发" if resend else "未送达，已另行处理"),
-        )
+        why = "未送达，已重发" if resend else "未送达，已另行处理"
+        row = await outbox.dismiss(db, None if me.is_admin else me.id, int(viewer.path("id")), why)
         if row is None:
             raise not_found()
         if resend:

@@ -12,7 +12,7 @@ from bot.features.trial.charts import DAYS_AFTER, Timeline, running_count
 from engine.db import audit
 from engine.db.pool import transaction
 from engine.errors import UserError
-from engine.people.profile import MAX_NOTE_CHARS
+from engine.people.profile import MAX_NOTE_CHARS, save_study_note, study_note
 from engine.people.staff import RECORDING_ROLES, Caller, Role
 from engine.turn.engine import Engine
 from skills.trial import wording
@@ -146,9 +146,9 @@ def _administers(person: Caller, study: Study) -> bool:
 @pages.get("/studies/{study}/note")
 async def note(viewer: Viewer) -> web.Response:
     study = study_of(viewer)
-    text = await viewer.engine.db.fetchval("SELECT text FROM study_note WHERE study = $1", study.id)
+    text = await study_note(viewer.engine.db, study.id)
     editable = _administers(viewer.caller, study)
-    return study_page(viewer, "note", study, text=text or "", editable=editable, max_chars=MAX_NOTE_CHARS)
+    return study_page(viewer, "note", study, text=text, editable=editable, max_chars=MAX_NOTE_CHARS)
 
 
 @pages.post("/studies/{study}/note", admins)
@@ -159,11 +159,6 @@ async def save_note(viewer: Viewer) -> web.Response:
     if len(text) > MAX_NOTE_CHARS:
         raise UserError(f"说明有 {len(text)} 字，最多 {MAX_NOTE_CHARS} 字。")
     async with transaction(viewer.engine.db) as db:
-        if text:
-            await db.execute(
-                "INSERT INTO study_note VALUES ($1, $2) ON CONFLICT (study) DO UPDATE SET text = $2", study.id, text
-            )
-        else:
-            await db.execute("DELETE FROM study_note WHERE study = $1", study.id)
+        await save_study_note(db, study.id, text)
         await audit.record(db, viewer.caller.id, "study.note", study=study.id)
     return viewer.go_to("studies", study.id, "note", done="saved")

@@ -13,6 +13,7 @@ from engine.turn.turn import Turn
 from skills.trial.chat.subjects import Id, Subject, find_subject
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.safety.prohibited import ProtocolList
+from skills.trial.store import syncs
 from skills.trial.store.notes import Appointment, load_notes
 from skills.trial.study.config import Study
 from skills.trial.study.records import ENROLLED, Lab, Medication
@@ -69,7 +70,7 @@ async def where_to_correct(
     mapped = {**fields.values, **{name: lab.field for name, lab in fields.labs.items()}}
     name = next((name for name in mapped if label_key(item) in (label_key(name), label_key(mapped[name]))), "")
     wanted = label_key(mapped[name].rpartition(".")[2] if name else item)
-    known = await turn.engine.db.fetchval("SELECT fields FROM trial_source WHERE study = $1", view.study.id)
+    known = await syncs.listed(turn.engine.db, view.study.id, "fields")
     places = [
         f"表单 {form} 的字段 {field}" for field, label, form in known if wanted in (label_key(field), label_key(label))
     ]

@@ -10,8 +10,10 @@ import asyncpg
 from engine.people.staff import Caller, Grant, Role
 from engine.turn.engine import Engine
 from skills.trial.reports.figures import target_of
+from skills.trial.store import syncs
 from skills.trial.store.studies import Dataset, Studies
-from skills.trial.store.view import Source, View, open_views
+from skills.trial.store.syncs import Source
+from skills.trial.store.view import View, open_views
 from skills.trial.study.config import Study
 from skills.trial.study.counts import Enrolment, enrolled_between
 from skills.trial.study.records import ENROLLED
@@ -42,8 +44,7 @@ def studies_for(engine: Engine, caller: Caller) -> list[Study]:
 
 
 async def sources_for(engine: Engine, caller: Caller) -> list[Freshness]:
-    rows = await engine.db.fetch("SELECT study, version, read_at, saved_at, tried_at, error FROM trial_source")
-    sources, now = {study: Source(*rest) for study, *rest in rows}, engine.clock.now()
+    sources, now = await syncs.load(engine), engine.clock.now()
     return [_freshness(engine, caller, now, s, sources.get(s.id, Source())) for s in studies_for(engine, caller)]
 
 

@@ -130,3 +130,11 @@ async def close_clock(db: Executor, clock: Clock, by: str, outcome: str, now: da
         *(clock.id, now, by, outcome),
     )
     await audit.record(db, by, "sae.close", study=clock.study, subjects=[clock.subject], detail=f"clock {clock.id}")
+
+
+async def mark_told(db: Executor, clock: Clock, staff_id: str) -> None:
+    await db.execute("UPDATE trial_clock SET told = told || $2::text WHERE id = $1", clock.id, staff_id)
+
+
+async def link_to_event(db: Executor, clock: Clock, event: str, what: str) -> None:
+    await db.execute("UPDATE trial_clock SET event = $2, what = $3 WHERE id = $1", clock.id, event, what)

@@ -11,7 +11,7 @@ from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue
 from engine.turn.engine import Engine
 from engine.turn.turn import Turn
 from skills.trial.safety import wording
-from skills.trial.safety.clocks import Clock, find_clock, schedule_escalation
+from skills.trial.safety.clocks import Clock, find_clock, mark_told, schedule_escalation
 from skills.trial.store.studies import Studies
 from skills.trial.study.config import Study
 
@@ -48,9 +48,7 @@ async def first_notice(turn: Turn, payload: Mapping[str, Any]) -> str:
     if clock.closed_at or turn.caller.id in (clock.opened_by, *clock.told):
         return ""
     turn.saw(study.id, [clock.site], [clock.subject])
-    turn.effects.append(
-        lambda db: db.execute("UPDATE trial_clock SET told = told || $2::text WHERE id = $1", clock.id, turn.caller.id)
-    )
+    turn.effects.append(lambda db: mark_told(db, clock, turn.caller.id))
     return notice(study, clock, turn.now, "安全提醒")
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from engine.db.pool import Connection
 from engine.people.staff import ALL_SITES
+from skills.trial.store import syncs
 from skills.trial.store.view import View
 from skills.trial.study.records import Snapshot
 
@@ -107,7 +108,7 @@ async def open_findings(view: View, *, untold: bool = False) -> list[OpenFinding
 
 async def mark_told(db: Connection, view: View, findings: list[OpenFinding]) -> None:
     await db.execute(
-        """INSERT INTO trial_told SELECT $1, $2, unnest($3::text[]), $4
+        """INSERT INTO trial_told (staff_id, study, site, finding) SELECT $1, $2, unnest($3::text[]), $4
            ON CONFLICT (staff_id, study, site) DO UPDATE SET finding = greatest(trial_told.finding, $4)""",
         *(view.caller.id, view.study.id, view.scopes, max(finding.id for finding in findings)),
     )
@@ -115,9 +116,8 @@ async def mark_told(db: Connection, view: View, findings: list[OpenFinding]) -> 
 
 async def unchecked(view: View) -> Counter[str]:
     """What could not be checked, by reason."""
-    stored = await view.engine.db.fetchval("SELECT unchecked FROM trial_source WHERE study = $1", view.study.id)
     reasons: Counter[str] = Counter()
-    for site, reason, count in stored or ():
+    for site, reason, count in await syncs.listed(view.engine.db, view.study.id, "unchecked"):
         if site is None or view.shows(site):
             reasons[reason] += count
     return reasons

@@ -7,10 +7,12 @@ from functools import cached_property
 
 from engine.errors import UserError
 from engine.people.staff import ALL_SITES, Caller, Role, Scope
-from engine.queues.jobs import Later
+from engine.queues.jobs import Later, first_due
 from engine.turn.engine import Engine
 from engine.turn.turn import SCHEDULED, Turn
+from skills.trial.store import syncs
 from skills.trial.store.studies import Agenda, Dataset, Studies
+from skills.trial.store.syncs import Source
 from skills.trial.study.config import Study
 from skills.trial.study.counts import Enrolment, enrolment
 from skills.trial.study.records import Participant
@@ -19,17 +21,6 @@ from skills.trial.study.visits import DUE, Window
 SYNC_JOB = "trial.sync"
 LONGEST_WAIT = timedelta(minutes=10)
 STALE_AFTER_POLLS = 4
-
-
-@dataclass(frozen=True)
-class Source:
-    """How the syncs of a study have gone. The times are local."""
-
-    version: int = 0
-    read_at: datetime | None = None
-    saved_at: datetime | None = None
-    tried_at: datetime | None = None
-    error: str | None = None
 
 
 @dataclass(frozen=True)
@@ -99,14 +90,7 @@ async def open_views(engine: Engine, caller: Caller) -> list[View]:
     library = engine.service(Studies)
     if not (studies := library.studies_of(caller)):
         return []
-    rows = await engine.db.fetch(
-        "SELECT study, version, read_at, saved_at, tried_at, error FROM trial_source WHERE study = ANY($1)",
-        [study.id for study in studies],
-    )
-    sources = {}
-    for study_id, version, *times, error in rows:
-        read_at, saved_at, tried_at = (at and at.astimezone(engine.clock.zone) for at in times)
-        sources[study_id] = Source(version, read_at, saved_at, tried_at, error)
+    sources = await syncs.load(engine)
     views = []
     for study in studies:
         source = sources.get(study.id, Source())
@@ -134,8 +118,5 @@ async def _is_catching_up(view: View) -> bool:
     tried_at = view.source.tried_at
     if tried_at and view.now - tried_at < timedelta(minutes=2 * view.study.poll_minutes):
         return False
-    asked_at = await view.engine.db.fetchval(
-        "SELECT min(due_at) FROM job WHERE kind = $1 AND done_at IS NULL AND payload ->> 'study' = $2",
-        *(SYNC_JOB, view.study.id),
-    )
+    asked_at = await first_due(view.engine.db, SYNC_JOB, {"study": view.study.id})
     return asked_at is not None and view.now - asked_at < LONGEST_WAIT

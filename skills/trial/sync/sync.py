@@ -16,9 +16,11 @@ from engine.turn.engine import Engine
 from skills.medication.interface import Checker
 from skills.trial.safety.prohibited import ProtocolList
 from skills.trial.sources.read import ReadFailed, read_study
+from skills.trial.store import syncs
 from skills.trial.store.findings import Fault, faults_in, store_findings, unchecked_in
 from skills.trial.store.notes import settle_notes
 from skills.trial.store.studies import Studies
+from skills.trial.store.syncs import Source
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import RedcapExport, Sdtm, Study, Tracker
 from skills.trial.study.records import Participant, Snapshot, Unchecked
@@ -72,13 +74,9 @@ async def run_job(engine: Engine, job: jobs.Job) -> None:
     if not (study := engine.service(Studies).studies.get(job.payload["study"])):
         return
     # A source that is slower than its polls and hints is read by one job at a time.
-    if await engine.db.fetchval(
-        """SELECT EXISTS (SELECT FROM job WHERE kind = $1 AND done_at IS NULL AND payload ->> 'study' = $2 AND id < $3
-                          AND owner IN (SELECT id FROM live_process))""",
-        *(SYNC_JOB, study.id, job.id),
-    ):
+    if await jobs.follows_a_running_twin(engine.db, SYNC_JOB, job):
         raise jobs.Later(5)
-    tried_at = await engine.db.fetchval("SELECT tried_at FROM trial_source WHERE study = $1", study.id)
+    tried_at = (await syncs.load(engine)).get(study.id, Source()).tried_at
     if tried_at and job.due_at < tried_at <= engine.clock.now():
         return
     try:
@@ -144,7 +142,7 @@ def _saved_at(study: Study, now: datetime) -> datetime | None:
 
 
 async def _store(engine: Engine, db: Connection, study: Study, read: _Read, force: bool) -> Outcome:
-    version, last_read_at = await _lock(db, study, read.began_at)
+    version, last_read_at = await syncs.lock(db, study.id, read.began_at)
     if last_read_at and read.began_at < last_read_at <= engine.clock.now():  # overtaken by a later read
         return Outcome(len(read.people), 0, 0)
     rows = await db.fetch("SELECT id, body FROM trial_participant WHERE study = $1", study.id)
@@ -157,11 +155,7 @@ async def _store(engine: Engine, db: Connection, study: Study, read: _Read, forc
     await db.execute("DELETE FROM trial_participant WHERE study = $1 AND id = ANY($2)", study.id, gone + changed)
     bodies = [(study.id, code, version, read.bodies[code]) for code in changed]
     await db.insert_rows("trial_participant", ["study", "id", "version", "body"], bodies)
-    await db.execute(
-        """UPDATE trial_source SET version = $2, read_at = $3, tried_at = $3, saved_at = $4, unchecked = $5,
-           fields = $6, error = NULL WHERE study = $1""",
-        *(study.id, version, read.began_at, read.saved_at, read.unchecked, read.fields),
-    )
+    await syncs.record_read(db, study.id, Source(version, read.began_at, read.saved_at), read.unchecked, read.fields)
     new_faults = await store_findings(db, study.id, read.faults, read.began_at)
     await settle_notes(db, study.id, read.people, read.began_at.date())
     if last_read_at is None:
@@ -177,16 +171,6 @@ async def _store(engine: Engine, db: Connection, study: Study, read: _Read, forc
     return Outcome(len(read.people), len(changed) + len(gone), len(new_faults))
 
 
-async def _lock(db: Connection, study: Study, now: datetime) -> tuple[int, datetime | None]:
-    """The stored version and the time of the last good read."""
-    version, read_at = await db.fetchval(
-        """INSERT INTO trial_source (study, tried_at) VALUES ($1, $2)
-           ON CONFLICT (study) DO UPDATE SET study = $1 RETURNING (version, read_at)""",
-        *(study.id, now),
-    )
-    return version, read_at
-
-
 async def _announce(engine: Engine, db: Connection, study: Study, read_at: datetime, changes: list[Change]) -> None:
     awaited = {stored.definition.event for stored in (await load_definitions(db)).values()}
     for change in changes:
@@ -200,10 +184,8 @@ async def _record_failure(engine: Engine, study: Study, began_at: datetime, reas
     """Tells the team once a day. Only admins are given the reason, which may name a record of any site."""
     key = f"sync:{study.id}:{began_at:%F}"
     async with transaction(engine.db) as db:
-        _, read_at = await _lock(db, study, began_at)
-        await db.execute(
-            "UPDATE trial_source SET tried_at = $2, error = $3 WHERE study = $1", study.id, began_at, reason
-        )
+        _, read_at = await syncs.lock(db, study.id, began_at)
+        await syncs.record_failure(db, study.id, began_at, reason)
         age = (
             f"在用{moment(read_at, began_at)}的数据，之后的录入看不到" if read_at else "还没有任何数据，访视提醒发不出"
         )

@@ -9,7 +9,7 @@ from engine.files.tables import write_workbook
 from engine.people.staff import Scope, all_staff
 from engine.queues.outbox import File, Outgoing, queue
 from engine.turn.engine import Engine
-from skills.trial.safety.clocks import Awareness, clocks_of, set_awareness, start_clock
+from skills.trial.safety.clocks import Awareness, clocks_of, link_to_event, set_awareness, start_clock
 from skills.trial.safety.escalation import KIND
 from skills.trial.study.config import Study
 from skills.trial.study.records import AdverseEvent, Participant, span
@@ -65,9 +65,7 @@ async def _start(engine: Engine, db: Connection, study: Study, person: Participa
     """If chat already started a clock for it, that one goes on."""
     for clock in await clocks_of(db, study, person.id):
         if not (clock.closed_at or clock.event) and {*event.criteria} <= {*clock.criteria}:
-            await db.execute(
-                "UPDATE trial_clock SET event = $2, what = $3 WHERE id = $1", clock.id, event.key, adverse_event(event)
-            )
+            await link_to_event(db, clock, event.key, adverse_event(event))
             return await _correct_awareness(engine, db, study, person, event)
     aware = _awareness(event, engine.clock.now())
     await start_clock(engine, db, study, person, adverse_event(event), event.criteria, aware, event=event.key)
