@@ -130,11 +130,9 @@ def _new_code() -> str:
 
 
 async def _store_code(db: Connection, code: str, staff_id: str, actor: str) -> None:
-    await db.execute(
-        """INSERT INTO binding_code (staff_id, digest, expires_at) VALUES ($1, $2, now() + make_interval(mins => $3))
-           ON CONFLICT (staff_id) DO UPDATE SET digest = $2, expires_at = excluded.expires_at""",
-        *(staff_id, digest(code), CODE_MINUTES),
-    )
+    sql = """INSERT INTO binding_code (staff_id, digest, expires_at) VALUES ($1, $2, now() + make_interval(mins => $3))
+             ON CONFLICT (staff_id) DO UPDATE SET digest = $2, expires_at = excluded.expires_at"""
+    await db.execute(sql, staff_id, digest(code), CODE_MINUTES)
     await audit.record(db, actor, "account.code", detail=staff_id)
 
 

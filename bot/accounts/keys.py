@@ -26,30 +26,24 @@ def link_to(origin: str, key: str) -> str:
 
 
 async def store_key(db: Executor, kind: Kind, key: str, staff_id: str, now: datetime) -> None:
-    await db.execute(
-        """WITH expired AS (DELETE FROM console_key WHERE expires_at < $5)
-           INSERT INTO console_key (digest, staff_id, kind, expires_at) VALUES ($1, $2, $3, $4)""",
-        *(digest(key), staff_id, kind, now + LIFETIMES[kind], now),
-    )
+    sql = """WITH expired AS (DELETE FROM console_key WHERE expires_at < $5)
+             INSERT INTO console_key (digest, staff_id, kind, expires_at) VALUES ($1, $2, $3, $4)"""
+    await db.execute(sql, digest(key), staff_id, kind, now + LIFETIMES[kind], now)
 
 
 async def holder_of(db: Executor, kind: Kind, key: str, now: datetime) -> Caller | None:
     """With the rights that they have now."""
-    row = await db.fetchrow(
-        """SELECT staff.* FROM console_key JOIN staff ON staff.id = staff_id
-           WHERE digest = $1 AND kind = $2 AND expires_at > $3""",
-        *(digest(key), kind, now),
-    )
+    sql = """SELECT staff.* FROM console_key JOIN staff ON staff.id = staff_id
+             WHERE digest = $1 AND kind = $2 AND expires_at > $3"""
+    row = await db.fetchrow(sql, digest(key), kind, now)
     return Caller.from_row(dict(row)) if row else None
 
 
 async def redeem_link(db: Pool, link: str, now: datetime) -> str | None:
     """Uses the link up, and returns the key of a new session."""
     async with transaction(db) as connection:
-        staff_id = await connection.fetchval(
-            "DELETE FROM console_key WHERE digest = $1 AND kind = 'link' AND expires_at > $2 RETURNING staff_id",
-            *(digest(link), now),
-        )
+        sql = "DELETE FROM console_key WHERE digest = $1 AND kind = 'link' AND expires_at > $2 RETURNING staff_id"
+        staff_id = await connection.fetchval(sql, digest(link), now)
         return await open_session(connection, staff_id, now) if staff_id else None
 
 

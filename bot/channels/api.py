@@ -159,9 +159,7 @@ class Api:
                 raise TryAgain("平台没有返回 access_token")
             lifetime = timedelta(seconds=reply.get("expires_in", 7200))
             expires_at = now + max(lifetime - REFRESH_EARLY, lifetime / 2)
-            await db.execute(
-                """INSERT INTO access_token (app, token, expires_at) VALUES ($1, $2, $3)
-                   ON CONFLICT (app) DO UPDATE SET token = $2, expires_at = $3""",
-                *(self._app, token, expires_at),
-            )
+            sql = """INSERT INTO access_token (app, token, expires_at) VALUES ($1, $2, $3)
+                     ON CONFLICT (app) DO UPDATE SET token = $2, expires_at = $3"""
+            await db.execute(sql, self._app, token, expires_at)
             return token, expires_at

@@ -30,11 +30,9 @@ class PersonalWeChat(Channel):
         return await owner_of(self._host.db, self.name, account)
 
     async def address_of(self, staff_id: str) -> str | None:
-        address: str | None = await self._host.db.fetchval(
-            """SELECT account FROM account JOIN contact USING (channel, account)
-               WHERE channel = $1 AND staff_id = $2 AND sends_left > 0 AND wrote_at > $3 ORDER BY wrote_at DESC""",
-            *(self.name, staff_id, self._host.clock.now() - WINDOW),
-        )
+        sql = """SELECT account FROM account JOIN contact USING (channel, account)
+                 WHERE channel = $1 AND staff_id = $2 AND sends_left > 0 AND wrote_at > $3 ORDER BY wrote_at DESC"""
+        address: str | None = await self._host.db.fetchval(sql, self.name, staff_id, self._host.clock.now() - WINDOW)
         return address
 
     def escape(self, text: str) -> str:
@@ -51,10 +49,8 @@ class PersonalWeChat(Channel):
             if isinstance(error, Refused) and error.code == self.quota_error:
                 await self._spend_all(self._host.db, account)
                 raise _spent() from error
-            await self._host.db.execute(
-                "UPDATE contact SET sends_left = sends_left + 1 WHERE channel = $1 AND account = $2 AND wrote_at = $3",
-                *(self.name, account, wrote_at),
-            )
+            sql = "UPDATE contact SET sends_left = sends_left + 1 WHERE channel = $1 AND account = $2 AND wrote_at = $3"
+            await self._host.db.execute(sql, self.name, account, wrote_at)
             raise
         if sent.file != parcel.file:
             raise _spent()
@@ -69,11 +65,9 @@ class PersonalWeChat(Channel):
         if message.text.strip("“”。！! ") == RESUME and await outbox.is_waiting(db, chat):
             message = replace(message, kind="resume")
         if await self._host.receive(message, db):
-            await db.execute(
-                """INSERT INTO contact (channel, account, wrote_at, sends_left) VALUES ($1, $2, $3, $4)
-                   ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3, sends_left = $4""",
-                *(self.name, message.account, wrote_at, QUOTA),
-            )
+            sql = """INSERT INTO contact (channel, account, wrote_at, sends_left) VALUES ($1, $2, $3, $4)
+                     ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3, sends_left = $4"""
+            await db.execute(sql, self.name, message.account, wrote_at, QUOTA)
             await outbox.retry_now(db, chat)
 
     async def _take_one(self, account: str) -> tuple[int, datetime]:

@@ -38,11 +38,9 @@ async def export_person(pool: Pool, migrations: Migrations, staff_id: str, file:
         tables, names = await own_tables(db, migrations), await _names_of(db, staff_id)
         found = await _count(db, tables, names, required=True)
         for table in (table for table in tables if table.name in found):
-            cursor = await db.driver.cursor(
-                f"""SELECT jsonb_build_object('table', $2::text, 'row', to_jsonb(found) - 'digest')::text
-                    FROM {quoted(table.name)} found WHERE {_mentions(table)}""",
-                *(names, table.name),
-            )
+            sql = f"""SELECT jsonb_build_object('table', $2::text, 'row', to_jsonb(found) - 'digest')::text
+                      FROM {quoted(table.name)} found WHERE {_mentions(table)}"""
+            cursor = await db.driver.cursor(sql, names, table.name)
             while rows := await cursor.fetch(ROWS_AT_ONCE):
                 await asyncio.to_thread(file.writelines, [f"{line}\n".encode() for (line,) in rows])
         await audit.record(db, actor, "person.export", detail=staff_id)
@@ -57,11 +55,9 @@ async def erase_person(pool: Pool, migrations: Migrations, staff_id: str, actor:
         await db.execute("SAVEPOINT untouched")
         await _empty_inbox(db, names)
         # What they passed on to a colleague goes too, once it has arrived.
-        await db.execute(
-            f"""DELETE FROM outbox WHERE kind = $2 AND state = 'sent'
-                AND turn_id IN (SELECT id FROM turn WHERE lower(staff_id) = {ID})""",
-            *(names, FORWARD),
-        )
+        sql = f"""DELETE FROM outbox WHERE kind = $2 AND state = 'sent'
+                  AND turn_id IN (SELECT id FROM turn WHERE lower(staff_id) = {ID})"""
+        await db.execute(sql, names, FORWARD)
         for table in tables:
             if "study" not in table.columns and (theirs := _ownership(table)):
                 await db.execute(f"DELETE FROM {quoted(table.name)} WHERE {' OR '.join(theirs)}", names)

@@ -46,16 +46,15 @@ async def audit_rows(
     ids, codes = await _ids_of(engine, person), await _codes_of(engine, participant)
     yield "id", "time", "person", "action", "study", "participants", "detail"
     async with transaction(engine.db) as db:
+        sql = """SELECT id, at, actor, action, study, subjects, detail FROM audit
+                 WHERE ($1::timestamptz IS NULL OR at >= $1) AND ($2::timestamptz IS NULL OR at < $2)
+                   AND ($3::text[] IS NULL OR lower(actor) = ANY($3) OR action ~ '^(staff|person|token)[.]'
+                        AND $3 && string_to_array(lower(replace(detail, ':', ' ')), ' '))
+                   AND ($4::text[] IS NULL OR subjects && $4)
+                   AND ($5::text IS NULL OR lower(study) = lower($5))
+                 ORDER BY id"""
         async for number, at, actor, action, in_study, subjects, detail in db.driver.cursor(
-            """SELECT id, at, actor, action, study, subjects, detail FROM audit
-               WHERE ($1::timestamptz IS NULL OR at >= $1) AND ($2::timestamptz IS NULL OR at < $2)
-                 AND ($3::text[] IS NULL OR lower(actor) = ANY($3) OR action ~ '^(staff|person|token)[.]'
-                      AND $3 && string_to_array(lower(replace(detail, ':', ' ')), ' '))
-                 AND ($4::text[] IS NULL OR subjects && $4)
-                 AND ($5::text IS NULL OR lower(study) = lower($5))
-               ORDER BY id""",
-            *(start, end, ids, codes, study),
-            prefetch=1000,
+            sql, start, end, ids, codes, study, prefetch=1000
         ):
             when = at.astimezone(zone).isoformat(" ", "seconds")
             for first in range(0, len(subjects) or 1, SUBJECTS_PER_ROW):
@@ -65,12 +64,12 @@ async def audit_rows(
 
 async def usage_rows(engine: Engine, period: Period, person: str | None) -> Rows:
     yield "day", "person", "name", "tokens", "percent_of_cap"
+    sql = """SELECT day, staff_id, name, tokens FROM token_use LEFT JOIN staff ON id = staff_id
+             WHERE day BETWEEN coalesce($1, day) AND coalesce($2, day)
+               AND ($3::text[] IS NULL OR lower(staff_id) = ANY($3))
+             ORDER BY day, tokens DESC"""
     for day, staff_id, name, tokens in await engine.db.fetch(
-        """SELECT day, staff_id, name, tokens FROM token_use LEFT JOIN staff ON id = staff_id
-           WHERE day BETWEEN coalesce($1, day) AND coalesce($2, day)
-             AND ($3::text[] IS NULL OR lower(staff_id) = ANY($3))
-           ORDER BY day, tokens DESC""",
-        *(period.since, period.until, await _ids_of(engine, person)),
+        sql, period.since, period.until, await _ids_of(engine, person)
     ):
         yield day.isoformat(), staff_id, name or "", tokens, 100 * tokens // engine.limits.tokens_per_day
 

@@ -44,22 +44,18 @@ async def profile_conversation(engine: Engine, job: Job) -> None:
     chat, last_turn = job.payload["chat"], int(job.key)
     staff_id = job.staff_id or ""
     budget, now = await load_budget(engine, staff_id), engine.clock.now()
-    rows = await engine.db.fetch(
-        """SELECT masked_text FROM turn JOIN conversation USING (staff_id, chat)
-           WHERE staff_id = $1 AND chat = $2 AND id > profiled_turn AND id <= $3 AND masked_text <> ''
-             AND NOT trace @> '[{"step": "rating"}]'
-           ORDER BY id DESC LIMIT $4""",
-        *(staff_id, chat, last_turn, MAX_TURNS),
-    )
+    sql = """SELECT masked_text FROM turn JOIN conversation USING (staff_id, chat)
+             WHERE staff_id = $1 AND chat = $2 AND id > profiled_turn AND id <= $3 AND masked_text <> ''
+               AND NOT trace @> '[{"step": "rating"}]'
+             ORDER BY id DESC LIMIT $4"""
+    rows = await engine.db.fetch(sql, staff_id, chat, last_turn, MAX_TURNS)
     learnt = await _infer(engine, budget, [row["masked_text"] for row in reversed(rows)])
     async with transaction(engine.db) as connection:
         await lock_staff(connection, staff_id)
         # A later profile, or 都忘了吧, has moved this mark, and then the patch is out of date.
-        current = await connection.fetchval(
-            """UPDATE conversation SET profiled_turn = $3
-               WHERE staff_id = $1 AND chat = $2 AND profiled_turn < $3 RETURNING 1""",
-            *(staff_id, chat, last_turn),
-        )
+        sql = """UPDATE conversation SET profiled_turn = $3
+                 WHERE staff_id = $1 AND chat = $2 AND profiled_turn < $3 RETURNING 1"""
+        current = await connection.fetchval(sql, staff_id, chat, last_turn)
         for field, value in learnt if current else ():
             await remember(connection, staff_id, Item(field, value, "inferred", now))
         await spend(connection, staff_id, now.date(), budget.tokens)

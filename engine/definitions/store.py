@@ -13,15 +13,18 @@ from engine.turn.skill import Skills
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredDefinition:
     definition: Definition
     shipped: bool
     since: datetime | None
 
 
-async def load_definitions(db: Executor) -> dict[str, Stored]:
+async def load_definitions(db: Executor) -> dict[str, StoredDefinition]:
     rows = await db.fetch("SELECT * FROM definition WHERE active ORDER BY name")
-    return {row["name"]: Stored(Definition.model_validate(row["body"]), row["shipped"], row["since"]) for row in rows}
+    return {
+        row["name"]: StoredDefinition(Definition.model_validate(row["body"]), row["shipped"], row["since"])
+        for row in rows
+    }
 
 
 async def load_definition(db: Executor, name: str) -> Definition | None:
@@ -47,13 +50,11 @@ async def install_shipped(engine: Engine) -> None:
 async def save_definition(engine: Engine, definition: Definition, actor: str) -> None:
     async with transaction(engine.db) as connection:
         # A new schedule starts now; an unchanged one still catches up.
-        await connection.execute(
-            """INSERT INTO definition AS old (name, body, shipped, since) VALUES ($1, $2, false, $3)
-               ON CONFLICT (name) DO UPDATE SET body = $2, shipped = false, active = true, since = CASE
-                   WHEN old.active AND old.body -> 'cron_schedule' = $2 -> 'cron_schedule' THEN old.since
-                   ELSE $3 END""",
-            *(definition.name, _body(definition), engine.clock.now()),
-        )
+        sql = """INSERT INTO definition AS old (name, body, shipped, since) VALUES ($1, $2, false, $3)
+                 ON CONFLICT (name) DO UPDATE SET body = $2, shipped = false, active = true, since = CASE
+                     WHEN old.active AND old.body -> 'cron_schedule' = $2 -> 'cron_schedule' THEN old.since
+                     ELSE $3 END"""
+        await connection.execute(sql, definition.name, _body(definition), engine.clock.now())
         await audit.record(connection, actor, "skill.save", detail=definition.name)
 
 

@@ -125,14 +125,20 @@ async def load_profiles(db: Executor, staff_ids: Sequence[str]) -> dict[str, Pro
 
 async def remember(db: Executor, staff_id: str, item: Item, rated_turn: int | None = None) -> None:
     """Each origin keeps its own newest values, so withdrawing a rating brings back what stood before it."""
+    sql = """WITH dropped AS (
+                 DELETE FROM memory WHERE staff_id = $1 AND field = $2 AND origin = $4 AND id NOT IN (
+                     SELECT id FROM memory WHERE staff_id = $1 AND field = $2 AND origin = $4
+                                             AND (value <> $3 OR rated_turn <> $6)
+                     ORDER BY id DESC LIMIT $7))
+             INSERT INTO memory (staff_id, field, value, origin, at, rated_turn) VALUES ($1, $2, $3, $4, $5, $6)"""
     await db.execute(
-        """WITH dropped AS (
-               DELETE FROM memory WHERE staff_id = $1 AND field = $2 AND origin = $4 AND id NOT IN (
-                   SELECT id FROM memory WHERE staff_id = $1 AND field = $2 AND origin = $4
-                                           AND (value <> $3 OR rated_turn <> $6)
-                   ORDER BY id DESC LIMIT $7))
-           INSERT INTO memory (staff_id, field, value, origin, at, rated_turn) VALUES ($1, $2, $3, $4, $5, $6)""",
-        *(staff_id, item.field, item.value, item.origin, item.at, rated_turn),
+        sql,
+        staff_id,
+        item.field,
+        item.value,
+        item.origin,
+        item.at,
+        rated_turn,
         LIST_SIZES.get(item.field, 5 if rated_turn else 1) - 1,
     )
 

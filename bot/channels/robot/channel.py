@@ -76,11 +76,9 @@ class WeComRobot(Channel):
         return user_id or account
 
     async def address_of(self, staff_id: str) -> str | None:
-        address: str | None = await self._host.db.fetchval(
-            """SELECT account FROM contact LEFT JOIN account USING (channel, account)
-               WHERE channel = $1 AND lower(coalesce(staff_id, account)) = lower($2) ORDER BY wrote_at DESC""",
-            *(self.name, staff_id),
-        )
+        sql = """SELECT account FROM contact LEFT JOIN account USING (channel, account)
+                 WHERE channel = $1 AND lower(coalesce(staff_id, account)) = lower($2) ORDER BY wrote_at DESC"""
+        address: str | None = await self._host.db.fetchval(sql, self.name, staff_id)
         return address
 
     def escape(self, text: str) -> str:
@@ -142,11 +140,9 @@ class WeComRobot(Channel):
         writers = sorted({message.account for message in messages if message.handle and not message.group})
         async with transaction(self._host.db) as db:
             turn_ids = [await self._host.receive(message, db) for message in messages]
-            await db.execute(
-                """INSERT INTO contact (channel, account, wrote_at) SELECT $1, unnest($2::text[]), $3
-                   ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3""",
-                *(self.name, writers, self._host.clock.now()),
-            )
+            sql = """INSERT INTO contact (channel, account, wrote_at) SELECT $1, unnest($2::text[]), $3
+                     ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3"""
+            await db.execute(sql, self.name, writers, self._host.clock.now())
         for message, turn_id in zip(messages, turn_ids, strict=True):
             if turn_id and message.handle:
                 self._open_stream(message.handle, turn_id)

@@ -107,12 +107,10 @@ class WeComKf(PersonalWeChat):
             self._signalled.set()
 
     async def _signal(self, token: str) -> None:
-        await self._host.db.execute(
-            """INSERT INTO kf_cursor (open_kfid, token, backlog_until) VALUES ($1, $2, $3)
-               ON CONFLICT (open_kfid) DO UPDATE SET token = coalesce(nullif($2, ''), kf_cursor.token),
-                                                     signals = kf_cursor.signals + 1, due_at = now()""",
-            *(self._kfid, token, self._started_at.replace(microsecond=0)),
-        )
+        sql = """INSERT INTO kf_cursor (open_kfid, token, backlog_until) VALUES ($1, $2, $3)
+                 ON CONFLICT (open_kfid) DO UPDATE SET token = coalesce(nullif($2, ''), kf_cursor.token),
+                                                       signals = kf_cursor.signals + 1, due_at = now()"""
+        await self._host.db.execute(sql, self._kfid, token, self._started_at.replace(microsecond=0))
 
     async def _fetch_if_due(self) -> bool:
         """One page, by one process at a time, committed with its cursor."""
@@ -148,11 +146,9 @@ class WeComKf(PersonalWeChat):
                 log.warning("微信客服 sent an item that cannot be read", exc_info=True)
         # A page may be empty and still not be the last.
         more = bool(page.get("has_more"))
-        await db.execute(
-            """UPDATE kf_cursor SET next_cursor = $2, backlog_until = CASE WHEN $3 THEN backlog_until END
-               WHERE open_kfid = $1""",
-            *(self._kfid, page.get("next_cursor") or state["next_cursor"], more),
-        )
+        sql = """UPDATE kf_cursor SET next_cursor = $2, backlog_until = CASE WHEN $3 THEN backlog_until END
+                 WHERE open_kfid = $1"""
+        await db.execute(sql, self._kfid, page.get("next_cursor") or state["next_cursor"], more)
         if not more:
             await self._fetch_later(db, state, UNPROMPTED_SECONDS)
 
@@ -185,10 +181,8 @@ class WeComKf(PersonalWeChat):
 
     async def _fetch_later(self, db: Connection, state: asyncpg.Record, seconds: float) -> None:
         """Unless another callback has come meanwhile."""
-        await db.execute(
-            "UPDATE kf_cursor SET due_at = now() + make_interval(secs => $3) WHERE open_kfid = $1 AND signals = $2",
-            *(self._kfid, state["signals"], seconds),
-        )
+        sql = "UPDATE kf_cursor SET due_at = now() + make_interval(secs => $3) WHERE open_kfid = $1 AND signals = $2"
+        await db.execute(sql, self._kfid, state["signals"], seconds)
 
 
 def _worded(parcel: Parcel) -> tuple[str, dict[str, Any]]:

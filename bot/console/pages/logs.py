@@ -33,16 +33,12 @@ pages = Pages()
 @pages.get("/audit", admins)
 async def audit_log(viewer: Viewer) -> web.Response:
     actor = viewer.field("actor")
-    rows, paging = viewer.paged(
-        await viewer.engine.db.fetch(
-            f"""SELECT entry.*, staff.name FROM (
-                    SELECT id, at, actor, action, study, detail, subjects[:{PAGE_ROWS}], cardinality(subjects) AS seen
-                    FROM audit WHERE {"actor = $2" if actor else "$2 = ''"}
-                    ORDER BY id DESC OFFSET $1 LIMIT {PAGE_ROWS + 1}) entry
-                LEFT JOIN staff ON staff.id = actor ORDER BY entry.id DESC""",
-            *(viewer.offset, actor),
-        )
-    )
+    sql = f"""SELECT entry.*, staff.name FROM (
+                  SELECT id, at, actor, action, study, detail, subjects[:{PAGE_ROWS}], cardinality(subjects) AS seen
+                  FROM audit WHERE {"actor = $2" if actor else "$2 = ''"}
+                  ORDER BY id DESC OFFSET $1 LIMIT {PAGE_ROWS + 1}) entry
+              LEFT JOIN staff ON staff.id = actor ORDER BY entry.id DESC"""
+    rows, paging = viewer.paged(await viewer.engine.db.fetch(sql, viewer.offset, actor))
     # An entry does not record its sites, so its participants are shown only to someone who may see every site.
     studies = {row["study"] for row in rows if row["study"] and viewer.caller.may_see(Scope(row["study"]))}
     for study in studies:
@@ -60,13 +56,9 @@ async def token_use(viewer: Viewer) -> web.Response:
         raise UserError("日期应写成 2027-01-31 这样。") from None
     days = [today - timedelta(back) for back in reversed(range(USAGE_DAYS))]
     totals = await db.fetch("SELECT day, sum(tokens)::bigint FROM token_use WHERE day >= $1 GROUP BY day", days[0])
-    people, paging = viewer.paged(
-        await db.fetch(
-            f"""SELECT coalesce(name, staff_id) AS name, tokens FROM token_use LEFT JOIN staff ON id = staff_id
-                WHERE day = $1 ORDER BY tokens DESC, staff_id OFFSET $2 LIMIT {PAGE_ROWS + 1}""",
-            *(day, viewer.offset),
-        )
-    )
+    sql = f"""SELECT coalesce(name, staff_id) AS name, tokens FROM token_use LEFT JOIN staff ON id = staff_id
+              WHERE day = $1 ORDER BY tokens DESC, staff_id OFFSET $2 LIMIT {PAGE_ROWS + 1}"""
+    people, paging = viewer.paged(await db.fetch(sql, day, viewer.offset))
     return viewer.render(
         "usage",
         day=day,

@@ -44,7 +44,7 @@ class _Lists:
     clinical_names: list[tuple[str, str]] = field(default_factory=list)
     conversions: dict[str, str] = field(default_factory=dict)
 
-    def stored(self) -> table.Stored:
+    def stored(self) -> table.StoredTable:
         synonyms = [(self.conversions[code], name) for code, name in self.clinical_names if code in self.conversions]
         return table.build(self.names, self.grey, [*self.names.items(), *synonyms], self.conversions)
 

@@ -34,7 +34,7 @@ MAX_PARTS = 40
 MAX_TERMS = 100
 
 
-class Stored(TypedDict):
+class StoredIndex(TypedDict):
     """An index as JSON. `postings` holds, for each term, the numbers of the names that have it."""
 
     names: list[str]
@@ -42,7 +42,7 @@ class Stored(TypedDict):
     sizes: str
 
 
-def build(names: Sequence[str]) -> Stored:
+def build(names: Sequence[str]) -> StoredIndex:
     postings: defaultdict[str, array[int]] = defaultdict(lambda: array("I"))
     for number, name in enumerate(names):
         for term in terms(search_form(name)):
@@ -60,7 +60,7 @@ def build(names: Sequence[str]) -> Stored:
 
 
 class Index:
-    def __init__(self, stored: Stored, expansions: str) -> None:
+    def __init__(self, stored: StoredIndex, expansions: str) -> None:
         self.names = stored["names"]
         self._postings = stored["postings"]
         self._sizes = array("f", base64.b64decode(stored["sizes"]))

@@ -17,7 +17,7 @@ GREY_FACTOR = 0.85
 BRACKETED = re.compile(r"\[([^\[\]]+)\]")
 
 
-class Stored(TypedDict):
+class StoredTable(TypedDict):
     """A table as JSON. The index is nested as text, so that only a search pays for parsing it."""
 
     names: dict[str, str]
@@ -31,7 +31,7 @@ def build(
     grey: Collection[str],
     searchable: Iterable[tuple[str, str]],
     conversions: Mapping[str, str] | None = None,
-) -> Stored:
+) -> StoredTable:
     """`searchable` is every (code, name) pair to index. `conversions` maps another edition's codes to these."""
     entries = dict.fromkeys((code, form) for code, name in searchable if code in names for form in _forms(name))
     return {
@@ -43,7 +43,7 @@ def build(
 
 
 class Table:
-    def __init__(self, system: str, stored: Stored, expansions: str) -> None:
+    def __init__(self, system: str, stored: StoredTable, expansions: str) -> None:
         self.system = system
         self.names = stored["names"]
         self.grey = frozenset(stored["grey"])

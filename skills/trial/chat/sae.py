@@ -22,7 +22,7 @@ from skills.medication.interface import asks_about_safety
 from skills.trial import prompts
 from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Id, Mention, Subject, choose, find_subject, turn_to
 from skills.trial.safety import clocks, escalation, wording
-from skills.trial.safety.clocks import Awareness, Clock
+from skills.trial.safety.clocks import Awareness, SaeClock
 from skills.trial.safety.noticing import NAMED_AS_SUCH, Sign, signs
 from skills.trial.store.view import View
 from skills.trial.study.seriousness import LATELY
@@ -226,7 +226,7 @@ async def _stated(turn: Turn, subject: Subject, found: list[Sign], learned: Awar
     return alert
 
 
-async def _standing(turn: Turn, subject: Subject, clock: Clock, *, is_new: bool) -> str:
+async def _standing(turn: Turn, subject: Subject, clock: SaeClock, *, is_new: bool) -> str:
     """Words a clock for the person who has just told of its event, and asks what it still lacks."""
     view, person = subject
     if clock.closed_at:
@@ -244,7 +244,7 @@ async def _standing(turn: Turn, subject: Subject, clock: Clock, *, is_new: bool)
     return "\n".join([*lines, escalation.how_to_close(clock)])
 
 
-def _is_about(clock: Clock, found: list[Sign], now: datetime) -> bool:
+def _is_about(clock: SaeClock, found: list[Sign], now: datetime) -> bool:
     unfolding = not clock.closed_at and now - clock.opened_at < STILL_UNFOLDING
     if (clock.closed_at and now - clock.closed_at > SAME_EVENT) or (any(s.again for s in found) and not unfolding):
         return False
@@ -263,7 +263,7 @@ async def _denied(turn: Turn, subject: Subject) -> None:
     turn.answer.add(_alert(subject, text))
 
 
-async def _running(subject: Subject) -> list[Clock]:
+async def _running(subject: Subject) -> list[SaeClock]:
     """Oldest first."""
     view, person = subject
     if running := [c for c in await clocks.clocks_of(view.engine.db, view.study, person.id) if not c.closed_at]:

@@ -72,16 +72,15 @@ async def prepare(engine: Engine) -> None:
 async def finding_counts(view: View) -> dict[str, int]:
     rows = await view.engine.db.fetch(
         "SELECT kind, count(*) FROM trial_finding WHERE study = $1 AND site = ANY($2) AND closed_at IS NULL GROUP BY 1",
-        *(view.study.id, view.scopes),
+        view.study.id,
+        view.scopes,
     )
     return {row["kind"]: row["count"] for row in rows}
 
 
 async def some_findings(view: View, kind: str, offset: int, limit: int) -> list[asyncpg.Record]:
     """A stretch of the open findings, of one kind or of all: prohibited medication first, then the oldest."""
-    return await view.engine.db.fetch(
-        """SELECT subject, kind, place, message, opened_at FROM trial_finding
-           WHERE study = $1 AND site = ANY($2) AND closed_at IS NULL AND $3 IN ('', kind)
-           ORDER BY kind <> 'prohibited', id OFFSET $4 LIMIT $5""",
-        *(view.study.id, view.scopes, kind, offset, limit),
-    )
+    sql = """SELECT subject, kind, place, message, opened_at FROM trial_finding
+             WHERE study = $1 AND site = ANY($2) AND closed_at IS NULL AND $3 IN ('', kind)
+             ORDER BY kind <> 'prohibited', id OFFSET $4 LIMIT $5"""
+    return await view.engine.db.fetch(sql, view.study.id, view.scopes, kind, offset, limit)

@@ -57,7 +57,13 @@ async def issue(turn: Turn, view: View, *, with_chart: bool) -> str:
             lambda db: db.execute(
                 """INSERT INTO trial_report (staff_id, study, week, scheduled, sites, text, issued_at)
                    VALUES ($1, $2, $3, $4, $5, $6, $7)""",
-                *(turn.caller.id, view.study.id, week.first, turn.request.origin is None, sites, text, turn.now),
+                turn.caller.id,
+                view.study.id,
+                week.first,
+                turn.request.origin is None,
+                sites,
+                text,
+                turn.now,
             )
         )
     return text
@@ -65,11 +71,9 @@ async def issue(turn: Turn, view: View, *, with_chart: bool) -> str:
 
 async def archived(turn: Turn, view: View, weeks_ago: int) -> str:
     week = week_of(view, weeks_ago)
-    rows = await turn.engine.db.fetch(
-        """SELECT sites, text, issued_at FROM trial_report WHERE staff_id = $1 AND study = $2 AND week = $3
-           ORDER BY scheduled DESC, id DESC""",
-        *(turn.caller.id, view.study.id, week.first),
-    )
+    sql = """SELECT sites, text, issued_at FROM trial_report WHERE staff_id = $1 AND study = $2 AND week = $3
+             ORDER BY scheduled DESC, id DESC"""
+    rows = await turn.engine.db.fetch(sql, turn.caller.id, view.study.id, week.first)
     for sites, text, issued_at in rows:
         if turn.caller.may_see_all(Scope(view.study.id, site) for site in sites):
             turn.saw(view.study.id, sites)

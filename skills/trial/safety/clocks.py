@@ -28,7 +28,7 @@ class Awareness(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Clock:
+class SaeClock:
     id: int
     study: str
     subject: str
@@ -44,14 +44,14 @@ class Clock:
     closed_at: datetime | None
 
     @classmethod
-    def from_row(cls, row: Mapping[str, Any]) -> "Clock":
+    def from_row(cls, row: Mapping[str, Any]) -> "SaeClock":
         return cls(*(row[each.name] for each in fields(cls)))
 
     @property
     def scope(self) -> Scope:
         return Scope(self.study, self.site)
 
-    def counted_from(self, aware: Awareness) -> "Clock":
+    def counted_from(self, aware: Awareness) -> "SaeClock":
         return replace(self, aware_at=aware.at, basis=aware.basis)
 
     def deadline(self, study: Study) -> datetime:
@@ -69,23 +69,23 @@ class Clock:
         return f"❗{self.subject} 疑似SAE：{self.what}。{aware}。请立即上报，最迟{moment(deadline, now)}（{left}）"
 
 
-async def open_clocks(view: View) -> list[Clock]:
+async def open_clocks(view: View) -> list[SaeClock]:
     """Nearest deadline first."""
     rows = await view.engine.db.fetch(
         "SELECT * FROM trial_clock WHERE study = $1 AND closed_at IS NULL ORDER BY aware_at, id", view.study.id
     )
-    return [Clock.from_row(dict(row)) for row in rows if view.shows(row["site"])]
+    return [SaeClock.from_row(dict(row)) for row in rows if view.shows(row["site"])]
 
 
-async def clocks_of(db: Executor, study: Study, subject: str) -> list[Clock]:
+async def clocks_of(db: Executor, study: Study, subject: str) -> list[SaeClock]:
     """Open and closed, oldest first."""
     rows = await db.fetch("SELECT * FROM trial_clock WHERE study = $1 AND subject = $2 ORDER BY id", study.id, subject)
-    return [Clock.from_row(dict(row)) for row in rows]
+    return [SaeClock.from_row(dict(row)) for row in rows]
 
 
-async def find_clock(db: Executor, number: int) -> Clock | None:
+async def find_clock(db: Executor, number: int) -> SaeClock | None:
     row = await db.fetchrow("SELECT * FROM trial_clock WHERE id = $1", number)
-    return Clock.from_row(dict(row)) if row else None
+    return SaeClock.from_row(dict(row)) if row else None
 
 
 async def start_clock(
@@ -99,14 +99,22 @@ async def start_clock(
     *,
     event: str | None = None,
     by: str | None = None,
-) -> Clock:
+) -> SaeClock:
     now = engine.clock.now()
     (row,) = await db.fetch(
         """INSERT INTO trial_clock (study, subject, site, event, what, criteria, aware_at, basis, opened_at, opened_by)
            VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) RETURNING *""",
-        *(study.id, person.id, person.site, event, what, criteria, *aware, now, by),
+        study.id,
+        person.id,
+        person.site,
+        event,
+        what,
+        criteria,
+        *aware,
+        now,
+        by,
     )
-    clock = Clock.from_row(dict(row))
+    clock = SaeClock.from_row(dict(row))
     payload = {"clock": clock.id, "study": study.id, "subject": person.id, "site": person.site, "what": what}
     await emit(engine, db, OPENED, str(clock.id), payload, [clock.scope])
     await schedule_escalation(db, clock, 0, now + GRACE)
@@ -114,27 +122,25 @@ async def start_clock(
     return clock
 
 
-async def schedule_escalation(db: Executor, clock: Clock, step: int, at: datetime) -> None:
+async def schedule_escalation(db: Executor, clock: SaeClock, step: int, at: datetime) -> None:
     await jobs.schedule(db, ESCALATION, f"{clock.id}:{step}", at, {"clock": clock.id, "step": step}, immediate=True)
 
 
-async def set_awareness(db: Executor, clock: Clock, aware: Awareness, by: str) -> None:
+async def set_awareness(db: Executor, clock: SaeClock, aware: Awareness, by: str) -> None:
     await db.execute("UPDATE trial_clock SET aware_at = $2, basis = $3 WHERE id = $1", clock.id, *aware)
     detail = f"clock {clock.id} from {aware.at.isoformat()}"
     await audit.record(db, by, "sae.awareness", study=clock.study, subjects=[clock.subject], detail=detail)
 
 
-async def close_clock(db: Executor, clock: Clock, by: str, outcome: str, now: datetime) -> None:
-    await db.execute(
-        "UPDATE trial_clock SET closed_at = $2, closed_by = $3, outcome = $4 WHERE id = $1 AND closed_at IS NULL",
-        *(clock.id, now, by, outcome),
-    )
+async def close_clock(db: Executor, clock: SaeClock, by: str, outcome: str, now: datetime) -> None:
+    sql = "UPDATE trial_clock SET closed_at = $2, closed_by = $3, outcome = $4 WHERE id = $1 AND closed_at IS NULL"
+    await db.execute(sql, clock.id, now, by, outcome)
     await audit.record(db, by, "sae.close", study=clock.study, subjects=[clock.subject], detail=f"clock {clock.id}")
 
 
-async def mark_told(db: Executor, clock: Clock, staff_id: str) -> None:
+async def mark_told(db: Executor, clock: SaeClock, staff_id: str) -> None:
     await db.execute("UPDATE trial_clock SET told = told || $2::text WHERE id = $1", clock.id, staff_id)
 
 
-async def link_to_event(db: Executor, clock: Clock, event: str, what: str) -> None:
+async def link_to_event(db: Executor, clock: SaeClock, event: str, what: str) -> None:
     await db.execute("UPDATE trial_clock SET event = $2, what = $3 WHERE id = $1", clock.id, event, what)

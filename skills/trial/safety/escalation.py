@@ -11,7 +11,7 @@ from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue
 from engine.turn.engine import Engine
 from engine.turn.turn import Turn
 from skills.trial.safety import wording
-from skills.trial.safety.clocks import Clock, find_clock, mark_told, schedule_escalation
+from skills.trial.safety.clocks import SaeClock, find_clock, mark_told, schedule_escalation
 from skills.trial.store.studies import Studies
 from skills.trial.study.config import Study
 
@@ -30,11 +30,11 @@ def investigators(people: list[Caller], study: Study) -> list[Caller]:
     return [person for person in people if Role.PI in person.roles_in(study.id)]
 
 
-def how_to_close(clock: Clock) -> str:
+def how_to_close(clock: SaeClock) -> str:
     return wording.HOW_TO_CLOSE.format(id=clock.subject)
 
 
-def notice(study: Study, clock: Clock, now: datetime, heading: str) -> str:
+def notice(study: Study, clock: SaeClock, now: datetime, heading: str) -> str:
     return f"【{study.name}】{heading}\n{clock.describe(study, now)}\n{how_to_close(clock)}"
 
 

@@ -95,23 +95,19 @@ async def store_findings(db: Connection, study_id: str, faults: list[Fault], now
 
 async def open_findings(view: View, *, untold: bool = False) -> list[OpenFinding]:
     """Prohibited medication first, then the oldest. `untold` leaves out what this person has been sent."""
-    rows = await view.engine.db.fetch(
-        f"""SELECT id, opened_at, {", ".join(Fault._fields)} FROM trial_finding found
-            WHERE study = $1 AND site = ANY($2) AND closed_at IS NULL AND NOT EXISTS (
-                SELECT FROM trial_told told
-                WHERE staff_id = $3 AND (told.study, told.site) = (found.study, found.site) AND finding >= found.id)
-            ORDER BY kind <> 'prohibited', id""",
-        *(view.study.id, view.scopes, view.caller.id if untold else None),
-    )
+    sql = f"""SELECT id, opened_at, {", ".join(Fault._fields)} FROM trial_finding found
+              WHERE study = $1 AND site = ANY($2) AND closed_at IS NULL AND NOT EXISTS (
+                  SELECT FROM trial_told told
+                  WHERE staff_id = $3 AND (told.study, told.site) = (found.study, found.site) AND finding >= found.id)
+              ORDER BY kind <> 'prohibited', id"""
+    rows = await view.engine.db.fetch(sql, view.study.id, view.scopes, view.caller.id if untold else None)
     return [OpenFinding(number, Fault(*fault), opened_at) for number, opened_at, *fault in rows]
 
 
 async def mark_told(db: Connection, view: View, findings: list[OpenFinding]) -> None:
-    await db.execute(
-        """INSERT INTO trial_told (staff_id, study, site, finding) SELECT $1, $2, unnest($3::text[]), $4
-           ON CONFLICT (staff_id, study, site) DO UPDATE SET finding = greatest(trial_told.finding, $4)""",
-        *(view.caller.id, view.study.id, view.scopes, max(finding.id for finding in findings)),
-    )
+    sql = """INSERT INTO trial_told (staff_id, study, site, finding) SELECT $1, $2, unnest($3::text[]), $4
+             ON CONFLICT (staff_id, study, site) DO UPDATE SET finding = greatest(trial_told.finding, $4)"""
+    await db.execute(sql, view.caller.id, view.study.id, view.scopes, max(finding.id for finding in findings))
 
 
 async def unchecked(view: View) -> Counter[str]:

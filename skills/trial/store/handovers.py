@@ -23,10 +23,8 @@ def can_stand_in(view: View, giver: Caller, taker: Caller) -> bool:
 async def handovers_today(view: View) -> list[Handover]:
     """Those of this person that are in force. One lapses if its taker loses the rights, or is away too."""
     db = view.engine.db
-    rows = await db.fetch(
-        "SELECT giver, taker, last FROM trial_handover WHERE study = $1 AND $2 BETWEEN first AND last",
-        *(view.study.id, view.today),
-    )
+    sql = "SELECT giver, taker, last FROM trial_handover WHERE study = $1 AND $2 BETWEEN first AND last"
+    rows = await db.fetch(sql, view.study.id, view.today)
     away, found = {row["giver"] for row in rows}, []
     for row in rows:
         if view.caller.id in (row["giver"], row["taker"]) and row["taker"] not in away:
@@ -40,10 +38,8 @@ async def save_handover(db: Executor, study_id: str, first: date, handover: Hand
     """Replaces the giver's hand-overs that overlap it."""
     key = (study_id, handover.giver.id, first, handover.last)
     await db.execute("DELETE FROM trial_handover WHERE study = $1 AND giver = $2 AND last >= $3 AND first <= $4", *key)
-    await db.execute(
-        "INSERT INTO trial_handover (study, giver, first, last, taker) VALUES ($1, $2, $3, $4, $5)",
-        *(*key, handover.taker.id),
-    )
+    sql = "INSERT INTO trial_handover (study, giver, first, last, taker) VALUES ($1, $2, $3, $4, $5)"
+    await db.execute(sql, *key, handover.taker.id)
 
 
 async def end_handovers(db: Executor, giver: Caller) -> None:

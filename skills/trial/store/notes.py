@@ -64,11 +64,9 @@ class Notes:
 
 
 async def load_notes(view: View, subject: str | None = None) -> Notes:
-    rows = await view.engine.db.fetch(
-        """SELECT subject, kind, visit, day, text, times, replaces FROM trial_note
-           WHERE study = $1 AND NOT settled AND ($2::text IS NULL OR subject = $2) ORDER BY id""",
-        *(view.study.id, subject),
-    )
+    sql = """SELECT subject, kind, visit, day, text, times, replaces FROM trial_note
+             WHERE study = $1 AND NOT settled AND ($2::text IS NULL OR subject = $2) ORDER BY id"""
+    rows = await view.engine.db.fetch(sql, view.study.id, subject)
     notes = Notes()
     for code, *facts in rows:
         notes.by_subject.setdefault(code, []).append(Note(*facts))
@@ -99,11 +97,20 @@ def opens(window: Window) -> date:
 
 def add_note(turn: Turn, view: View, person: Participant, note: Note) -> None:
     async def store(db: Connection) -> None:
+        sql = """INSERT INTO trial_note (study, subject, visit, kind, day, text, times, replaces, staff_id, at)
+                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"""
         await db.execute(
-            """INSERT INTO trial_note (study, subject, visit, kind, day, text, times, replaces, staff_id, at)
-               VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)""",
-            *(view.study.id, person.id, note.visit, note.kind, note.day, note.text, note.times, note.replaces),
-            *(turn.caller.id, turn.now),
+            sql,
+            view.study.id,
+            person.id,
+            note.visit,
+            note.kind,
+            note.day,
+            note.text,
+            note.times,
+            note.replaces,
+            turn.caller.id,
+            turn.now,
         )
         await audit.record(db, turn.caller.id, f"trial.{note.kind}", study=view.study.id, subjects=[person.id])
 

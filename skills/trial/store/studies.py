@@ -117,11 +117,9 @@ class Studies(Service):
         async with self._loading[study.id]:
             held = self._datasets.get(study.id) or Dataset(study, 0, {})
             if held.version < version:
-                rows = await db.fetch(
-                    """SELECT id, CASE WHEN version > $2 THEN body END AS body
-                       FROM trial_participant WHERE study = $1 ORDER BY id""",
-                    *(study.id, held.version),
-                )
+                sql = """SELECT id, CASE WHEN version > $2 THEN body END AS body
+                         FROM trial_participant WHERE study = $1 ORDER BY id"""
+                rows = await db.fetch(sql, study.id, held.version)
                 held = await asyncio.to_thread(_updated, held, version, [(row["id"], row["body"]) for row in rows])
             self._datasets[study.id] = held
             return held
