@@ -11,6 +11,7 @@ from bot.channels.markup import as_markdown
 from bot.channels.robot import connection, link
 from bot.channels.robot.stream import FOLLOWS
 from bot.channels.split import split
+from engine.db.pool import Outage
 from engine.errors import UserError
 from engine.queues.outbox import Outgoing, queue
 from tests.support import processes
@@ -165,7 +166,7 @@ async def test_an_encrypted_user_id_is_converted_through_the_app(platforms):
 async def test_a_message_waits_out_a_database_outage(robot):
     async def away(*_):
         monkeypatch.undo()
-        raise ConnectionRefusedError
+        raise Outage
 
     channel = robot.bot.process.channels["wecom_robot"]
     with pytest.MonkeyPatch.context() as monkeypatch:

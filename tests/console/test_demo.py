@@ -10,7 +10,7 @@ from playwright.async_api import expect
 
 from bot import wiring
 from bot.demo.app import PERSONAS, demo_settings, running_demo
-from bot.settings import Service, Settings
+from bot.settings import Address, Settings
 from tests.console.client import Client
 from tests.support.deployment import ShiftedClock, eventually, in_own_task
 from tests.support.processes import free_port, launch, wait_until_serving
@@ -27,7 +27,7 @@ def demo(servers, database_url, tmp_path):
         clock = ShiftedClock()
         if now:
             clock.set(now)
-        urls = {"database": Service(url=database_url), "redis": Service(url=servers.redis)}
+        urls = {"database": Address(url=database_url), "redis": Address(url=servers.redis)}
         settings = demo_settings(Settings(**given), 0, tmp_path).model_copy(update=urls)
         async with (
             in_own_task(running_demo(settings, wiring.features(), clock)) as address,
