@@ -10,6 +10,7 @@ Status = Literal["present", "past", "allergy", "stopped", "denied", "relative", 
 Role = Literal["", "taken", "proposed", "compared", "diluent"]
 
 RECENT_DAYS = 14
+RECOVERY_DAYS = 90  # a condition of that long ago may well be active still
 LONG_AGO_DAYS = 3650.0
 MALE, FEMALE = "男", "女"
 

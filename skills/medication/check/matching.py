@@ -11,9 +11,8 @@ from skills.medication import words
 from skills.medication.check.patient import Exposure, Patient
 from skills.medication.check.verdict import Question
 from skills.medication.concepts import INJECTED, LOCAL_ROUTES, MEASURES, ROUTE_NAMES, Range, Rule, Severity, Side
+from skills.medication.facts import RECOVERY_DAYS
 from skills.medication.rules.graph import ConflictGraph
-
-RECENT_DAYS = 90  # a condition of that long ago may well be active still
 
 _HARMLESS_TWICE = frozenset(words.listed("harmless_twice"))
 _FLEETING = frozenset(words.listed("fleeting"))
@@ -192,11 +191,10 @@ def _washout(rule: Rule, a: Exposure) -> Doubt | None:
 def _activity(rule: Rule, b: Exposure) -> Doubt | None:
     if b.entity.status != "past":
         return None
-    if b.entity.name in _FLEETING and b.entity.days_ago and "history" not in rule.when:
-        raise _Misses
-    if "active" not in rule.when:
+    fleeting = b.entity.name in _FLEETING and b.entity.days_ago and "history" not in rule.when
+    if not (fleeting or "active" in rule.when):
         return None
-    if (b.entity.days_ago or 0) > RECENT_DAYS:
+    if (b.entity.days_ago or 0) > RECOVERY_DAYS:
         raise _Misses
     return Doubt("若目前仍有", Question(f"{b.entity.text}是现在或近期的情况吗？", b.entity.name))
 

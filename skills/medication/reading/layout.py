@@ -118,12 +118,16 @@ def _close_answers(text: str, characters: list[str], start: int, end: int) -> No
 
 
 def _sections(text: str) -> list[Section]:
-    """A heading covers its line. One with nothing after it covers the lines below, up to a blank one."""
+    """A heading covers its line. One with nothing after it covers the lines below, up to a blank one.
+
+    So does a list of allergens that another heading closes.
+    """
     headings = list(_HEADING.finditer(text))
     sections = []
     for heading, ceiling in zip(headings, [*(each.start() for each in headings[1:]), len(text)], strict=False):
         line, _, below = text[heading.end() : ceiling].partition("\n")
-        body = line + "\n" + below.split("\n\n")[0] if line.strip(" \t;") in ("", "有") else line
         kind = _HEADINGS.get(heading[1], "other")
+        runs_on = line.strip(" \t;") in ("", "有") or (kind == "allergy" and ceiling < len(text))
+        body = line + "\n" + below.split("\n\n")[0] if runs_on else line
         sections.append(Section(heading.start(), heading.end(), min(heading.end() + len(body), ceiling), kind))
     return sections

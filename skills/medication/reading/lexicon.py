@@ -1,10 +1,10 @@
 """Finds the names, phrases and values in a message, and settles those that overlap."""
 
 import re
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick
@@ -181,9 +181,10 @@ class Lexicon:
         starts, ends = {name.start for name in names}, {name.end for name in names}
         lost = set()
         for name in filter(self._may_be_chance, names):
-            before, after = _overhang(folded, name.start, name.end)
-            before, after = before if name.start not in ends else "", after if name.end not in starts else ""
-            if not (is_cue(before) and is_cue(after)) and self._loses(folded, name, before, after):
+            rivals = _words_over(folded, name.start, name.end)
+            before = "" if name.start in ends else folded[rivals[0][0] : name.start]
+            after = "" if name.end in starts else folded[name.end : rivals[-1][1]]
+            if not (is_cue(before) and is_cue(after)) and self._loses(folded, name, rivals):
                 lost.add(name[:2])
         return [name for name in names if name[:2] not in lost]
 
@@ -192,15 +193,16 @@ class Lexicon:
         a_product = length == 3 and name.meanings and self.concepts[name.meanings[0].concept].kind == "product"
         return bool(name.meanings) and bool(length < 3 or name.misspelt or a_product)
 
-    def _loses(self, folded: str, name: Span, before: str, after: str) -> bool:
-        """大出血 is bleeding, but 大黄鱼 is no 大黄. A drug in a drug's place outlasts a word that only straddles it."""
+    def _loses(self, folded: str, name: Span, rivals: list[tuple[int, int]]) -> bool:
+        """大出血 is bleeding, but 大黄鱼 is no 大黄. Words that leave a character over explain nothing: 对头 and 孢."""
         if name.misspelt or name.end - name.start == 1:
             return True
-        inside = len(cut(before + folded[name.start : name.end] + after)) == 1
-        if not self.is_drug(name.meanings):
-            return not inside
-        placed = not before and (name.start == 0 or folded[name.start - 1] in _BEFORE_A_DRUG)
-        return inside or not placed
+        if len(rivals) == 1:
+            return self.is_drug(name.meanings)
+        if any(end - start == 1 and not is_cue(folded[start]) for start, end in rivals):
+            return False
+        placed = rivals[0][0] == name.start and folded[max(name.start - 1, 0) : name.start] in _BEFORE_A_DRUG
+        return not (placed and self.is_drug(name.meanings))
 
     def _misspelt(self, folded: str, names: list[Span]) -> Iterator[Span]:
         rest = _without(folded, (span for span in names if not self._may_be_a_part(span)))
@@ -216,12 +218,14 @@ class Lexicon:
         return span.end - span.start <= 2 or self.concepts[span.meanings[0].concept].kind == "class"
 
 
-def _overhang(folded: str, start: int, end: int) -> tuple[str, str]:
-    """What the words at the two ends of a span hold beyond it. Our own clinical words count too: 尿痛."""
+def _words_over(folded: str, start: int, end: int) -> list[tuple[int, int]]:
+    """Where the words stand that cover a span. Our own clinical words count too: 尿痛."""
     floor = max(start - _CONTEXT, 0)
-    edges = list(accumulate(map(len, cut(folded[floor : end + _CONTEXT])), initial=floor))
-    last = end + 1 if folded[end - 1 : end + 1] in _EVERYDAY else edges[bisect_left(edges, end)]
-    return folded[edges[bisect_right(edges, start) - 1] : start], folded[end:last]
+    if folded[end - 1 : end + 1] in _EVERYDAY:
+        edges = [*accumulate(map(len, cut(folded[floor : end - 1])), initial=floor), end + 1]
+    else:
+        edges = list(accumulate(map(len, cut(folded[floor : end + _CONTEXT])), initial=floor))
+    return [(left, right) for left, right in pairwise(edges) if right > start and left < end]
 
 
 def _is_ordinary(typed: str, name: str) -> bool:

@@ -24,6 +24,7 @@ _LATIN_WORDS = frozenset(words.listed("latin_words"))
 _WEAK_FORMS = tuple(words.listed("weak_forms"))
 _FOODS = frozenset(words.listed("food_characters")[0])
 _NOT_A_DRUG = tuple(words.listed("not_a_drug"))
+_DISEASE_ENDINGS = tuple(words.listed("disease_endings"))
 _LONGEST = 12  # characters
 
 Stretch = tuple[Token, Token]  # its first and its last token
@@ -55,6 +56,7 @@ def _stand_in(lexicon: Lexicon, typed: str, parts: list[Token], kind: str) -> To
 
 
 def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
+    yield from _lines_of_orders(tokens)
     covered = 0
     for token in tokens:
         if "latin" in token.tags and _is_a_latin_name(token):
@@ -68,6 +70,31 @@ def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
                 yield run[0], run[-1]
             else:
                 yield from _transliterations(run)
+
+
+def _lines_of_orders(tokens: list[Token]) -> Iterator[Stretch]:
+    """In a list of orders a line that holds only a name is a drug, unless its words are those of the ward."""
+    openers = [token for token in tokens if token.previous.text in ("\n", "") or token.previous("heading")]
+    numbered = any(token.line and token("drug") for token in openers)
+    below_a_drug = False
+    for first in openers:
+        in_the_list = first.line if numbered else below_a_drug and not first.previous("heading")
+        last = _end_of_a_bare_name(first) if in_the_list and first.section not in ("allergy", "past") else EDGE
+        below_a_drug = first("drug") or bool(last)
+        if last:
+            yield first, last
+
+
+def _end_of_a_bare_name(first: Token) -> Token:
+    item = [first]
+    while item[-1].next.touches and item[-1].next("word drug illness form") and len(item) < _LONGEST:
+        item.append(item[-1].next)
+    last = item[-1]
+    if not first("word drug illness") or not (last.next("end dose") or last.next.spaced) or last.end - first.start < 3:
+        return EDGE
+    known = any(token("drug") and len(token.text) > 2 for token in item) or not any(token("word") for token in item)
+    a_remark = first("illness drug") and len(item) == 2 and len(last.text) > 1  # 胃溃疡多年
+    return EDGE if known or a_remark or last.text.endswith(_NOT_A_DRUG + _DISEASE_ENDINGS) else last
 
 
 def _run_from(token: Token) -> list[Token]:

@@ -75,7 +75,8 @@ def _unread(tokens: list[Token]) -> Iterator[tuple[Token, Token]]:
 
 def _phrase_around(token: Token) -> tuple[Token, Token]:
     first = last = token
-    while first.touches and first.previous("word illness") and token.end - first.previous.start <= _LONGEST_PHRASE / 2:
+    leading = "word illness" if len(token.text) > 1 else "word illness filler adverb have"  # 只有一个肾
+    while first.touches and first.previous(leading) and token.end - first.previous.start <= _LONGEST_PHRASE / 2:
         first = first.previous
     reached = token
     while reached.next.touches and reached.next(_IN_A_PHRASE) and reached.next.end - first.start <= _LONGEST_PHRASE:

@@ -59,7 +59,8 @@ def _some_medicine(token: Token) -> Token:
     if token("drug"):
         return EDGE
     if token.next("allergic"):
-        return token if token.previous("have edge") and not token.previous.previous("not") else EDGE
+        named = token.next.after("drug", over="open colon have history")
+        return token if token.previous("have edge") and not (named or token.previous.previous("not")) else EDGE
     return token.previous if token.previous("illness") or (token.previous("this") and token.previous.previous("and")) else EDGE
 
 

@@ -7,7 +7,7 @@ from skills.medication.reading.tokens import EDGE, Token, tags
 from skills.medication.rules.graph import ConflictGraph
 
 _REMEDIES = frozenset(words.listed("remedies_for_reactions"))
-_SIGNS = tags("allergic allergic_to skin_test positive rash reaction heading")
+_SIGNS = tags("allergic allergic_to skin_test positive rash illness heading")
 # What may stand between an allergen and 过敏, and between a drug and the reaction to it.
 _TO_THE_WORD = "suffix medicine all have past degree will adverb done once then when history not whether maybe test colon open"
 _TO_THE_REACTION = "take stop done once then when onset cause degree pause adverb suffix medicine"
@@ -60,7 +60,10 @@ def _mark_as_said(item: Token, word: Token) -> None:
     lead = item.first.before("not whether maybe avert unsure", over="carry have adverb degree")
     answer = word.after("answer negative", over="colon history")
     asked = word.next.text in ("吗", "么") and not word.after("allergic choose have", over="ask")
-    if item.last.between(word, "whether maybe") or lead("whether maybe unsure") or (asked and lead.text == "对"):
+    doubt = item.last.between(word, "whether maybe")
+    if doubt("will"):
+        return  # 会不会过敏 asks about the drug
+    if doubt or lead("whether maybe unsure") or (asked and item.first.previous.text == "对"):
         item.mark("allergy")
         item.doubt()
     elif lead("not") or item.last.between(word, "not") or (answer and answer.closes()):
@@ -83,13 +86,16 @@ def _introduction(item: Token) -> Token:
 
 def _caused_a_reaction(graph: ConflictGraph, drug: Token) -> bool:
     """吃别嘌醇起了皮疹, 头孢曲松过敏性休克史. Without a word between, a remedy stands beside what it treats."""
-    reaction = drug.after("rash reaction", over=_TO_THE_REACTION)
-    if not reaction or reaction.next("ask then_what") or reaction.after("better", over="adverb already done degree"):
+    reaction = drug.after("rash illness", over=_TO_THE_REACTION)
+    shocked = reaction.text.startswith("休克") and (drug.next("then when") or reaction.next("once done"))
+    if not (reaction("rash reaction") or shocked):
+        return False
+    if reaction.next("ask then_what") or reaction.after("better", over="adverb already done degree"):
         return False
     if drug.between(reaction, "will") and reaction.later("ask"):
         return False
     if drug.between(reaction, "pause"):
-        return (drug.previous("once") or drug.next("then")) and bool(drug.between(reaction, "onset"))
+        return (drug.previous("once done") or drug.next("then")) and bool(drug.between(reaction, "onset"))
     if drug.next is reaction:
         stated = not reaction.spaced or reaction.text.isascii() or reaction.next("history")
         return stated and _REMEDIES.isdisjoint(graph.tags(drug.entities[0].name))
@@ -111,12 +117,12 @@ def _mark_the_section(graph: ConflictGraph, items: list[Token]) -> None:
 
 def _is_in_the_list(item: Token) -> bool:
     heading = item.earlier("heading", until="")
-    if heading.previous("answer") or heading.next("answer") or item.order_end > item.end:
+    if not heading or heading.previous("answer") or heading.next("answer undecided") or item.order_end > item.end:
         return False
-    if any(token("take wish can add switch") or token.text == "。" for token in heading.up_to(item)):
+    before = list(heading.up_to(item))
+    if item.first.earlier("take wish can add switch") or any(t.text == "。" or t.order_end > t.end for t in before):
         return False
-    first = not item.first.earlier("drug food", until="heading")
-    return bool(heading) and (first or not item.last.next("can take ask"))
+    return not item.first.earlier("drug food", until="heading") or not item.last.next("can take ask")
 
 
 def _propose_again(items: list[Token]) -> None:

@@ -1,11 +1,10 @@
 """Whether each condition is had, denied, suspected, past, or only feared and aimed at."""
 
 from skills.medication import words
-from skills.medication.facts import LONG_AGO_DAYS, RECENT_DAYS
+from skills.medication.facts import LONG_AGO_DAYS, RECENT_DAYS, RECOVERY_DAYS
 from skills.medication.reading.numbers import days
 from skills.medication.reading.tokens import EDGE, Token
 
-_RECOVERY_DAYS = 90
 _PURPOSES = words.listed("purposes")
 _CARRY = "carry have degree past once"
 
@@ -137,11 +136,17 @@ def _date(name: Token) -> None:
     ago = days(when.text) if when("time") and when.is_ago else None
     if healed.previous("already"):
         name.mark("past", LONG_AGO_DAYS)
-    elif (since or 0) > _RECOVERY_DAYS:
+    elif (since or 0) > RECOVERY_DAYS:
         name.mark("past", since)
     elif (ago or 0) > RECENT_DAYS:
         name.mark("past", ago)
-    elif (when("past") and not when.previous("time")) or name.section == "past":
+    elif (when("past") and not when.previous("time")) or _is_under_a_history(name):
         name.mark("past")
     elif name.first.previous("once") or name.last.after("history", over="suffix"):
         name.mark("past")
+
+
+def _is_under_a_history(name: Token) -> bool:
+    """Under 既往史 or 过敏史, unless it has lasted, or the list has ended: 胃溃疡3年, 现胃溃疡."""
+    listed = name.section in ("past", "allergy") and name.earlier("heading", until="answer now wish")
+    return bool(listed) and not name.next("time") and (name.section == "past" or name.previous("open"))

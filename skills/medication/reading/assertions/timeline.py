@@ -3,15 +3,17 @@
 from dataclasses import dataclass, field
 
 from skills.medication import words
-from skills.medication.facts import LONG_AGO_DAYS, RECENT_DAYS
+from skills.medication.facts import LONG_AGO_DAYS, RECENT_DAYS, RECOVERY_DAYS
 from skills.medication.reading.assertions.kinship import same_use
 from skills.medication.reading.numbers import days, days_since
 from skills.medication.reading.tokens import Token
 from skills.medication.rules.graph import ConflictGraph
 
 _IN_COURSES = frozenset(words.listed("given_in_courses"))
+_IN_CYCLES = frozenset(words.listed("given_in_cycles"))
 _FOR_MONTHS = frozenset(words.listed("given_for_months"))
-_PASSING = frozenset(words.listed("passing") + words.listed("fleeting"))
+_FLEETING = frozenset(words.listed("fleeting"))
+_PASSING = _FLEETING | frozenset(words.listed("passing"))
 _COMPARED = 20  # later drugs
 
 
@@ -36,9 +38,10 @@ def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
     for episode, following in reversed(list(zip(episodes, [*episodes[1:], None], strict=True))):
         drugs = [token for token in episode.tokens if "drug" in token.tags and token.present]
         if episode.past or (following and following.switch and episode.holds("regimen")):
-            a_course = episode.holds("course")
+            over = _IN_CYCLES if episode.holds("regimen") else frozenset()
+            over |= _IN_COURSES if episode.holds("course") else frozenset()
             for drug in drugs:
-                if _has_ended(graph, drug, later, episode, a_course):
+                if _has_ended(graph, drug, later, episode, over):
                     drug.mark("stopped", episode.days_ago)
         _let_pass(episode, following)
         later = [*(drug for drug in drugs if drug.present), *later][:_COMPARED]
@@ -68,7 +71,7 @@ def _opened_by(token: Token, last: _Episode) -> _Episode | None:
     return None
 
 
-def _has_ended(graph: ConflictGraph, drug: Token, later: list[Token], episode: _Episode, a_course: bool) -> bool:
+def _has_ended(graph: ConflictGraph, drug: Token, later: list[Token], episode: _Episode, over: frozenset[str]) -> bool:
     """A drug that was started long ago may be taken still. It is over if it was a course, or another took its place."""
     if drug.first.earlier("lasting") or drug.last.later("until_now", until="end drug"):
         return False
@@ -76,7 +79,7 @@ def _has_ended(graph: ConflictGraph, drug: Token, later: list[Token], episode: _
     if drug("unknown"):
         return drug("vague") and (episode.days_ago or 0) > RECENT_DAYS and not drug.first.earlier("ongoing")
     kinds = graph.tags(name).union(*map(graph.tags, graph.knowledge.concepts[name].ingredients))
-    if later and a_course and not _IN_COURSES.isdisjoint(kinds) and _FOR_MONTHS.isdisjoint(kinds):
+    if later and not over.isdisjoint(kinds) and _FOR_MONTHS.isdisjoint(kinds):
         return True
     return any(same_use(graph, drug, new) and not new.first.earlier("add together wish can") for new in later)
 
@@ -92,6 +95,6 @@ def _let_pass(episode: _Episode, following: _Episode | None) -> None:
         led_to_it = not episode.past and following and following.past and name.earlier("because")
         ago = following.days_ago if following and led_to_it else episode.days_ago
         if recovered and (episode.past or name.earlier("regimen")):
-            name.mark("past", LONG_AGO_DAYS if name.entities[0].name in words.listed("fleeting") else ago)
-        elif following and (ago or 0) > RECENT_DAYS and not name.later("until_now", until="end"):
+            name.mark("past", LONG_AGO_DAYS if name.entities[0].name in _FLEETING else ago)
+        elif following and (ago or 0) > RECOVERY_DAYS and not name.later("until_now", until="end"):
             name.mark("past", ago)
