@@ -7,7 +7,7 @@ from skills.medication.concepts import Range
 from skills.medication.orders import Regimen
 
 Status = Literal["present", "past", "allergy", "stopped", "denied", "relative", "hypothetical", "unlisted"]
-Role = Literal["", "taken", "proposed", "compared", "diluent"]
+Role = Literal["", "taken", "proposed", "compared", "diluent", "given"]
 
 RECENT_DAYS = 14
 RECOVERY_DAYS = 90  # a condition of that long ago may well be active still
@@ -28,7 +28,7 @@ class Entity:
     days_ago: float | None = None  # since a drug was stopped or a condition ended, when the message says
     uncertain: bool = False  # suspected, or our guess at a typo
     aside: bool = False  # another name for a drug of the message, or its replacement: not taken on top of it
-    role: Role = ""  # of a drug, where the wording shows it
+    role: Role = ""  # of a drug, where the wording shows it. A vaccine that was had is "given"
     carried: bool = False  # from an earlier message
     risk_only: bool = False  # a model's, or left from earlier talk: it may raise a finding, and never excuse one
     phrase: str = ""  # `text` with the words that qualify it: 严重骨质疏松, 磺胺过敏

@@ -148,9 +148,7 @@ class Lexicon:
 
     @cached_property
     def _generic_names(self) -> list[str]:
-        return [
-            name for name in self._drug_names if name in self.concepts and self.concepts[name].kind == "ingredient"
-        ]
+        return [name for name in self._drug_names if name in self.concepts and self.concepts[name].kind == "ingredient"]
 
     def _is_class(self, name: str) -> bool:
         return self.concepts[self._meanings[name][0].concept].kind == "class"
@@ -190,8 +188,9 @@ class Lexicon:
 
     def _may_be_chance(self, name: Span) -> bool:
         length = name.end - name.start
-        a_product = length == 3 and name.meanings and self.concepts[name.meanings[0].concept].kind == "product"
-        return bool(name.meanings) and bool(length < 3 or name.misspelt or a_product)
+        if not name.meanings or (length > 3 and not name.misspelt):
+            return False
+        return length < 3 or name.misspelt or self.concepts[name.meanings[0].concept].kind != "ingredient"
 
     def _loses(self, folded: str, name: Span, rivals: list[tuple[int, int]]) -> bool:
         """大出血 is bleeding, but 大黄鱼 is no 大黄. Words that leave a character over explain nothing: 对头 and 孢."""

@@ -69,7 +69,9 @@ def _given_by(route: Token) -> Token:
     if not route.next.spaced and route.next("illness") or route.before("forbid not", over="can adverb"):
         return EDGE
     following = route.after("drug", over="dose done ongoing take colon")
-    before = route.before("drug", over="dose number time route can wish adverb operation take filler everyday open close")
+    before = route.before(
+        "drug", over="dose number time route can wish adverb operation take filler everyday open close"
+    )
     if following and before:
         # 华法林外用咪康唑 is about the second, and 布地奈德雾化 氨溴索 about the first.
         apart = following.spaced or route.text.isascii() or following.after("route", over="dose")

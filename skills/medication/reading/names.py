@@ -23,7 +23,10 @@ def find(lexicon: Lexicon, typed: str, folded: str) -> list[Token]:
         if span.meanings and not lexicon.is_drug(span.meanings) and _is_injected(folded, span, names):
             span = span._replace(meanings=lexicon.vaccine_against(folded[span.start : span.end]) or span.meanings)
         if lexicon.is_drug(span.meanings):
-            floor, ceiling = names[-1].end if names else 0, spans[at + 1].start if spans[at + 1 : at + 2] else len(typed)
+            floor, ceiling = (
+                names[-1].end if names else 0,
+                spans[at + 1].start if spans[at + 1 : at + 2] else len(typed),
+            )
             wrapping = forms.wrap(folded, span.start, span.end - span.suffix, floor, ceiling)
             names.append(_drug(lexicon, typed, folded, span, wrapping))
         elif span.shared and at and span.meanings and span.meanings == spans[at - 1].meanings:

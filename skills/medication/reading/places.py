@@ -34,10 +34,10 @@ def is_listed(first: Token, last: Token) -> bool:
 
 
 def _is_beside_a_drug(first: Token, last: Token) -> bool:
-    if _joins(first.previous) and first.previous.before("drug", over="dose number route and close"):
+    if _joins(first.previous) and first.previous.before("drug vague", over="dose number route and close"):
         return last.next("and end pause together can dose take") or first.previous.text == "+"
     opens = first.previous("and end pause take") or first.quoted or first("latin") or last("form")
-    return opens and _joins(last.next) and bool(last.next.after("drug", over="dose"))
+    return opens and _joins(last.next) and bool(last.next.after("drug vague", over="dose"))
 
 
 def _joins(token: Token) -> bool:

@@ -24,7 +24,7 @@ _OTHERS = "word body latin number dose time date route form heading edge symbol"
 _PIECE = re.compile(
     rf"(?P<dose>{forms.REGIMEN})|(?P<date>{DATE})|(?P<time>{TIME})|(?P<route>{forms.RUN_ON_ROUTE})"
     r"|(?P<number>\d+(?:\.\d+)?)"
-    r"|(?P<latin>[a-z][a-z']*(?:-?\d+(?![\d.]| ?[mgμu]))?)|(?P<space> +)|(?P<quote>[\"“”‘’「」『』《》])|(?P<other>.)",
+    r"|(?P<latin>[a-z][a-z']*(?:-?\d+(?![\d.]| ?[mgμu]))?)|(?P<quote>[\"“”‘’「」『』《》])|(?P<other>.)",
     re.DOTALL,
 )
 _MAY_BE_A_PIECE = re.compile("[^一-鿿]|[一二两三四五六七八九十半好几多数每早睡餐饭今昨前上去很]")
@@ -206,6 +206,9 @@ def _cut(text: str, at: int, end: int) -> Iterator[Token]:
                 ordinary[place] = word
             place += len(word)
     while at < end:
+        if text[at] == " ":
+            at += 1
+            continue
         piece = _PIECE.match(text, at, end) if _MAY_BE_A_PIECE.match(text, at) else None
         kind, word = (str(piece.lastgroup), piece[0]) if piece else ("other", text[at])
         if kind == "other":
@@ -213,7 +216,7 @@ def _cut(text: str, at: int, end: int) -> Iterator[Token]:
         elif not is_cue(ordinary.get(at, "")[len(word) :]):
             kind, word = "word", ordinary[at]
         word = _cue_at(text, at, end, len(word)) or word
-        if kind not in ("space", "quote"):
+        if kind != "quote":
             yield Token(at, at + len(word), word, _tags_of(word, kind))
         at += len(word)
 

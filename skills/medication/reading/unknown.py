@@ -25,6 +25,7 @@ _WEAK_FORMS = tuple(words.listed("weak_forms"))
 _FOODS = frozenset(words.listed("food_characters")[0])
 _NOT_A_DRUG = tuple(words.listed("not_a_drug"))
 _DISEASE_ENDINGS = tuple(words.listed("disease_endings"))
+_PARTS = tags("latin form word everyday")
 _LONGEST = 12  # characters
 
 Stretch = tuple[Token, Token]  # its first and its last token
@@ -32,7 +33,7 @@ Stretch = tuple[Token, Token]  # its first and its last token
 
 def find(lexicon: Lexicon, typed: str, tokens: list[Token]) -> list[Token]:
     """The tokens, with one for each unknown name in place of its parts."""
-    found = [(first, token, "drug unknown vague") for token in tokens if (first := vague.start(token))]
+    found = [(first, last, "drug unknown vague") for first, last in vague.find(tokens)]
     found += [(first, last, "drug unknown") for first, last in _names(lexicon, tokens)]
     if len(found) > MAX_UNKNOWN:
         raise UserError(f"认不出的药名超过 {MAX_UNKNOWN} 处，请分开核对")
@@ -59,13 +60,17 @@ def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
     yield from _lines_of_orders(tokens)
     covered = 0
     for token in tokens:
+        if _PARTS.isdisjoint(token.tags):
+            continue
         if "latin" in token.tags and _is_a_latin_name(token):
             yield token, token.next if token.next("form") and not token.next.spaced else token
-        elif token("form word") and (first := _start_of_a_product(token)):
+        elif (token("form") or token.text.endswith(_WEAK_FORMS)) and (first := _start_of_a_product(token)):
             yield first, token
         if token("word everyday") and token.start >= covered:
             run = _run_from(token)
             covered = run[-1].end
+            if len(run) == 1 and _BRAND.isdisjoint(token.text) and not token.next("dose"):
+                continue
             if _is_a_name_by_place(lexicon, run):
                 yield run[0], run[-1]
             else:
@@ -148,14 +153,16 @@ def _transliterations(run: list[Token]) -> Iterator[Stretch]:
 def _with_what_it_touches(syllables: list[Token]) -> Iterator[Stretch]:
     first, last, text = syllables[0], syllables[-1], "".join(token.text for token in syllables)
     weight = len(text) + (not RARE.isdisjoint(text)) + text.endswith(ENDINGS)
-    known = [t for t, touches in ((first.previous, first.touches), (last.next, last.next.touches)) if touches and t("drug")]
+    known = [
+        t for t, touches in ((first.previous, first.touches), (last.next, last.next.touches)) if touches and t("drug")
+    ]
     if weight >= 4 or any(weight >= 2 or len(name.text) <= 2 for name in known):
         yield (first.previous if first.previous in known else first), (last.next if last.next in known else last)
 
 
 def _start_of_a_product(form: Token) -> Token:
     """Where the name begins that ends in this dosage form. 片 and 栓 end other words too, so they need a drug's place."""
-    weak = form.text.endswith(_WEAK_FORMS)
+    weak = form.text in _WEAK_FORMS or (form("word") and form.text.endswith(_WEAK_FORMS))
     if not weak and forms.FORMS.get(form.text, "any") == "any":
         return EDGE
     first = form
@@ -164,9 +171,10 @@ def _start_of_a_product(form: Token) -> Token:
     stem = form.start - first.start if form("form") else form.end - first.start - 1
     if stem < 2 or (first("drug") and first.next is form):
         return EDGE
-    if not weak or (form("form") and len(form.text) > 2):
+    if not weak:
         return first
-    placed = places.is_taken(first) or places.is_dosed(form) or places.is_listed(first, form)
+    alone = first.previous("end pause and") and form.next("end pause and") and first.earlier("drug", until="end")
+    placed = alone or places.is_taken(first) or places.is_dosed(form) or places.is_listed(first, form)
     a_dish = form.text[-1] in "汤片丸" and not _FOODS.isdisjoint(form.previous.text[-1:] + form.text)
     ends = not (form.next("word drug") and form.next.touches) or form.text == "颗粒"
     return first if (placed or first.quoted or form.next("can together")) and ends and not a_dish else EDGE
@@ -175,14 +183,25 @@ def _start_of_a_product(form: Token) -> Token:
 def _is_a_part(token: Token) -> bool:
     syllable = token.text in _SYLLABLES and token.touches and token.previous("word") and token.next("word")
     letter = token("latin") and len(token.text) < 3
-    return token("word illness population everyday drug") or syllable or letter or token.text in ("复方", "消", "退", "抗")
+    return (
+        token("word illness population everyday drug") or syllable or letter or token.text in ("复方", "消", "退", "抗")
+    )
 
 
 def _is_a_latin_name(token: Token) -> bool:
     text, in_an_address = token.text, {token.previous.text, token.next.text} & {"_", "@"} or token.previous.text == "-"
-    if text in _LATIN_WORDS or len(text) < 2 or in_an_address or (token.touches and token.previous("dose route number")):
+    if (
+        text in _LATIN_WORDS
+        or len(text) < 2
+        or in_an_address
+        or (token.touches and token.previous("dose route number"))
+    ):
         return False
-    if places.is_dosed(token) or token.next("skin_test") or (token.next("form") and token.next.closes(over="dose") and len(text) > 3):
+    if (
+        places.is_dosed(token)
+        or token.next("skin_test")
+        or (token.next("form") and token.next.closes(over="dose") and len(text) > 3)
+    ):
         return True
     if len(text) > 4 and text.endswith(_LATIN_ENDINGS):
         return True
@@ -193,4 +212,6 @@ def _is_a_latin_name(token: Token) -> bool:
     if in_english and (len(text) < 6 or not token.next("end pause and")):
         return False
     by_a_comma = "," in (token.previous.text, token.next.text) and not token.previous("and") and not token.next("and")
-    return (places.is_taken(token) and (len(text) > 2 or not text.isalpha())) or (places.is_listed(token, token) and not by_a_comma)
+    return (places.is_taken(token) and (len(text) > 2 or not text.isalpha())) or (
+        places.is_listed(token, token) and not by_a_comma
+    )

@@ -7,7 +7,7 @@ from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.facts import Entity
 from skills.medication.reading.lexicon import Lexicon
-from skills.medication.reading.tokens import Token, link, tags
+from skills.medication.reading.tokens import EDGE, Token, link, tags
 
 _MAX_GUESSES = 100
 _LONGEST_DISEASE = 8  # characters
@@ -57,7 +57,7 @@ def list_the_unlisted(lexicon: Lexicon, entities: list[Entity]) -> list[Entity]:
 
 
 def phrases(typed: str, tokens: list[Token]) -> list[str]:
-    """What is said of the body in words that we have no meaning for, and the regimens that are not spelt out."""
+    """What is said of the body in words that mean nothing to us, items listed with drugs, and unspelt regimens."""
     return list(dict.fromkeys(typed[first.start : last.end] for first, last in _unread(tokens)))
 
 
@@ -66,11 +66,26 @@ def _unread(tokens: list[Token]) -> Iterator[tuple[Token, Token]]:
     for token in tokens:
         if "latin" in token.tags and token.after("regimen", over="number") and not token.later("drug", until="end"):
             yield token, token.after("regimen", over="number")
+        elif "word" in token.tags and (last := _end_of_a_listed_item(token)):
+            covered = last.end
+            yield token, last
         elif token("body rash") and token.start >= covered:
             first, last = _phrase_around(token)
             covered = last.end
             if last.end - first.start > 1 and not _needs_no_reading(token, last):
                 yield first, last
+
+
+def _end_of_a_listed_item(first: Token) -> Token:
+    """Ordinary words that are listed with a drug may be one all the same: 护肝片和垂盆草."""
+    if first.previous("word") and first.touches:
+        return EDGE
+    last = first
+    while last.next("word") and last.next.touches and last.end - first.start < _LONGEST_PHRASE:
+        last = last.next
+    after_a_drug = first.previous("and") and first.previous.previous("drug")
+    before_a_drug = last.next("and") and last.next.next("drug") and first.previous("take and end pause")
+    return last if (after_a_drug or before_a_drug) and last.end - first.start > 1 else EDGE
 
 
 def _phrase_around(token: Token) -> tuple[Token, Token]:

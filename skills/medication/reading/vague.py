@@ -1,12 +1,15 @@
 """Words that speak of a drug without naming it: 感冒药, 一种白色的药片, 什么沙星, 名字记不清."""
 
+from collections.abc import Iterator
+
 from skills.medication import words
-from skills.medication.reading.tokens import EDGE, Token
+from skills.medication.reading.tokens import EDGE, Token, tags
 
 RARE = frozenset(words.listed("rare_characters")[0])
 FOREIGN = RARE | frozenset(words.listed("common_characters")[0])
 ENDINGS = tuple(words.listed("endings"))
 
+_LAST_WORDS = tags("forgotten drug what name medicine done suffix")
 _SIGNS = [word for tag in ("vague", "forgotten", "what", "medicine") for word in words.CUES[tag] if not word.isascii()]
 
 
@@ -15,13 +18,19 @@ def names_no_drug(text: str) -> bool:
     return any(sign in text for sign in _SIGNS)
 
 
-def start(token: Token) -> Token:
-    """Where such words begin, if they end in this token."""
-    if not token("vague forgotten drug what name medicine done word"):
-        return EDGE
-    if token("vague"):
-        return token
-    return _forgotten_name(token) or _half_a_name(token) or _some_medicine(token) or _described(token)
+def find(tokens: list[Token]) -> Iterator[tuple[Token, Token]]:
+    """The first and the last token of each such phrase."""
+    for last in tokens:
+        if "vague" in last.tags:
+            yield last, last
+        elif (not _LAST_WORDS.isdisjoint(last.tags) or "what" in last.previous.tags) and (first := _start(last)):
+            yield first, last
+
+
+def _start(last: Token) -> Token:
+    if last("drug") and not last.text.endswith(("药", "抗生素")):
+        return _half_a_name(last)
+    return _forgotten_name(last) or _half_a_name(last) or _some_medicine(last) or _described(last)
 
 
 def _forgotten_name(token: Token) -> Token:
@@ -45,9 +54,7 @@ def _half_a_name(token: Token) -> Token:
 
 def _is_medicine(token: Token) -> bool:
     """药, or a class such as 降压药, unless a name follows it."""
-    return (token("medicine") or (token("drug") and token.text.endswith(("药", "抗生素")))) and not (
-        token.next("drug colon have choose word") and token.next.touches
-    )
+    return token("medicine drug") and not (token.next("drug colon have choose word") and token.next.touches)
 
 
 def _some_medicine(token: Token) -> Token:
@@ -61,7 +68,11 @@ def _some_medicine(token: Token) -> Token:
     if token.next("allergic"):
         named = token.next.after("drug", over="open colon have history")
         return token if token.previous("have edge") and not (named or token.previous.previous("not")) else EDGE
-    return token.previous if token.previous("illness") or (token.previous("this") and token.previous.previous("and")) else EDGE
+    return (
+        token.previous
+        if token.previous("illness") or (token.previous("this") and token.previous.previous("and"))
+        else EDGE
+    )
 
 
 def _described(token: Token) -> Token:

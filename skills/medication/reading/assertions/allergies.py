@@ -7,14 +7,17 @@ from skills.medication.reading.tokens import EDGE, Token, tags
 from skills.medication.rules.graph import ConflictGraph
 
 _REMEDIES = frozenset(words.listed("remedies_for_reactions"))
-_SIGNS = tags("allergic allergic_to skin_test positive rash illness heading")
+_SHOCK = "休克"  # after a drug it is anaphylaxis
+_SIGNS = tags("allergic allergic_to skin_test positive rash reaction heading")
 # What may stand between an allergen and 过敏, and between a drug and the reaction to it.
-_TO_THE_WORD = "suffix medicine all have past degree will adverb done once then when history not whether maybe test colon open"
+_TO_THE_WORD = (
+    "suffix medicine all have past degree will adverb done once then when history not whether maybe test colon open"
+)
 _TO_THE_REACTION = "take stop done once then when onset cause degree pause adverb suffix medicine"
 
 
 def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
-    if all(_SIGNS.isdisjoint(token.tags) for token in tokens):
+    if all(_SIGNS.isdisjoint(token.tags) and not token.text.startswith(_SHOCK) for token in tokens):
         return
     items = [token for token in tokens if token("drug food") and token.present]
     for item in items:
@@ -87,7 +90,7 @@ def _introduction(item: Token) -> Token:
 def _caused_a_reaction(graph: ConflictGraph, drug: Token) -> bool:
     """吃别嘌醇起了皮疹, 头孢曲松过敏性休克史. Without a word between, a remedy stands beside what it treats."""
     reaction = drug.after("rash illness", over=_TO_THE_REACTION)
-    shocked = reaction.text.startswith("休克") and (drug.next("then when") or reaction.next("once done"))
+    shocked = reaction.text.startswith(_SHOCK) and (drug.next("then when") or reaction.next("once done"))
     if not (reaction("rash reaction") or shocked):
         return False
     if reaction.next("ask then_what") or reaction.after("better", over="adverb already done degree"):

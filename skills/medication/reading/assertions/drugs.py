@@ -12,6 +12,8 @@ _SECTION_ROLES: dict[str, Role] = {"taken": "taken", "proposed": "proposed"}
 def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
     drugs = [token for token in tokens if "drug" in token.tags and token.present]
     for drug in drugs:
+        if drug.first.previous("end") and drug.last.next("end") and not drug.section:
+            continue  # a plain line of orders
         if _is_ruled_out(drug) or _is_explained(drug):
             drug.mark("hypothetical")
         elif _is_not_taken(drug):
@@ -153,6 +155,10 @@ def _role(drug: Token) -> Role:
     verb = drug.first.before("take add switch", over="ongoing done colon filler dose")
     if _is_compared(drug):
         return "compared"
+    if drug.text.endswith(("苗", "预防针")) and (
+        drug.previous("done once") or drug.previous.text == "完" or drug.next("then")
+    ):
+        return "given"
     if verb("add switch") or verb.before("wish can", over="add take") or drug.previous.text in ("那", "那么"):
         return "proposed"
     if verb.before("ongoing now dose", over="all have") or verb.next("ongoing") or _opens_the_message(verb):

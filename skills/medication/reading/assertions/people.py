@@ -60,18 +60,25 @@ def _is_the_subject(relative: Token) -> bool:
     verb = relative.next
     if verb.text == "的" or relative.before("and", over="pronoun me") or (verb("take") and verb("for weak")):
         return False
-    return bool(relative.after("condition value drug", over="adverb all past have once ongoing take carry colon now time degree"))
+    return bool(
+        relative.after(
+            "condition value drug", over="adverb all past have once ongoing take carry colon now time degree"
+        )
+    )
 
 
 def _turns_to_the_patient(token: Token, whose: Token) -> bool:
-    if token.later("for", until="").next("pronoun"):
+    if token.later("for", until="").next("pronoun relative"):
         return False
     own = token.later("self", until="")
     if own.previous("me") or (whose("pronoun") and own.previous.text == whose.text):
         return True
-    if token.later("me", until="").after("take have", over="adverb now wish can not"):
+    verb = token.later("me", until="").after("take have", over="adverb now wish can not")
+    if verb and not verb("for"):
         return True
-    return not whose("me") and bool(token.later("patient", until="") or own.later("not tolerated"))
+    patient = token.later("patient", until="")
+    in_general = patient.previous("condition") and patient.touches  # 糖尿病患者能吃吗
+    return not whose("me") and bool((patient and not in_general) or own.later("not tolerated"))
 
 
 def number_the_patients(tokens: list[Token]) -> None:
@@ -92,7 +99,9 @@ def _opens_a_patient(token: Token) -> bool:
     """3床, 另一个病人 or 患者乙, at the start of a clause."""
     first = token.previous if token("bed") else token
     named = first("number") or (token("another") and token.next("patient")) or token.next.text in ("甲", "乙", "丙")
-    return named and (first.previous("end pause colon") or first.spaced) and not token.after("done alike", over="patient")
+    return (
+        named and (first.previous("end pause colon") or first.spaced) and not token.after("done alike", over="patient")
+    )
 
 
 def set_aside_the_child(graph: ConflictGraph, tokens: list[Token]) -> None:
