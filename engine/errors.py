@@ -5,7 +5,11 @@ class UserError(Exception):
     """Something that the person can fix. Its text names the cause in one line, and is shown with no traceback."""
 
 
-class Ambiguous(UserError):
+class Unclear(UserError):
+    """Words that could not be read. Other words may do."""
+
+
+class Ambiguous(Unclear):
     """`word`, as typed, has several readings. Each of `options` can take its place."""
 
     def __init__(self, question: str, word: str, options: list[str]) -> None:

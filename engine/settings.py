@@ -16,5 +16,6 @@ class Limits(Section):
     steps_per_turn: int = Field(8, gt=0)
     tokens_per_turn: int = Field(80_000, gt=0)
     seconds_per_turn: float = Field(90, gt=0)
+    seconds_with_findings: float = Field(10, gt=0)
     turns_at_once: int = Field(400, gt=0)
     idle_seconds: float = Field(300, gt=0)

@@ -116,6 +116,7 @@ class Host:
 class Channel:
     name: str
     abilities: Abilities
+    has_quota: bool = False  # only a few messages may follow each of the person's
     binds: bool = False  # a binding code can let one of its accounts in
 
     @property

@@ -19,7 +19,7 @@ LOOK_AGAIN_SECONDS = 15
 
 
 class PersonalWeChat(Channel):
-    binds = True
+    binds = has_quota = True
     quota_error: int  # the platform's code for a sixth message
 
     def __init__(self, host: Host) -> None:

@@ -7,6 +7,8 @@
 Committing wakes bot.messaging.delivery, which sends. The worker profiles the conversation once it is idle.
 """
 
+from functools import partial
+from bot.accounts.tokens import digest
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -103,7 +105,10 @@ class Inbox:
             turn.conversation.scopes |= await scopes_of_quote(self._engine.db, turn.caller.id, message.quote)
             if not turn.caller.may_see_all(turn.conversation.scopes):
                 return await self._close(turn_id, message, QUOTE_FORBIDDEN)
-        turn = replace(turn, on_progress=channel.progress(message.reply_to, turn_id))
+        if on_progress := channel.progress(message.reply_to, turn_id):
+            turn = replace(turn, on_progress=on_progress)
+        elif not (channel.has_quota or message.group):
+            turn = replace(turn, send_ahead=partial(_send_ahead, turn, message))
         await _think_and_commit(turn, message, last_try=row["attempts"] == MAX_ATTEMPTS)
 
     async def _redeem(self, message_id: int, message: Message, code: str, *, needed: bool) -> None:
@@ -140,13 +145,21 @@ async def _think_and_commit(turn: Turn, message: Message, *, last_try: bool) -> 
 
 
 async def _commit(turn: Turn, message: Message) -> None:
-    reply = turn.answer.render()
-    await commit(turn, reply, [*turn.messages_to_others(), *_replies(turn, message, reply)])
+    replies = _replies(turn, message, turn.answer.unsent().render())
+    await commit(turn, turn.answer.render(), [*turn.messages_to_others(), *replies])
+
+
+async def _send_ahead(turn: Turn, message: Message, text: str) -> None:
+    """Sends findings before the model is asked. The key keeps a turn that is run again from sending them twice."""
+    key, scopes = f"ahead:{turn.id}:{digest(text).hex()[:16]}", turn.conversation.scopes
+    ahead = Outgoing(turn.caller.id, text, REPLY, key, scopes, destination=message.origin, turn_id=turn.id)
+    await outbox.queue(turn.engine.db, replace(ahead, choices=turn.answer.choices))
+    turn.engine.wake(jobs=False)
 
 
 def _replies(turn: Turn, message: Message, text: str) -> list[Outgoing]:
     """The messages that carry the reply. The first goes to `reply_to`, and so ends the stream where there is one."""
-    if message.rating and not text:
+    if (message.rating or turn.answer.sent) and not (text or turn.answer.files):
         return []
     in_private = message.group and turn.private
     to = Destination(message.channel, message.account) if in_private else message.origin

@@ -1,5 +1,7 @@
 """Thumbs, and what a thumbs-down teaches."""
 
+from engine.turn.answer import Footnote
+from engine.turn.skill import Skills
 import re
 
 from engine.db.pool import Connection
@@ -31,6 +33,7 @@ UP = rf"(?:(?:👍{TONE}|\[(?:强|thumbsup)\]|/:strong)\s*)+[\s,。!~]*(?:谢谢
 DOWN = rf"(?:(?:👎{TONE}|\[(?:弱|thumbsdown)\]|/:weak|/:mmweak)\s*)+[\s,]*(?P<comment>.*)"
 WHY = "rating"  # the topic of the question that follows a bare 👎
 PROSE_LIMIT = 100
+LONGEST_REASON = 40
 
 
 class FeedbackSkill(Skill):
@@ -41,8 +44,10 @@ class FeedbackSkill(Skill):
             Command(UP, _thumbs_up, "评价", ["👍"]),
             Command(DOWN, _thumbs_down, "评价", ["👎"]),
             Command(ONLY_A_REASON, _reason_alone),
+            Command(r"不[准正]确?[,:。! ]+(?P<comment>.+)", _corrected),
             Command("撤回评价|取消评价", _withdraw),
         ]
+        self.answers = {WHY: _take_reason}
 
 
 def reason_in(text: str) -> str | None:
@@ -80,6 +85,23 @@ async def _reason_alone(turn: Turn, words: Words) -> Part | None:
     return _complain(turn, Rating(about or await _rated_turn(turn), False, reason_in(words[0])))
 
 
+async def _corrected(turn: Turn, words: Words) -> None:
+    """不准确，应该是140 goes to review, and is then read like any message."""
+    turn.answer.add(*filter(None, [_complain(turn, Rating(await _rated_turn(turn), False, INACCURATE), words[0])]))
+
+
+async def _take_reason(turn: Turn, question: Question) -> Part | None:
+    """Takes the person's own words for why an answer was bad, unless they ask something new."""
+    text = turn.request.folded.strip()
+    asks = text.endswith(("?", "吗", "呢")) or turn.engine.service(Skills).wants_another("feedback", text)
+    if question.passed_over or asks or len(text) > LONGEST_REASON or turn.answer.parts:
+        return None
+    turn.close(WHY)
+    rating = Rating(int(question.details["turn"]), False, reason_in(text) or INACCURATE)
+    turn.answer.add(Footnote("（这句只记作意见。若要补充病情，请连同药名再发一次）"))
+    return _complain(turn, rating, turn.request.text)
+
+
 def _complain(turn: Turn, rating: Rating, comment: str = "") -> Part | None:
     """Records a thumbs-down. Returns the reply, or None where the model is to answer again."""
     _record(turn, rating, comment)
@@ -99,7 +121,7 @@ def _complain(turn: Turn, rating: Rating, comment: str = "") -> Part | None:
         return Receipt(f"抱歉。这条回答连同查询过程已记入复核队列，复核前请以原始资料为准。{counted}")
     if rating.reason == UNCLEAR:
         turn.hints.append(prompts.SAY_IT_PLAINLY)
-        return None
+        return None if turn.engine.model else Receipt("抱歉，记下了。回复“详细”可看用药结论的全部理由。")
     turn.ask(Question(WHY, choices=list(REASONS), details={"turn": str(rating.turn_id)}))
     return Receipt(f"哪里不好？请回复：{'、'.join(REASONS)}")
 

@@ -1,5 +1,6 @@
 """Passing a message on to a colleague."""
 
+from engine.turn.tools import cued
 import asyncio
 import re
 from collections.abc import Iterable
@@ -28,7 +29,7 @@ class ForwardingSkill(Skill):
     cues = ("通知", "转告", "转发", "发给", "告诉(?!我)")
 
     def __init__(self) -> None:
-        self.tools = [Tool.from_function(send_wechat_msg, acts=True, activity="正在发送…")]
+        self.tools = [Tool.from_function(send_wechat_msg, acts=True, activity="正在发送…", needed=cued("通知", "转", "发", "告", "说一", "send", "tell"))]
         self._names: re.Pattern[str] | None = None
 
     async def start(self, engine: Engine) -> None:
@@ -57,7 +58,7 @@ async def send_wechat_msg(
         raise UserError(f"没有发送：这段对话涉及的受试者数据，{recipient.name}无权查看。")
     if len(turn.forwards) >= MAX_RECIPIENTS_PER_TURN:
         raise UserError(f"没有发送：一次最多发 {MAX_RECIPIENTS_PER_TURN} 条。")
-    message = gate.screened(turn, content)
+    message = await gate.screened(turn, content)
     turn.forwards.append(Forward(recipient, message, frozenset(turn.conversation.scopes)))
     turn.effects.append(
         lambda db: audit.record(db, turn.caller.id, "forward", detail=f"turn {turn.id} to {recipient.id}")

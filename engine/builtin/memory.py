@@ -1,5 +1,6 @@
 """Hot Memory in chat: stated preferences, and seeing or erasing what is kept."""
 
+from engine.turn.tools import cued
 import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -28,11 +29,11 @@ class MemorySkill(Skill):
     def __init__(self) -> None:
         self.commands = [
             Command(STATEMENTS, _stated, "偏好", ["以后7点半发"]),
-            Command(SHOW, _show, "偏好", ["你记了我啥"]),
+            Command(SHOW, _show, "偏好", ["你记了我啥"], only_looks=True),
             Command(FORGET, _forget, "偏好", ["都忘了吧"]),
             Command(r"记住[:, ](.+)", _keep_rule),
         ]
-        self.tools = [Tool.recording(remember_preference)]
+        self.tools = [Tool.recording(remember_preference, needed=cued("以后", "今后", "每天", "记住", "喜欢", "关注"))]
         self.jobs = {profiler.JOB: profiler.profile_conversation}
 
     async def plan(self, engine: Engine) -> None:

@@ -1,5 +1,6 @@
 """Personal reminders, for every role. Each is an immediate job, so it needs no worker and survives a restart."""
 
+from engine.turn.tools import cued
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -29,6 +30,7 @@ MAX_CHARS = 500
 FURTHEST = timedelta(days=731)
 LATE = timedelta(minutes=5)
 
+NEEDED = cued("提醒", "叫我", "记一下", "remind")
 SET = r"请?(?P<when>.{2,20}?)[, ]*提醒我(?:一下)?[,: ]*(?P<task>[^,。;\n]+)"
 
 
@@ -45,7 +47,7 @@ class RemindersSkill(Skill):
 
     def __init__(self) -> None:
         self.commands = [
-            Command("我的提醒|提醒列表|我有[啥哪]些?提醒", lambda turn, _: list_reminders(turn), "提醒", ["我的提醒"]),
+            Command("我的提醒|提醒列表|我有[啥哪]些?提醒", lambda turn, _: list_reminders(turn), "提醒", ["我的提醒"], only_looks=True),
             Command(
                 r"(?:取消|删除)提醒 *#?(\d{1,3})",
                 lambda turn, words: cancel_reminder(turn, int(words[1])),
@@ -55,9 +57,9 @@ class RemindersSkill(Skill):
             Command(SET, _set, "提醒", ["明早8点提醒我开会"]),
         ]
         self.tools = [
-            Tool.recording(set_reminder),
-            Tool.from_function(list_reminders, in_scheduled_runs=False),
-            Tool.recording(cancel_reminder),
+            Tool.recording(set_reminder, needed=NEEDED),
+            Tool.from_function(list_reminders, needed=NEEDED, in_scheduled_runs=False),
+            Tool.recording(cancel_reminder, needed=NEEDED),
         ]
         self.jobs = {JOB: _remind}
 
@@ -82,7 +84,7 @@ async def set_reminder(
         raise UserError(f"没有设提醒：{_time(turn, at)} {'已经过了' if at <= turn.now else '太远了'}。")
     if len(text) > MAX_CHARS or len(await _pending(turn)) >= MAX_PENDING:
         raise UserError(f"没有设提醒：每人最多 {MAX_PENDING} 条，每条最多 {MAX_CHARS} 字。")
-    message, key = _message(turn, text), f"{turn.id}:{len(turn.effects)}"
+    message, key = await _message(turn, text), f"{turn.id}:{len(turn.effects)}"
     turn.answer.personal = True
 
     async def schedule(db: Connection) -> None:
@@ -95,12 +97,12 @@ async def set_reminder(
     return Receipt(f"好，{_time(turn, at)} 提醒你：{message.render(beside=turn.answer)}")
 
 
-def _message(turn: Turn, text: str) -> Answer:
+async def _message(turn: Turn, text: str) -> Answer:
     """The person's own words are kept whole. They also stand in for a model's wording that is withheld."""
     typed = turn.request.text
     if text in typed:
         return gate.own_words(turn, text)
-    screened = gate.screened(turn, text)
+    screened = await gate.screened(turn, text)
     return screened if screened.model_text else gate.own_words(turn, typed[:MAX_CHARS])
 
 

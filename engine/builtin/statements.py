@@ -8,7 +8,7 @@ from engine.errors import UserError
 from engine.people.profile import CONCISE, DETAILED, MAX_RULE_CHARS, Field
 from engine.text.time_of_day import TIME_OF_DAY, parse_hours, parse_time
 from engine.turn import gate
-from engine.turn.answer import Answer, Prose
+from engine.turn.answer import Answer
 from engine.turn.turn import Turn
 
 Change = tuple[Field, str]
@@ -84,7 +84,7 @@ def standing_rule(turn: Turn, rule: str) -> Change:
     if turn.conversation.masker.mask(rest) != rest or _SOMEONE.search(rest) or (clinical and _A_PATIENT.search(rest)):
         raise UserError("没有记：长期记忆只存你的偏好，不存患者信息。")
     # It will stand in every later conversation, so it is judged apart from this one.
-    apart = replace(turn, conversation=replace(turn.conversation, stored={}))
-    if Answer(gate.review(apart, rule)).prose is Prose.WITHHELD:
+    apart = replace(turn, conversation=replace(turn.conversation, stored={}), answer=Answer())
+    if gate.own_words(apart, rule).warnings:
         raise UserError("没有记：偏好只管措辞，改不了核对的结论。")
     return Field.RULE, rule

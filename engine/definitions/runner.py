@@ -1,5 +1,6 @@
 """Running a definition for one recipient, with that person's rights and preferences."""
 
+from engine.turn.toolbox import Toolbox
 import asyncio
 import re
 from collections.abc import Mapping, Sequence
@@ -119,7 +120,7 @@ async def _follow(turn: Turn, definition: Definition, soft: SoftInstruction, pay
     tools = [known[name] for name in soft.tools if name in known and known[name].in_scheduled_runs]
     earlier_words, earlier_forwards = answer.model_text, len(turn.forwards)
     try:
-        words = await react(turn, turn.engine.model, messages, tools)
+        words = await react(turn, turn.engine.model, messages, Toolbox(turn, tools, by_need=False))
     except ModelUnavailable as error:
         turn.note("model_unavailable", why=str(error))
         words = ""
@@ -129,7 +130,7 @@ async def _follow(turn: Turn, definition: Definition, soft: SoftInstruction, pay
     if any(not tool.acts for tool in tools) and not (found or payload):
         del turn.forwards[earlier_forwards:]
         return None
-    return gate.admit(turn, answer, "\n\n".join(filter(None, [earlier_words, *_for_the_recipient(turn, words)])))
+    return await gate.admit(turn, answer, "\n\n".join(filter(None, [earlier_words, *_for_the_recipient(turn, words)])))
 
 
 def _for_the_recipient(turn: Turn, final_words: str) -> list[str]:

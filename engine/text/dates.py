@@ -1,5 +1,6 @@
 """Dates as people type them: 后天, 下周三, 11号上午, 上个月, 过年期间. Weeks start on Monday."""
 
+from engine.errors import Unclear
 import calendar
 import re
 from collections.abc import Callable
@@ -75,20 +76,20 @@ def parse_span(text: str, today: date, *, past: bool = False) -> Span:
             return Span(span.first, last)
     except (ValueError, OverflowError):
         pass
-    raise UserError(f"没看懂日期“{text[:MAX_CHARS]}”。可以说 明天、下周三、1月11号。")
+    raise Unclear(f"没看懂日期“{text[:MAX_CHARS]}”。可以说 明天、下周三、1月11号。")
 
 
 def parse_day(text: str, today: date, *, past: bool = False) -> date:
     span = parse_span(text, today, past=past)
     if span.first != span.last:
-        raise UserError(f"“{text}”是 {span}，具体是哪一天？")
+        raise Unclear(f"“{text}”是 {span}，具体是哪一天？")
     return span.first
 
 
 def split_clock(text: str) -> tuple[str, str]:
     """The date, and the time or part of the day that follows it: 明早8点 is 明天 and 早8点."""
     if len(text) > MAX_CHARS:
-        raise UserError("日期太长了。可以说 明天、下周三、1月11号。")
+        raise Unclear("日期太长了。可以说 明天、下周三、1月11号。")
     text = _SHORTHAND.sub(r"\1天", fold(text).strip())
     if (both := _CLOCK_AFTER_A_DATE.fullmatch(text)) and _CLOCK.fullmatch(both[2]):
         phrase, clock = both[1].removesuffix("t"), both[2]
@@ -205,7 +206,7 @@ def _with_weekday(view: _Viewpoint, phrase: str, name: str) -> Span:
     days = (span.first + timedelta(step) for step in range((span.last - span.first).days + 1))
     matching = [day for day in days if weekday(day) == named]
     if not matching:
-        raise UserError(f"“{phrase}”是 {span}，不是{named}。请再说一次日期。")
+        raise Unclear(f"“{phrase}”是 {span}，不是{named}。请再说一次日期。")
     (day,) = matching
     return _one(day)
 

@@ -1,5 +1,6 @@
 """Points in time as people type them: 明早8点, 今晚2点, 半小时后."""
 
+from engine.errors import Unclear
 import re
 from datetime import datetime, timedelta
 
@@ -25,7 +26,7 @@ def parse_moment(text: str, now: datetime, *, past: bool = False) -> datetime:
     if (delay := _delay(key(text))) is not None:
         return now + delay
     if not (times := readings(clock)):
-        raise UserError(f"“{text[:MAX_CHARS]}”是几点？可以说 明早8点、下午3点半、2小时后。")
+        raise Unclear(f"“{text[:MAX_CHARS]}”是几点？可以说 明早8点、下午3点半、2小时后。")
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if not phrase:
         return _nearest([today + DAY * step + time for step in range(-2, 2) for time in times], now, past)

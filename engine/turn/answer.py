@@ -1,13 +1,14 @@
 """An answer is a list of typed parts. `Answer.render` turns it into text for every way out."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field, replace
-from enum import Enum, IntEnum, auto
+from dataclasses import KW_ONLY, dataclass, field
+from enum import Enum, auto
 from typing import ClassVar
 
 from engine.queues.outbox import File
 
 LABEL = "【模型生成，请核对】"
+LABEL_IN_ENGLISH = f"{LABEL}AI-generated, please verify"
 
 
 class Author(Enum):
@@ -17,14 +18,6 @@ class Author(Enum):
     MODEL = auto()
 
 
-class Prose(IntEnum):
-    """What becomes of the model's words in the same answer. The strictest part decides."""
-
-    FREE = 0
-    LABELLED = 1
-    WITHHELD = 2
-
-
 @dataclass(frozen=True)
 class Part:
     author: ClassVar[Author] = Author.CODE
@@ -32,7 +25,6 @@ class Part:
     text: str
     _: KW_ONLY
     key: str = ""  # a later part with the same key takes this one's place
-    prose: Prose = Prose.FREE
 
 
 class OwnWords(Part):
@@ -41,15 +33,21 @@ class OwnWords(Part):
     author = Author.PERSON
 
 
-class Alert(Part):
-    """Something urgent that the asker must act on. It is true even if the rest of the turn fails."""
+@dataclass(frozen=True, kw_only=True)
+class Safety(Part):
+    """Something that must reach the asker whatever else happens. While it warns, no model may play it down."""
+
+    warns: bool = True
+    line: str = ""  # the same in one line, for when it has been sent already
+    grounds: str = ""  # what a draft is held against, where that is more than the text
 
 
-@dataclass(frozen=True)
-class Check(Part):
-    """The result of a safety check."""
+class Alert(Safety):
+    """Something urgent that the asker must act on."""
 
-    warns: bool = True  # then it goes with every forward and reminder of its turn
+
+class Check(Safety):
+    """The result of a check. If it warns, it goes with every forward and reminder of its turn."""
 
 
 class Restriction(Check):
@@ -60,19 +58,42 @@ class Verdict(Check):
     """What the rules say about the drugs in question."""
 
 
+class Standing(Safety):
+    """A warning of an earlier turn that still holds, in one line."""
+
+
 @dataclass(frozen=True)
 class Receipt(Part):
     """What a command or a tool found or did."""
 
     empty: bool = False  # nothing worth a message: a scheduled run leaves it out
+    final: bool = False  # a refusal that the model may add nothing to
 
 
-@dataclass(frozen=True)
-class ModelText(Part):
-    """The model's own words, once they have passed `engine.turn.gate`."""
+class Remark(Part):
+    """A line of code's own about what the model's words mention. It changes no heading."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelPart(Part):
+    """Holds words of the model's, which are shown only once `engine.turn.gate` has passed them."""
 
     author = Author.MODEL
-    _: KW_ONLY
+    lead: str = ""  # code's words before them
+    about: str = ""  # what they are about, if they do not say
+    passed: bool = False
+
+
+class Recommendation(ModelPart):
+    """Something that the model recommends. Its lead says how that fared in code's check."""
+
+
+class Concern(ModelPart):
+    """A risk that the model sees and code did not."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelText(ModelPart):
     key: str = "model"
 
 
@@ -80,7 +101,19 @@ class Footnote(Part):
     """A remark on the answer itself."""
 
 
-ORDER: Sequence[type[Part]] = (OwnWords, Alert, Restriction, Verdict, Receipt, ModelText, Footnote)
+ORDER: Sequence[type[Part]] = (
+    OwnWords,
+    Alert,
+    Restriction,
+    Verdict,
+    Standing,
+    Receipt,
+    Remark,
+    Concern,
+    Recommendation,
+    ModelText,
+    Footnote,
+)
 
 
 @dataclass
@@ -90,6 +123,7 @@ class Answer:
     choices: Sequence[str] = ()  # buttons; pressing one is typing it
     personal: bool = False  # for the asker's eyes only, also when asked in a group
     secret: bool = False  # holds a credential: personal, and kept out of history and traces
+    sent: list[Safety] = field(default_factory=list)  # the parts that went ahead in a message of their own
 
     def add(self, *parts: Part) -> None:
         for part in parts:
@@ -100,40 +134,54 @@ class Answer:
     def remove(self, key: str) -> None:
         self.parts = [part for part in self.parts if part.key != key]
 
-    def carry(self, warnings: Iterable[Part]) -> None:
-        """Adds another answer's warnings, unless this one has its own of that key. They put a label on model text."""
-        own = {part.key for part in self.warnings if part.key}
-        self.add(*(replace(part, prose=Prose.LABELLED) for part in warnings if part.key not in own))
+    def carry(self, warnings: Iterable[Safety]) -> None:
+        """Adds another answer's warnings, but for those whose key has a warning here."""
+        own = {part.key for part in self.safety if part.key and part.warns}
+        self.add(*(part for part in warnings if part.key not in own))
 
     def find(self, key: str) -> Part | None:
         return next((part for part in self.parts if key and part.key == key), None)
 
     @property
-    def prose(self) -> Prose:
-        return max((part.prose for part in self.parts), default=Prose.FREE)
-
-    @property
     def model_text(self) -> str:
-        """The model's words, unless they are withheld."""
-        written = [part.text for part in self.parts if isinstance(part, ModelText)]
-        return "" if self.prose is Prose.WITHHELD else "".join(written)
+        return "".join(part.text for part in self.parts if isinstance(part, ModelText) and part.passed)
 
     @property
-    def safety(self) -> list[Part]:
-        """The parts that must reach the asker whatever else happens."""
-        return [part for part in self.parts if isinstance(part, Alert | Check)]
+    def safety(self) -> list[Safety]:
+        return [part for part in self.parts if isinstance(part, Safety)]
 
     @property
-    def warnings(self) -> list[Part]:
-        return [part for part in self.parts if isinstance(part, Check) and part.warns]
+    def warnings(self) -> list[Safety]:
+        """The checks that go with whatever this turn sends to others."""
+        return [part for part in self.safety if isinstance(part, Check) and part.warns]
+
+    def unsent(self) -> "Answer":
+        """What is left to send. A warning that went ahead is restated above the model's words."""
+        parts = [part for part in self.parts if part not in self.sent]
+        if any(isinstance(part, ModelPart) and _shown(part) for part in parts):
+            parts += [Standing(part.line) for part in self.sent if part.warns and part in self.parts]
+        return Answer(parts)
 
     def render(self, beside: "Answer | None" = None) -> str:
         """The text. For showing this answer inside another, `beside` leaves out the warnings which that one has."""
-        repeated = {part.text for part in beside.warnings} if beside else ()
+        repeated = {part.text for part in beside.safety} if beside else ()
         ordered = sorted((p for p in self.parts if p.text not in repeated), key=lambda part: ORDER.index(type(part)))
-        return "\n\n".join(dict.fromkeys(filter(None, map(self._shown, ordered))))
+        paragraphs = [part.text for part in ordered if not isinstance(part, ModelPart | Footnote)]
+        paragraphs.append(_labelled([part for part in ordered if isinstance(part, ModelPart)]))
+        paragraphs.append("\n".join(dict.fromkeys(part.text for part in ordered if isinstance(part, Footnote))))
+        return "\n\n".join(dict.fromkeys(filter(None, paragraphs)))
 
-    def _shown(self, part: Part) -> str:
-        if part.author is not Author.MODEL or self.prose is Prose.FREE:
-            return part.text
-        return f"{LABEL}\n{part.text}" if self.prose is Prose.LABELLED else ""
+
+def _shown(part: ModelPart) -> str:
+    words = part.text if part.passed else ""
+    if isinstance(part, Concern) and not words:
+        return ""
+    return "：".join(filter(None, [part.lead, words]))
+
+
+def _labelled(parts: Sequence[ModelPart]) -> str:
+    listed = "\n".join(filter(None, (_shown(part) for part in parts if not isinstance(part, ModelText))))
+    text = "".join(_shown(part) for part in parts if isinstance(part, ModelText))
+    label = LABEL_IN_ENGLISH if sum(map(str.isascii, text)) > 0.95 * len(text) > 20 else LABEL
+    body = "\n\n".join(filter(None, [listed, text]))
+    return body and f"{label}\n{body}"

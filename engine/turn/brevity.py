@@ -15,29 +15,30 @@ OFFER = f"（回复“{MORE}”看全文）"
 QUALIFIES = re.compile(r"但|不过|然而|可是|除非|只是|前提|否则|注意|需注意|(?i:but|however|unless)\b")
 
 
-async def hold_to_limit(turn: Turn, model: Model, messages: list[Message]) -> None:
-    """Asks once for a shorter answer, and cuts what is still too long. The full text then waits for 详细."""
+async def reworded(turn: Turn, model: Model, messages: list[Message], text: str) -> str:
+    """Asks once for a text that is too long to be put more briefly. It stays as it is if the model does no better."""
     limit = turn.conversation.profile.prose_limit
-    if limit and len(turn.answer.model_text) > limit:
-        gate.admit(turn, turn.answer, await _reworded(turn, model, messages, limit))
-    if limit and len(full := turn.answer.model_text) > limit:
-        turn.conversation.update(LastAnswer, full_text=TurnText(turn=turn.id, text=full))
-        turn.answer.add(ModelText(f"{_cut(full, limit) or '回答较长，不便截断。'}\n{OFFER}"))
-
-
-async def _reworded(turn: Turn, model: Model, messages: list[Message], limit: int) -> str:
-    """The answer within the limit, or "" if the model did no better."""
+    if not 0 < limit < len(text):
+        return text
     request = {"role": "user", "content": prompts.SHORTEN.format(limit=limit)}
     try:
         completion = await model.complete([*messages, request], turn.budget, seconds=model_timeout(turn))
     except ModelUnavailable:
-        return ""
+        return text
     turn.note("shorten", text=completion.text)
     shorter = turn.conversation.masker.restore(completion.text)
-    return shorter if len(shorter) <= limit else ""
+    return shorter if 0 < len(shorter) <= limit else text
 
 
-def _cut(prose: str, limit: int) -> str:
+def cut(turn: Turn) -> None:
+    """Cuts the answer's text if it is still too long. The full text then waits for 详细."""
+    limit, full = turn.conversation.profile.prose_limit, turn.answer.model_text
+    if 0 < limit < len(full):
+        turn.conversation.update(LastAnswer, full_text=TurnText(turn=turn.id, text=full))
+        turn.answer.add(ModelText(f"{_opening(full, limit) or '回答较长，不便截断。'}\n{OFFER}", passed=True))
+
+
+def _opening(prose: str, limit: int) -> str:
     """Whole sentences, and never one without the 但 that follows it."""
     thoughts: list[str] = []
     for sentence in sentences(prose):

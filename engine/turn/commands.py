@@ -31,6 +31,7 @@ class Command:
     run: Callable[[Turn, Words], Awaitable[Part | None]]
     group: str = ""  # the line of 帮助 that lists the examples
     examples: Sequence[str] = ()
+    only_looks: bool = False  # changes nothing, so that its examples may be offered as buttons
 
     @cached_property
     def compiled(self) -> re.Pattern[str]:

@@ -1,48 +1,105 @@
 """The gate that the model's words pass before a person sees them."""
 
 import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
-from engine.text.markdown import plain
-from engine.turn.answer import Answer, Check, ModelText, OwnWords, Part
+from engine.llm.model import ModelUnavailable
+from engine.turn.answer import Answer, Footnote, ModelPart, ModelText, OwnWords, Receipt, Safety, Standing
+from engine.turn.drafts import Draft, Judgement, removal_notice, remove_softening
 from engine.turn.skill import Skills
 from engine.turn.turn import Turn
 
 QUOTED = re.compile("“([^”]*)”")
 
 
-def review(turn: Turn, text: str) -> list[Part]:
-    """What the skills say must stand with these words."""
-    skills = turn.engine.service(Skills).all if text else []
-    return [part for skill in skills if (part := skill.review(turn, text))]
-
-
-def admit(turn: Turn, answer: Answer, text: str) -> None:
-    """Puts the model's words into an answer, in place of any earlier draft, with what the skills find in them."""
-    text = plain(text)
-    for part in review(turn, text):
-        # A review may tighten what a skill said about the message, never loosen it.
-        if not (earlier := answer.find(part.key)) or part.prose >= earlier.prose:
-            answer.add(part)
+async def admit(turn: Turn, answer: Answer, text: str) -> None:
+    """Adds the model's text to an answer, and checks it with all other words of the model's that are there."""
     if text:
         answer.add(ModelText(text))
+    waiting = [part for part in answer.parts if isinstance(part, ModelPart) and not part.passed]
+    if not waiting or any(isinstance(part, Receipt) and part.final for part in turn.answer.parts):
+        return
+    drafts = [_reviewed(turn, part.text, part.about) for part in waiting]
+    answer.add(*(part for draft in drafts for part in draft.parts))
+    if warnings := _warnings(turn, answer):
+        grounds = "\n\n".join(dict.fromkeys(part.grounds or part.text for part in warnings))
+        await remove_softening(drafts, grounds, partial(_judge, turn))
+    for part, draft in zip(waiting, drafts, strict=True):
+        answer.parts[answer.parts.index(part)] = replace(part, text=draft.text, passed=True)
+    if notice := removal_notice(drafts):
+        answer.add(Footnote(notice))
+        turn.note("removed", sentences=[[d.sentences[n], why] for d in drafts for n, why in d.faults.items()])
 
 
-def screened(turn: Turn, text: str) -> Answer:
-    """The model's words as a message of their own, such as a forward, with the warnings of this turn."""
+async def screened(turn: Turn, text: str) -> Answer:
+    """Words that the model passes on, as a message of their own with this turn's warnings.
+
+    They count as the person's own only if they were typed so, and there is no warning for a fragment to undo.
+    """
+    if text in turn.request.text and not _warnings(turn, turn.answer):
+        return own_words(turn, text)
     answer = Answer()
-    admit(turn, answer, text)
     answer.carry(turn.answer.warnings)
+    await admit(turn, answer, text)
+    # An earlier turn's warning concerns the reader only if the words do.
+    if len(answer.parts) > len(turn.answer.warnings) + 1:
+        answer.add(*(part for part in turn.answer.parts if isinstance(part, Standing)))
     return answer
 
 
 def own_words(turn: Turn, text: str) -> Answer:
     """A person's words, which are kept whole, with any warning about them."""
-    answer = Answer([OwnWords(text), *(part for part in review(turn, text) if isinstance(part, Check) and part.warns)])
+    found = (skill.warning_about(turn, text) for skill in turn.engine.service(Skills).all)
+    answer = Answer([OwnWords(text), *filter(None, found)])
     answer.carry(turn.answer.warnings)
     return answer
 
 
+def streaming(turn: Turn, activity: str) -> Callable[[str], None] | None:
+    """Shows a growing draft sentence by sentence, as each clears code's checks. Under a warning nothing is shown."""
+    if turn.on_progress is None:
+        return None
+    shown = 0
+
+    def show(masked: str) -> None:
+        nonlocal shown
+        whole = Draft.of(turn.conversation.masker.restore(masked)).sentences[:-1]
+        if len(whole) != shown and not any(isinstance(part, Receipt) and part.final for part in turn.answer.parts):
+            shown, draft = len(whole), _reviewed(turn, "".join(whole))
+            preview = Answer([*draft.parts, ModelText(draft.text, passed=True)])
+            if not _warnings(turn, preview):
+                turn.progress(activity, preview.render())
+
+    return show
+
+
 def without_echo(turn: Turn, refusal: str) -> str:
-    """Hides an argument that a tool's refusal quotes, where it is the model's: 没看懂时间“可以放心服用”."""
-    typed = turn.request.text
-    return QUOTED.sub(lambda said: said[0] if said[1] in typed or not review(turn, said[1]) else "“…”", refusal)
+    """Hides words that a tool's refusal quotes, where they are the model's: 没看懂时间“可以放心服用”."""
+
+    def hide(quoted: re.Match[str]) -> str:
+        harmless = quoted[1] in turn.request.text or not _warnings(turn, turn.answer)
+        return quoted[0] if harmless else "“…”"
+
+    return QUOTED.sub(hide, refusal)
+
+
+def _reviewed(turn: Turn, text: str, about: str = "") -> Draft:
+    draft = Draft.of(text, about)
+    for skill in turn.engine.service(Skills).all:
+        skill.review(turn, draft)
+    return draft
+
+
+def _warnings(turn: Turn, answer: Answer) -> Sequence[Safety]:
+    return [part for part in (*turn.answer.safety, *answer.safety) if part.warns]
+
+
+async def _judge(turn: Turn, shape: type[Judgement], instruction: str, material: str) -> Judgement:
+    if not (model := turn.engine.model):
+        raise ModelUnavailable("there is no model")
+    masked, seconds = turn.conversation.masker.mask(material), turn.engine.limits.seconds_with_findings
+    judged = await model.structured(shape, instruction, masked, turn.budget, attempts=1, seconds=seconds)
+    turn.note("judged", softens=judged.softens, sentences=judged.sentences)
+    return judged

@@ -1,5 +1,7 @@
 """The ReAct loop: the model plans, tools act, and what they return is the next thing that it reads."""
 
+from engine.turn import gate
+from engine.turn.answer import Standing
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -14,8 +16,6 @@ from engine.turn.turn import Turn
 
 THINKING = "正在思考…"
 MAX_CALLS_PER_STEP = 12
-# A finding is waiting to be shown, so a model that hangs gets less time.
-SECONDS_WITH_FINDINGS = 10
 
 
 def opening_messages(turn: Turn, request: str) -> list[Message]:
@@ -38,18 +38,18 @@ def opening_messages(turn: Turn, request: str) -> list[Message]:
     return [*messages, {"role": "user", "content": "\n\n".join(map(mask, filter(None, sections)))}]
 
 
-async def react(turn: Turn, model: Model, messages: list[Message], tools: Sequence[Tool]) -> str:
+async def react(turn: Turn, model: Model, messages: list[Message], toolbox: Toolbox) -> str:
     """Returns the model's final words, unmasked. Raises ModelUnavailable, also when a budget runs out."""
     limits, budget = turn.engine.limits, turn.budget
     deadline = time.monotonic() + limits.seconds_per_turn
-    toolbox = Toolbox(turn, tools)
-    options: dict[str, Any] = {"tools": toolbox.schemas} if tools else {}
     for _ in range(limits.steps_per_turn):
         started = time.monotonic()
         if started >= deadline or budget.tokens >= min(limits.tokens_per_turn, budget.allowance):
             break
         seconds = min(deadline - started, model_timeout(turn))
-        completion = await model.complete(messages, budget, seconds=seconds, **options)
+        options = {"tools": schemas} if (schemas := toolbox.schemas) else {}
+        show = gate.streaming(turn, THINKING)
+        completion = await model.complete(messages, budget, seconds=seconds, on_text=show, **options)
         turn.note("model", text=completion.text, ms=round((time.monotonic() - started) * 1000), tokens=budget.tokens)
         messages.append(completion.message)
         if not completion.calls:
@@ -62,5 +62,7 @@ async def react(turn: Turn, model: Model, messages: list[Message], tools: Sequen
 
 
 def model_timeout(turn: Turn) -> float:
-    """The seconds that one call to the model may take."""
-    return SECONDS_WITH_FINDINGS if turn.answer.safety else turn.engine.limits.seconds_per_turn
+    """The seconds that one call to the model may take: fewer while a finding waits behind it."""
+    limits, answer = turn.engine.limits, turn.answer
+    waiting = any(part not in answer.sent and not isinstance(part, Standing) for part in answer.safety)
+    return limits.seconds_with_findings if waiting and not turn.on_progress else limits.seconds_per_turn

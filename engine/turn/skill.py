@@ -1,5 +1,8 @@
 """What a skill offers. Through these hooks the engine keeps its promises without knowing any medicine."""
 
+from typing import NamedTuple
+from engine.turn.answer import Check
+from engine.turn.drafts import Draft
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +24,12 @@ Action = Callable[[Turn, Mapping[str, Any]], Awaitable[str]]
 Rows = Callable[[Turn], Awaitable[Sequence[Mapping[str, Any]]]]
 
 Item = TypeVar("Item")
+
+
+class Example(NamedTuple):
+    group: str
+    text: str
+    is_button: bool
 
 
 class Skill(Service):
@@ -51,8 +60,11 @@ class Skill(Service):
         """Sees a message that no command or open question took. Returns whether it is now answered in full."""
         return False
 
-    def review(self, turn: Turn, text: str) -> Part | None:
-        """Checks words before they are shown, sent or stored. Returns what must stand with them."""
+    def review(self, turn: Turn, draft: Draft) -> None:
+        """Checks words of the model's before anyone sees them. It may mark sentences as at fault, and add parts."""
+
+    def warning_about(self, turn: Turn, text: str) -> Check | None:
+        """Checks a person's own words before they are kept or passed on."""
         return None
 
 
@@ -80,12 +92,19 @@ class Skills(Service):
         """Whether the text has a cue of any skill but the named one."""
         return any(cues.search(folded) for other, cues in self._cues.items() if other != name)
 
+    def examples(self, caller: Caller) -> list[Example]:
+        """What this person can type that needs no model."""
+        examples = []
+        for skill in self.serving(caller):
+            examples += [Example(group, text, False) for group, texts in skill.examples.items() for text in texts]
+            examples += [Example(c.group, text, c.only_looks) for c in skill.commands for text in c.examples]
+        return examples
+
     def help_lines(self, caller: Caller) -> list[str]:
         lines: dict[str, list[str]] = {}
-        for skill in self.serving(caller):
-            for group, examples in [*((c.group, c.examples) for c in skill.commands), *skill.examples.items()]:
-                lines.setdefault(group, []).extend(examples)
-        return [f"{group}：{' / '.join(examples)}" for group, examples in lines.items() if examples]
+        for example in self.examples(caller):
+            lines.setdefault(example.group, []).append(example.text)
+        return [f"{group}：{' / '.join(texts)}" for group, texts in lines.items()]
 
 
 def _by_name(kind: str, pairs: Iterable[tuple[str, Item]]) -> dict[str, Item]:

@@ -1,5 +1,9 @@
 """Answering one message: the router first, then the model if anything is left to understand."""
 
+from engine.turn.answer import Answer, Standing
+from engine.turn.budget import NO_MODEL
+from engine.turn.suggestions import suggest
+from engine.turn.toolbox import Toolbox
 import logging
 
 from engine.llm.model import Model, ModelUnavailable
@@ -26,30 +30,42 @@ async def think(turn: Turn) -> None:
         return None
     if (why := why_no_model(engine, turn.caller.id, turn.budget)) or not engine.model:
         return _answer_without_model(turn, why)
-    turn.progress(THINKING)
+    await _show_findings(turn)
     try:
         await _consult(turn, engine.model)
     except ModelUnavailable as error:
         turn.note("model_unavailable", why=str(error))
         log.warning("the model is unavailable", extra={"turn": turn.id, "why": str(error)})
         return _answer_without_model(turn, "抱歉，模型暂时不可用")
-    if not turn.answer.render():
+    if not _says_something(turn):
         return _answer_without_model(turn, "抱歉，模型没有给出回答")
     return await invite_rating(turn)
 
 
-def help_text(turn: Turn) -> str:
-    return "\n".join(f"· {line}" for line in turn.engine.service(Skills).help_lines(turn.caller))
+async def _show_findings(turn: Turn) -> None:
+    """Sends what must not wait for the model, where the channel allows that."""
+    turn.progress(THINKING)
+    found = [part for part in turn.answer.safety if not isinstance(part, Standing)]
+    if found and turn.send_ahead:
+        await turn.send_ahead(Answer([*found]).render())
+        turn.answer.sent += found
 
 
 async def _consult(turn: Turn, model: Model) -> None:
     messages = opening_messages(turn, turn.request.text)
-    tools = turn.engine.service(Skills).tools_for(turn.caller)
-    gate.admit(turn, turn.answer, await react(turn, model, messages, tools))
-    await brevity.hold_to_limit(turn, model, messages)
+    toolbox = Toolbox(turn, turn.engine.service(Skills).tools_for(turn.caller), by_need=True)
+    text = await brevity.reworded(turn, model, messages, await react(turn, model, messages, toolbox))
+    await gate.admit(turn, turn.answer, text)
+    brevity.cut(turn)
 
 
 def _answer_without_model(turn: Turn, why: str) -> None:
-    found = turn.answer.render()
-    note = f"（{why}，只处理了以上内容）" if found else f"{why}，这条消息没能处理。现在可以用：\n{help_text(turn)}"
-    turn.answer.add(Footnote(note))
+    """Having no model is no fault, so an answer that code gave needs no excuse for it."""
+    if not _says_something(turn):
+        suggest(turn, why)
+    elif why != NO_MODEL:
+        turn.answer.add(Footnote(f"（{why}，只处理了以上内容）"))
+
+
+def _says_something(turn: Turn) -> bool:
+    return bool(Answer([part for part in turn.answer.parts if not isinstance(part, Standing)]).render())

@@ -1,12 +1,13 @@
 """Running tools, for chat and scheduled runs alike."""
 
+from engine.text.clauses import clauses
 import asyncio
 from collections.abc import Sequence
 from typing import Any
 
 import orjson
 
-from engine.errors import UserError
+from engine.errors import Unclear, UserError
 from engine.llm.model import Message, ToolCall
 from engine.turn import gate, prompts
 from engine.turn.answer import Part, Receipt
@@ -14,6 +15,8 @@ from engine.turn.tools import Result, Tool
 from engine.turn.turn import Turn
 
 MAX_OBSERVATION_CHARS = 6000
+REFUSED = "refused:"
+MORE_TOOLS = "more_tools"
 
 
 async def run_tool(turn: Turn, tool: Tool, arguments: Any) -> Result:
@@ -22,7 +25,10 @@ async def run_tool(turn: Turn, tool: Tool, arguments: Any) -> Result:
     try:
         return await tool.call(turn, arguments)
     except UserError as error:
-        return Receipt(gate.without_echo(turn, str(error)), empty=True)
+        # If the model calls the tool again, the toolbox takes this back.
+        mendable = isinstance(error, Unclear) or not tool.acts
+        key = f"{REFUSED}{tool.name}:{error}" if mendable else ""
+        return Receipt(gate.without_echo(turn, str(error)), key=key, empty=True)
     except TimeoutError:
         return Receipt(f"{'操作' if tool.acts else '查询'}超时，没有得到结果。")
 
@@ -30,21 +36,30 @@ async def run_tool(turn: Turn, tool: Tool, arguments: Any) -> Result:
 class Toolbox:
     """The tools that the model may call in one turn."""
 
-    def __init__(self, turn: Turn, tools: Sequence[Tool]) -> None:
+    def __init__(self, turn: Turn, tools: Sequence[Tool], *, by_need: bool) -> None:
+        """With `by_need`, a tool that this message gives no sign of needing is only named, to keep the prompt short."""
         self._turn = turn
         self._tools = {tool.name: tool for tool in tools}
+        self._only_named = {tool.name: tool for tool in tools if by_need and not tool.needed(turn)}
         self._done: set[tuple[str, bytes]] = set()
 
     @property
     def schemas(self) -> list[dict[str, Any]]:
-        functions = (
+        functions = [
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in self._tools.values()
-        )
+            if tool.name not in self._only_named
+        ]
+        if self._only_named:
+            listed = "\n".join(f"{name} {clauses(tool.description)[0]}" for name, tool in self._only_named.items())
+            names = {"type": "object", "properties": {"names": {"type": "array", "items": {"type": "string"}}}}
+            functions.append({"name": MORE_TOOLS, "description": prompts.MORE_TOOLS + listed, "parameters": names})
         return [{"type": "function", "function": function} for function in functions]
 
     async def run(self, calls: Sequence[ToolCall]) -> list[Message]:
         """Runs the look-ups together, then the calls that act, one by one. Returns what the model reads next."""
+        retried = tuple(f"{REFUSED}{call.name}:" for call in calls)
+        self._turn.answer.parts = [part for part in self._turn.answer.parts if not part.key.startswith(retried)]
         acting = [n for n, call in enumerate(calls) if call.name in self._tools and self._tools[call.name].acts]
         async with asyncio.TaskGroup() as group:
             lookups = {n: group.create_task(self._call(call)) for n, call in enumerate(calls) if n not in acting}
@@ -54,6 +69,10 @@ class Toolbox:
         return [{"role": "tool", "tool_call_id": call.id, "content": observations[n]} for n, call in enumerate(calls)]
 
     async def _call(self, call: ToolCall) -> Result:
+        if call.name == MORE_TOOLS:
+            self._only_named = {name: tool for name, tool in self._only_named.items() if name not in call.arguments}
+            return prompts.TOOLS_ADDED
+        self._only_named.pop(call.name, None)
         if not (tool := self._tools.get(call.name)):
             return prompts.NO_SUCH_TOOL.format(tools="、".join(self._tools))
         try:

@@ -26,6 +26,7 @@ class Tool:
     call: Callable[[Turn, Any], Awaitable[Result]]  # a UserError that it raises is shown as a receipt
     acts: bool = False  # changes something, so it runs after the look-ups of its step, and only once a turn
     offered: Callable[[Caller], bool] = lambda _: True  # keeps prompts short; the call still checks rights
+    needed: Callable[[Turn], bool] = lambda _: True  # if not, the model gets only its name, and can ask for more
     in_scheduled_runs: bool = True
     activity: str = LOOKING_UP  # shown while it runs, on channels that stream
 
@@ -59,3 +60,13 @@ class Tool:
     def recording(cls, function: ToolFunction, **options: Any) -> Self:
         """A tool that stores something at a person's word, and so has no place in a scheduled run."""
         return cls.from_function(function, acts=True, in_scheduled_runs=False, activity=RECORDING, **options)
+
+
+def cued(*words: str) -> Callable[[Turn], bool]:
+    """For `Tool.needed`: whether this message or the one before has one of these words, given in lower case."""
+
+    def needed(turn: Turn) -> bool:
+        said = turn.request.folded + "".join(exchange.text.lower() for exchange in turn.conversation.history[-1:])
+        return any(word in said for word in words)
+
+    return needed

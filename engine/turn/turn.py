@@ -77,7 +77,8 @@ class Turn:
     outgoing: list[Outgoing] = field(default_factory=list)
     effects: list[Effect] = field(default_factory=list)
     trace: list[dict[str, Any]] = field(default_factory=list)
-    on_progress: Callable[[str], None] | None = None
+    on_progress: Callable[[str], None] | None = None  # on a channel that streams
+    send_ahead: Callable[[str], Awaitable[None]] | None = None  # on one that can send a second message
 
     @property
     def private(self) -> bool:
@@ -115,12 +116,22 @@ class Turn:
         if closed:
             self.effects.append(delete)
 
-    def progress(self, activity: str) -> None:
-        """Shows what code has found so far, on a channel that streams."""
-        if self.on_progress:
-            found = [part for part in self.answer.parts if part.author is not Author.MODEL]
-            shown = "" if self.request.in_group and self.private else Answer(found).render()
-            self.on_progress("\n\n".join(filter(None, [shown, activity])))
+    @property
+    def sources(self) -> str:
+        """All that the person and code have said so far, against which a figure of the model's can be held."""
+        said = [*(exchange.text for exchange in self.conversation.history), self.request.quote, self.request.text]
+        found = [part.text for part in self.answer.parts if part.author is not Author.MODEL]
+        grounds = [part.grounds for part in self.answer.safety]
+        observed = [step["observation"] for step in self.trace if step["step"] == "tool"]
+        return "\n".join([*said, *found, *grounds, *self.hints, *observed])
+
+    def progress(self, activity: str, preview: str = "") -> None:
+        """Shows what code has found so far, on a channel that streams. The last paragraph may change at any time."""
+        if self.on_progress and self.request.in_group and self.private:
+            self.on_progress(activity)
+        elif self.on_progress:
+            changing = "\n".join(filter(None, [*preview.splitlines(), activity]))
+            self.on_progress("\n\n".join(filter(None, [self.answer.render(), changing])))
 
     def note(self, step: str, **facts: object) -> None:
         self.trace.append({"step": step, **facts})

@@ -1,5 +1,7 @@
 """Plugs the trial team's assistant into the engine."""
 
+from engine.turn.answer import Check
+from engine.turn.drafts import Draft
 import asyncio
 import logging
 from collections.abc import Sequence
@@ -120,8 +122,11 @@ class TrialSkill(Skill):
     async def watch(self, turn: Turn) -> None:
         await watching.watch(turn)
 
-    def review(self, turn: Turn, text: str) -> Part | None:
-        return drugs.review(turn, text)
+    def review(self, turn: Turn, draft: Draft) -> None:
+        draft.parts += filter(None, [drugs.prohibited_in(turn, f"{draft.about} {draft.text}")])
+
+    def warning_about(self, turn: Turn, text: str) -> Check | None:
+        return drugs.prohibited_in(turn, text)
 
     def _records(self, caller: Caller) -> bool:
         return any(caller.roles_in(each.id) & RECORDING_ROLES for each in self._studies.studies_of(caller))

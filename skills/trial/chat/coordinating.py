@@ -69,7 +69,7 @@ async def record_contact(
     if day > turn.now.date():
         raise UserError(f"没有记录：{spell(day)} 还没到。")
     visit = await _visit_near(subject, day, "")
-    add_note(turn, *subject, Note(outcome, visit.window.plan.id, day, _storable(turn, remark), times))
+    add_note(turn, *subject, Note(outcome, visit.window.plan.id, day, await _storable(turn, remark), times))
     said = {
         "no_answer": f"致电{times}次未接，累计{visit.attempts + times}次。提醒照常；是否失访由研究者判定。",
         "reached": "已联系上。",
@@ -178,6 +178,6 @@ def _fit(view: View, window: Window, day: date) -> list[str]:
     return [f"{spell(day)} {verdict}{rest}。", limits(window)]
 
 
-def _storable(turn: Turn, remark: str) -> str:
+async def _storable(turn: Turn, remark: str) -> str:
     """Colleagues will read it, so it loses its identifiers and passes the gate."""
-    return gate.screened(turn, turn.conversation.masker.mask(" ".join(remark.split()))).render() if remark else ""
+    return turn.conversation.masker.mask((await gate.screened(turn, " ".join(remark.split()))).render()) if remark else ""

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from engine.errors import UserError
 from engine.text.folding import fold
-from engine.turn.answer import Part, Prose, Restriction
+from engine.turn.answer import Restriction
 from engine.turn.conversation import TurnText
 from engine.turn.turn import Turn
 from skills.medication.interface import FEMALE, MALE, Facts, Medication, asks_about_safety, asks_again, starts_anew
@@ -46,7 +46,7 @@ async def read_drugs(turn: Turn, named: list[Subject], last: Subject | None, res
         elif follows and (asks_again(folded) or facts):
             _show(turn, state.drug_check.text)
     except UserError as error:
-        turn.answer.add(Restriction(str(error), key=KEY, prose=Prose.WITHHELD))
+        turn.answer.add(Restriction(str(error), key=KEY))
 
 
 async def check_participant_drug(
@@ -61,8 +61,8 @@ async def check_participant_drug(
     return prompts.DRUG_CHECKED
 
 
-def review(turn: Turn, prose: str) -> Part | None:
-    """A prohibited drug in model-written text about a participant, such as a forward, is headed by a warning."""
+def prohibited_in(turn: Turn, prose: str) -> Restriction | None:
+    """A warning if words about a participant, such as a forward, name a prohibited drug."""
     last = turn.conversation.recall(TrialState).subject
     study = turn.engine.service(Studies).studies.get(last.study) if last.turn == turn.id else None
     if not (study and study.prohibited):
@@ -71,9 +71,9 @@ def review(turn: Turn, prose: str) -> Part | None:
     try:
         entries = [match.entry.name for match in protocol.matches(protocol.checker.read(prose), prose)]
     except UserError as error:
-        return Restriction(str(error), prose=Prose.WITHHELD)
+        return Restriction(str(error))
     return (
-        Restriction(f"⛔ 涉及{study.name}的方案禁用药：{'、'.join(entries)}", prose=Prose.LABELLED) if entries else None
+        Restriction(f"⛔ 涉及{study.name}的方案禁用药：{'、'.join(entries)}") if entries else None
     )
 
 
@@ -93,7 +93,7 @@ async def _check(turn: Turn, subjects: list[Subject], facts: Facts, written: str
 
 
 def _show(turn: Turn, text: str) -> None:
-    turn.answer.add(Restriction(text, key=KEY, prose=Prose.WITHHELD))
+    turn.answer.add(Restriction(text, key=KEY))
     turn.conversation.update(TrialState, drug_check=TurnText(turn=turn.id, text=text))
 
 

@@ -14,7 +14,7 @@ from engine.text.dates import parse_day
 from engine.text.folding import fold
 from engine.text.moments import parse_moment
 from engine.text.time_of_day import readings
-from engine.turn.answer import Alert, Part, Prose, Receipt
+from engine.turn.answer import Alert, Part, Receipt
 from engine.turn.questions import Question
 from engine.turn.tools import Result
 from engine.turn.turn import Turn
@@ -69,9 +69,9 @@ async def read_events(
         else:
             await _denied(turn, turn_to(turn, subject))
     if unplaced:
-        turn.answer.add(Alert("\n\n".join(dict.fromkeys(unplaced)), prose=Prose.WITHHELD))
+        turn.answer.add(Alert("\n\n".join(dict.fromkeys(unplaced))))
     elif not about and _is_short_news(text, found):
-        turn.answer.add(Alert(wording.IF_A_PARTICIPANT, key=UNPLACED))
+        turn.answer.add(Alert(wording.IF_A_PARTICIPANT, key=UNPLACED, warns=False))
 
 
 def _subjects_of(
@@ -95,7 +95,7 @@ def _is_short_news(text: str, found: Sequence[Sign]) -> bool:
 
 
 def _alert(subject: Subject, text: str) -> Alert:
-    return Alert(text, key=f"trial.sae:{subject.code}", prose=Prose.WITHHELD)
+    return Alert(text, key=f"trial.sae:{subject.code}")
 
 
 async def report_possible_sae(
@@ -142,7 +142,7 @@ async def set_learned(turn: Turn, subject: Subject, when: str) -> Part:
     await _tell_team(turn, subject, f"{turn.caller.name}补记了获知时间。\n{updated}", urgent=True)
     turn.close(WHEN_LEARNED)
     turn.answer.remove(_alert(subject, "").key)
-    return Receipt(f"{title(view)}已记下获知时间。\n{updated}", prose=Prose.WITHHELD)
+    return Receipt(f"{title(view)}已记下获知时间。\n{updated}")
 
 
 async def close(turn: Turn, subject: Subject, number: int | None, outcome: str) -> Part:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from engine.turn.answer import Prose, Receipt
+from engine.turn.answer import Receipt
 from engine.turn.skill import Skills
 from engine.turn.turn import Turn
 from skills.trial import prompts
@@ -58,4 +58,4 @@ def _keep_the_blind(turn: Turn, views: Sequence[View]) -> None:
     grouping = "分组" in text and not turn.engine.service(Skills).wants_another("trial", text)
     if blinded and (grouping or _ALLOCATION.search(text)):
         refusal = "\n".join(title(view) + allocation_lines(view)[0] for view in blinded.values())
-        turn.answer.add(Receipt(refusal, prose=Prose.WITHHELD))
+        turn.answer.add(Receipt(refusal, final=True))
