@@ -1,168 +1,242 @@
-"""What carries from one message to the next.
+"""One message about drugs or a patient: what it does to the chart, and what code answers."""
 
-Risk facts carry into the next message. Reassuring ones carry only into an explicit continuation within ten minutes.
-"""
-
-import re
 from dataclasses import replace
-from datetime import datetime, timedelta
 
-from pydantic import Field
-
-from engine.text.replies import yes_or_no
-from engine.turn.conversation import State
-from skills.medication.chat import intent
+from engine.turn import answer
+from engine.turn.answer import Alert, Concern, Receipt, Standing
+from engine.turn.questions import Question
+from engine.turn.skill import Skills
+from engine.turn.turn import Turn
+from skills.medication.chat import intent, wording
+from skills.medication.chat.chart import Chart, Whose, bed_in, begun, extended, whose
+from skills.medication.chat.replies import short_answer
+from skills.medication.chat.wording import Framing
+from skills.medication.check import urgency, verdict as verdicts
+from skills.medication.check.candidates import Assessor, purposes_for
+from skills.medication.check.verdict import Verdict
 from skills.medication.checker import Checker
-from skills.medication.concepts import MEASURES
-from skills.medication.facts import MALE, Entity, Facts
-from skills.medication.reading.forms import ROUTES
-from skills.medication.reading.numbers import DECIMAL, TIME, days
+from skills.medication.facts import Entity, Facts
 from skills.medication.reading.reader import Message
-from skills.medication.words import any_of
 
-REASSURANCE_LASTS = timedelta(minutes=10)
-
-_BARE_VALUE = re.compile(rf"(?:大概|大约|是)?({DECIMAL}|[abc]级?)(?:左右|多|周|ml/min)?\W*")
-_BARE_ROUTE = re.compile(rf"那?(?:如果|要是)?(?:是|[换改][成为]?)?({any_of(ROUTES)})(?:给药)?的?(?:呢|行吗|可以吗)?\W*")
-_BARE_TIME = re.compile(f"(?:已经?)?停?药?了?{TIME}(?:以?前)?[停的了]*\\W*")
+KEY = "medication"  # of the verdict's part, and the topic of its questions
+BOTH_WAYS = "medication.if_the_same"
+PREGNANCY_CHOICES = ("没怀孕", "已怀孕")
 
 
-class Topic(State):
-    """The patient and drugs under discussion."""
+class Dialogue:
+    def __init__(self, turn: Turn, checker: Checker) -> None:
+        self.turn, self.checker = turn, checker
+        self.chart = turn.conversation.recall(Chart)
+        self._has_model = turn.engine.model is not None
 
-    key = "medication"
-    facts: Facts = Field(default_factory=Facts)
-    suggested: Facts = Field(default_factory=Facts)  # the risks that the model added
-    at: datetime | None = None
-    turn: int = 0
-    open_questions: list[str] = Field(default_factory=list)  # what its last verdict left open
-    binding: bool = False  # its last verdict was no PASS
+    def take(self, message: Message) -> bool:
+        """Returns whether the message is answered in full."""
+        if not _tells_something(message) and self.chart.facts:
+            if said := short_answer(self.checker, self.chart, self.turn.request.folded):
+                self._enter(Message(said, "那"), Whose.SAME)
+                self.show(Framing(fresh=[entity.text for entity in said.entities]))
+                return True
+            message = Message(Facts(), message.skeleton)
+        urgent = self._warn_of_urgency(message)
+        if not _tells_something(message):
+            return self._without_facts(message.skeleton) or (urgent and not self._has_model)
+        bed = bed_in(self.turn.request.folded)
+        relation = whose(self.checker, self.chart, message, bed) if self.chart.facts else Whose.ANOTHER
+        wants_check = self._asks_for_a_check(message, relation) and not urgency.is_overdose(message)
+        if not (wants_check or urgent or _is_about_a_patient(message)):
+            self.restate()
+            return False
+        framing = self._enter(message, relation, bed)
+        if urgent:
+            framing = replace(framing, instead_of_pass=wording.IN_AN_EMERGENCY)
+        return self._answer(message, framing, wants_check=wants_check or not (self._has_model or urgent))
 
+    def show(self, framing: Framing, extra: Facts | None = None, *, ask: str = "") -> Verdict:
+        """Puts the chart's verdict into the answer. `extra` is checked with it, and not kept."""
+        chart, turn = self.chart, self.turn
+        verdict = self.checker.judge(chart.facts, untrusted=chart.suggested + (extra or Facts()))
+        if ask:
+            verdict = replace(verdict, questions=[verdicts.Question(ask), *verdict.questions])
+        if any(isinstance(part, Concern) for part in turn.answer.parts):
+            framing = replace(framing, instead_of_pass=wording.DOUBTED)
+        asked = [drug.text for drug in verdict.facts.drugs if drug.text in chart.asked or drug.risk_only]
+        shown = () if framing.whole else chart.shown
+        brief = bool(turn.conversation.profile.prose_limit) and not framing.whole
+        text = wording.render(verdict, replace(framing, asked=asked if chart.asked else (), shown=shown, brief=brief))
+        turn.answer.add(verdict_part(verdict, text))
+        turn.note("verdict", **verdict.to_json())
+        chart.shown = [finding.key for finding in verdict.findings]
+        chart.open_questions = [question.about for question in verdict.questions]
+        self._ask(PREGNANCY_CHOICES if chart.open_questions == ["妊娠"] else (), waits=bool(verdict.questions))
+        self._answer_both_ways(verdict)
+        self.keep()
+        return verdict
 
-def short_answer(checker: Checker, topic: Topic, skeleton: str) -> Facts:
-    """What 没有, 是的, 22 or 停了一个月 says, when one question is open; or 那静滴呢, of the drug in question."""
-    if route := _BARE_ROUTE.fullmatch(skeleton.strip()):
-        drugs = topic.facts.drugs
-        meant = (
-            [e for e in drugs if e.name in topic.open_questions] or [e for e in drugs if e.role == "proposed"] or drugs
-        )
-        return checker.read(meant[0].name + route[1]) if len(meant) == 1 else Facts()
-    if len(topic.open_questions) != 1:
-        return Facts()
-    about, reply = topic.open_questions[0], skeleton.strip()
-    concept = checker.knowledge.concepts.get(about)
-    if about in MEASURES and (value := _BARE_VALUE.fullmatch(reply)):
-        return checker.read(f"{MEASURES[about]}{value[1].upper()}")
-    if unknown := next((name for name in topic.facts.unknown if name.text == about), None):
-        return checker.read(unknown.options[0]) if len(unknown.options) == 1 and yes_or_no(reply) == "yes" else Facts()
-    if concept and concept.is_drug:
-        answered = (_answered(entity, reply) for entity in topic.facts.entities if entity.name == about)
-        return Facts([entity for entity in answered if entity])
-    if concept and yes_or_no(reply) == "yes":
-        return Facts([Entity(about, about, "condition")])
-    if concept and yes_or_no(reply) == "no":
-        return Facts([Entity(about, about, "condition", "denied")])
-    return Facts()
+    def restate(self) -> Verdict | None:
+        """Restates a warning that still holds, and asks its question again. Returns that verdict."""
+        chart = self.chart
+        if (chart.facts + chart.suggested).names_drugs:
+            verdict = chart.judge(self.checker)
+        elif chart.maybe_same and chart.earlier.drugs:
+            verdict = self.checker.judge(chart.earlier)
+        else:
+            return None
+        if not (verdict.alerts or (verdict.questions and chart.open_questions)):
+            return None
+        self.turn.answer.add(Standing(wording.standing(verdict), key=KEY, grounds=_grounds(verdict)))
+        if verdict.questions and chart.open_questions:
+            self._ask(PREGNANCY_CHOICES if chart.open_questions == ["妊娠"] else (), waits=True)
+        return verdict
 
+    def keep(self) -> None:
+        self.chart.turn = self.turn.id
+        self.turn.conversation.keep(self.chart)
 
-def _answered(drug: Entity, reply: str) -> Entity | None:
-    """The drug, once we are told when it was stopped, or whether it caused an allergy."""
-    if drug.status == "stopped" and _BARE_TIME.fullmatch(reply):
-        return replace(drug, days_ago=days(reply))
-    if drug.status == "allergy" and drug.uncertain and yes_or_no(reply) in ("yes", "no"):
-        return replace(drug, uncertain=False, status="allergy" if yes_or_no(reply) == "yes" else "denied")
-    return None
+    def start_anew(self, facts: Facts) -> None:
+        self.chart = begun(self.checker, self.chart, facts, maybe_same=False)
+        self.chart.at = self.turn.now
+        self.turn.close(KEY)
+        self.keep()
 
+    def _enter(self, message: Message, relation: Whose, bed: int | None = None) -> Framing:
+        """Puts the message into the chart, and says what that changed."""
+        old, new, changes = self.chart, message.facts, []
+        if relation is Whose.SAME:
+            self.chart, replaced = extended(self.checker, old, message, self.turn.now)
+            changes += [f"（不再考虑{'、'.join(drug.text for drug in replaced)}）"] if replaced else []
+            changes += _corrections(old.facts, self.chart.facts, replaced)
+        else:
+            self.chart = begun(self.checker, old, new, maybe_same=relation is Whose.EITHER)
+            changes += [wording.ANOTHER] if relation is Whose.ANOTHER and old.facts else []
+        proposed = [drug for drug in new.drugs if drug.role == "proposed"]
+        if new.names_drugs:
+            self.chart.asked = [drug.text for drug in proposed or (new.drugs if relation is Whose.SAME else ())]
+        self.chart.at, self.chart.bed = self.turn.now, self.chart.bed if bed is None else bed
+        self.keep()
+        exposed = intent.tells_of_an_exposure(message.skeleton) and len(new.drugs) == 1 and not proposed
+        fresh = [entity.phrase or entity.text for entity in new.entities if relation is Whose.SAME and not new.drugs]
+        return Framing(fresh=fresh, changes=changes, exposed=exposed or urgency.is_overdose(message))
 
-def carried(checker: Checker, topic: Topic, message: Message, now: datetime) -> tuple[Facts, bool]:
-    """The earlier facts that hold for this message too, and whether it explicitly goes on from them."""
-    new, skeleton = message.facts, message.skeleton.strip()
-    if intent.NEW_PATIENT.search(skeleton) or _someone_else(checker, topic.facts, new):
-        return Facts(), False
-    earlier = [entity for entity in topic.facts.entities if not _corrected(checker, entity, new)]
-    names_the_unknown = _names_the_unknown(checker, topic, message)
-    own_patient = any(entity.kind != "drug" for entity in new.entities)
-    if new.names_drugs:
-        same_drugs = {drug.name for drug in new.drugs} <= {drug.name for drug in topic.facts.drugs}
-        continues = names_the_unknown or (same_drugs and not new.unknown and not own_patient)
-    else:
-        continues = not intent.OPEN_QUESTION.search(skeleton)
-    if not (continues or intent.CONTINUES.search(skeleton)):
-        # A message with a patient of its own takes the last one's risks, but not those that it only inherited.
-        moved_on = own_patient and topic.facts.names_drugs
-        facts = risks(checker, [e for e in earlier if not (moved_on and e.carried)], all_drugs=False)
-        guessed = {drug.text for drug in facts.drugs}
-        facts.unknown = [
-            name for name in topic.facts.unknown if name.text in guessed or not (topic.facts.drugs or own_patient)
-        ]
-        return facts, False
+    def _answer(self, message: Message, framing: Framing, *, wants_check: bool) -> bool:
+        """Shows the verdict if one was asked for or a new finding holds."""
+        chart, skeleton = self.chart, message.skeleton
+        understood = intent.fully_read(skeleton) and not message.facts.unknown
+        has_drugs = (chart.facts + chart.suggested).names_drugs
+        instead = intent.asks_what_instead(skeleton)
+        verdict = chart.judge(self.checker) if has_drugs else Verdict(chart.facts)
+        is_new = any(finding.key not in chart.shown and not finding.provided for finding in verdict.alerts)
+        lost = intent.refers_back(skeleton) and not chart.earlier and not any(e.carried for e in chart.facts.entities)
+        if has_drugs and (is_new or lost or (wants_check and not instead)):
+            self.show(framing, ask=wording.NO_CHART if lost else "")
+        else:
+            self.restate()
+            self._answer_both_ways(verdict)
+            if not has_drugs and not instead and (understood or not self._has_model) and not self._wants_another():
+                self.turn.answer.add(Receipt("\n".join([*framing.changes, wording.noted(message.facts)])))
+        if instead and not self._has_model:
+            self._offer_candidates()
+        return understood and not self._wants_another()
 
-    if not topic.at or now - topic.at > REASSURANCE_LASTS:
-        earlier = [entity for entity in earlier if _is_risk(checker, entity)]
-    unknown = topic.facts.unknown
-    if names_the_unknown:
-        vague = next(about for about in topic.open_questions if _is_a_name(checker, topic, about))
-        unknown = [name for name in unknown if name.text != vague]
-        earlier = [e for e in earlier if e.kind != "drug" or vague not in (e.text, e.name)]
-    elif new.names_drugs and intent.REPLACES.search(skeleton):
-        earlier = [entity for entity in earlier if entity.role != "proposed"]
-    return Facts([replace(entity, carried=True) for entity in earlier], unknown), True
-
-
-def risks(checker: Checker, earlier: list[Entity], *, all_drugs: bool) -> Facts:
-    """Without `all_drugs`, a drug that was only asked about is left behind."""
-    kept = (e for e in earlier if all_drugs or e.kind != "drug" or e.role == "taken" or e.status != "present")
-    return Facts([replace(e, carried=True, risk_only=True, patient=0) for e in kept if _is_risk(checker, e)])
-
-
-def _is_risk(checker: Checker, entity: Entity) -> bool:
-    if entity.value:
-        abnormal = checker.graph.shown_by(entity.value) or entity.name == "inr"
-        return entity.status == "present" and bool(abnormal)
-    if entity.kind == "sex" or entity.name == "绝经":
-        return False
-    return entity.status in ("present", "past", "allergy") or (
-        entity.status == "stopped" and (entity.days_ago or 0) < 90
-    )
-
-
-def _corrected(checker: Checker, earlier: Entity, new: Facts) -> bool:
-    """Whether the new message speaks of the same thing, and so has the last word. Use does not undo an allergy."""
-    for entity in new.entities:
-        undoes_an_allergy = entity.status == "denied" or (earlier.uncertain and entity.status == "allergy")
-        if entity.status in ("relative", "hypothetical") or (earlier.status == "allergy" and not undoes_an_allergy):
-            continue
-        if entity.name == earlier.name or entity.kind == earlier.kind == "sex":
+    def _without_facts(self, skeleton: str) -> bool:
+        if intent.starts_anew(skeleton):
+            self.start_anew(Facts())
+            if understood := intent.fully_read(skeleton) or not self._has_model:
+                self.turn.answer.add(Receipt(wording.CLEARED))
+            return understood
+        warning = self.restate()
+        if self._has_model or self._wants_another():
+            return False
+        if intent.asks_what_instead(skeleton) and self._offer_candidates():
             return True
-        if entity.status == "denied" and entity.kind == "condition" and entity.name in checker.graph.tags_of(earlier):
-            return True
-    return False
+        if warning and not warning.questions and intent.asks_again(skeleton):
+            self.show(Framing(whole=True))
+        return bool(warning and (warning.questions or intent.asks_again(skeleton)))
+
+    def _asks_for_a_check(self, message: Message, relation: Whose) -> bool:
+        facts, skeleton = message.facts, message.skeleton
+        follows = relation is Whose.SAME
+        if any(drug.regimen and drug.regimen.has_amount for drug in facts.drugs):
+            return not self._wants_another() or intent.asks_about_safety(skeleton)
+        lone_drug = len(facts.entities) == 1 and not follows and not any(drug.route_text for drug in facts.drugs)
+        if lone_drug and facts.drugs and not facts.unknown:
+            return facts.drugs[0].role == "proposed" or (intent.goes_on(skeleton) and intent.fully_read(skeleton))
+        return intent.asks_about_safety(skeleton) or intent.fully_read(skeleton)
+
+    def _warn_of_urgency(self, message: Message) -> bool:
+        if urgent := urgency.is_urgent(self.checker.graph, message):
+            line = wording.OVERDOSE if urgency.is_overdose(message) else wording.URGENT
+            self.turn.answer.add(Alert(line, line=line))
+        return urgent
+
+    def _answer_both_ways(self, alone: Verdict) -> None:
+        """Where earlier talk may be about this patient and would add a finding, says so, with a button for each."""
+        chart = self.chart
+        together = chart.if_the_same(self.checker) if chart.maybe_same else Facts()
+        if not together.drugs:
+            return
+        own = {text for entity in chart.facts.entities for text in (entity.text, entity.phrase)}
+        known = {finding.key for finding in alone.alerts}
+        verdict = self.checker.judge(together, untrusted=chart.suggested)
+        if added := [f for f in verdict.alerts if f.key not in known and f.names(own)]:
+            texts = {subject.text for finding in added for subject in finding.subjects} - own
+            carried = [entity for entity in together.entities if entity.carried and {entity.text, entity.phrase} & texts]
+            text = wording.if_the_same(carried, added)
+            self.turn.answer.add(answer.Verdict(text, key=BOTH_WAYS, line=text.partition("\n")[0]))
+            self._ask((wording.SAME_ONE, wording.ANOTHER_ONE), waits=True)
+
+    def _offer_candidates(self) -> bool:
+        """Lists drugs for the same purpose, each checked alone against the chart. Returns whether there were any."""
+        chart = self.chart
+        in_question = [e for e in chart.facts.entities if e.kind == "drug" and e.text in chart.asked]
+        in_question = in_question or [e for e in chart.facts.entities if e.kind == "drug" and e.status != "present"]
+        names = [entity.name for entity in in_question or chart.facts.drugs[-1:]]
+        said = self.turn.request.folded + "".join(e.text for e in chart.facts.entities if e.name == "痛风")
+        if not (purpose := next(purposes_for(self.checker, said, names), None)):
+            return False
+        replaced = [name for name in names if in_question or name in purpose.drugs]
+        assessor = Assessor(self.checker, chart.facts, chart.suggested, replaced)
+        found = [assessor.assess(drug) for drug in purpose.drugs if drug not in replaced]
+        found.sort(key=lambda each: list(wording.CANDIDATES).index(each.standing))
+        lines = [f"可用于{purpose.name}的药，已逐个对照这位病人核对（适应证和剂量请自行判断）：", *map(wording.candidate, found)]
+        self.turn.answer.add(Receipt("\n".join([*lines, wording.UNREVIEWED])))
+        return True
+
+    def _ask(self, choices: tuple[str, ...], *, waits: bool) -> None:
+        self.turn.close(KEY)
+        if waits:
+            self.turn.ask(Question(KEY, choices=choices))
+
+    def _wants_another(self) -> bool:
+        return self.turn.engine.service(Skills).wants_another(KEY, self.turn.request.folded)
 
 
-def _someone_else(checker: Checker, earlier: Facts, new: Facts) -> bool:
-    """A message that names drugs and gives another sex or age is about another patient."""
-    if not new.drugs:
-        return False
-    before = {
-        e.value.measure if e.value else e.kind: e.value or e.name for e in earlier.entities if e.status == "present"
-    }
-    pregnant = any("妊娠" in checker.graph.tags_of(e) for e in earlier.entities if e.status == "present")
-    return any(
-        (entity.kind == "sex" and (before.get("sex", entity.name) != entity.name or (pregnant and entity.name == MALE)))
-        or (entity.name == "age" and entity.status == "present" and before.get("age", entity.value) != entity.value)
-        for entity in new.entities
-    )
+def verdict_part(verdict: Verdict, text: str) -> answer.Verdict:
+    warns = verdict.action != "PASS"
+    line, grounds = (wording.standing(verdict), _grounds(verdict)) if warns else ("", "")
+    return answer.Verdict(text, key=KEY, warns=warns, line=line, grounds=grounds)
 
 
-def _names_the_unknown(checker: Checker, topic: Topic, message: Message) -> bool:
-    """Whether the message is only a drug's name, after we asked which drug was meant."""
-    asked = any(_is_a_name(checker, topic, about) for about in topic.open_questions)
-    only_a_name = re.fullmatch(
-        r"(?:不是,?|对,?)?(?:就?是|应该是|说的是|打错了,?是?|叫|吃的是|用的是)?D\W*", message.skeleton.strip()
-    )
-    return asked and bool(message.facts.drugs) and bool(only_a_name or yes_or_no(message.skeleton) == "yes")
+def _grounds(verdict: Verdict) -> str:
+    return wording.render(verdict, Framing(whole=True, brief=True))
 
 
-def _is_a_name(checker: Checker, topic: Topic, about: str) -> bool:
-    concept = checker.knowledge.concepts.get(about)
-    return any(name.text == about for name in topic.facts.unknown) or bool(concept and concept.kind == "class")
+def _tells_something(message: Message) -> bool:
+    """With no known word beside it, an unknown name counts only in a question of safety: 幻灯片 is no tablet."""
+    facts = message.facts
+    if any(entity.status != "unlisted" and entity.text != "她" for entity in facts.entities):
+        return True
+    return bool(facts.unknown and (intent.asks_about_safety(message.skeleton) or any(n.options for n in facts.unknown)))
+
+
+def _is_about_a_patient(message: Message) -> bool:
+    """Whether it belongs in a chart. A drug that is only named, as in a question of knowledge, does not."""
+    stated = [e for e in message.facts.entities if e.status in ("present", "past", "allergy", "denied", "stopped")]
+    return any(e.kind != "drug" or e.status != "present" or e.role == "taken" for e in stated)
+
+
+def _corrections(old: Facts, new: Facts, replaced: list[Entity]) -> list[str]:
+    """A line that names what was in the chart and no longer counts."""
+    kept = {(entity.name, entity.status, entity.value) for entity in new.entities}
+    gone = [e for e in old.entities if (e.name, e.status, e.value) not in kept and e not in replaced]
+    names = [wording.in_chart(entity) for entity in gone if entity.status in ("present", "past", "allergy")]
+    return [f"（已更新，不再按{'、'.join(dict.fromkeys(names))}核对）"] if names else []

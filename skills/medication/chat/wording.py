@@ -1,147 +1,192 @@
-"""A verdict in Chinese, short enough for a phone."""
+"""A verdict in Chinese, short enough for a phone. All of this skill's safety wording is here."""
 
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from skills.medication.check.candidates import Candidate
 from skills.medication.check.judging import BUILTIN
-from skills.medication.check.matching import route_fits
-from skills.medication.check.verdict import Finding, Subject, Verdict
-from skills.medication.concepts import LOCAL_ROUTES, ROUTE_NAMES, SEVERITY_NAMES, Rule, Side
+from skills.medication.check.verdict import Action, Finding, Subject, Verdict
+from skills.medication.concepts import LOCAL_ROUTES, ROUTE_NAMES, SEVERITY_NAMES
 from skills.medication.facts import Entity, Facts
-from skills.medication.rules.graph import ConflictGraph
 
-NO_DOSES = "剂量和用法不在核对范围内，请查说明书。"
-PROFILE_ITEMS = 10
-ALERTS_IN_FULL = 5
-ALERTS_IN_SHORT = 40
-NOTES = 3
+MESSAGE_BYTES = 2000  # WeCom splits a longer one
+IN_FULL = 2  # with more findings than this, each gets one line
+ACTIONS = NOTES = 3
 
-_HEADLINES = {
-    "BLOCK": "⛔ 存在禁忌，不应这样用",
-    "CLARIFY": "❓ 还需确认，暂不能下结论",
-    "WARN": "⚠️ 有用药风险，需要处理",
+MARKS = {"BLOCK": "⛔ ", "CLARIFY": "❓ ", "WARN": "⚠️ ", "PASS": ""}
+HEADINGS = {
+    "BLOCK": "存在禁忌，不应这样用",
+    "CLARIFY": "还需确认，暂不能下结论",
+    "WARN": "有用药风险，需要处理",
     "PASS": "未查到已收录的冲突（不等于安全）",
 }
-_ASKS_A_DOSE = re.compile(
-    "剂量|[用药]量|用法|最大量|[吃用服打给]多[少大]|几[片粒次支袋]|多少(?:mg|毫克|片|粒|量)|怎么[吃用服]|加量|减量"
-)
-_SAYS_ALLERGY = re.compile("过敏|過敏|皮试|哮喘")
-_OUR_FACTS = re.compile("^已核对：(.*)", re.MULTILINE)
-_LEFT_OUT = {
+EXPOSED = "⚠️ 这是已经发生的用药，有下列风险：请评估影响，评估之前不要再用"
+DOUBTED = "❓ 规则没有报警，但模型提出了疑问，请核实"
+IN_AN_EMERGENCY = "急症用药：规则没有报警，这不能代替现场判断"
+URGENT = "🚨 可能是急症：先评估生命体征，立即联系急诊或抢救团队，不要等我的回答。"
+OVERDOSE = "🚨 可能是过量或中毒：按急症处理，立即联系急诊。没有症状也不能放心。"
+NO_CHART = "我这里没有那位病人的记录（对话 30 分钟后清空）。请再发一次病史、过敏史和在用的药。"
+ANOTHER = "已换为新病人，上一位的信息不再使用。"
+CLEARED = "好，已清空上一位患者的信息。请发用药和病史。"
+NOBODY = "现在没有在讨论的病人。发来病史和用药即可开始。"
+SAME_ONE, ANOTHER_ONE = "同一位", "另一位"
+MORE = "回复“详细”看全部原因和建议。"
+UNREVIEWED = "内置规则由模型编写，未经药师审核。"
+CHECKED = "已核对："
+LEFT_OUT = {
     "denied": "已否认",
     "stopped": "已停用",
     "relative": "非本人",
     "hypothetical": "未发生",
     "unlisted": "未收录",
 }
+CANDIDATES = {"usable": "○ 可选", "caution": "⚠️ 慎用", "excluded": "⛔ 排除", "unknown": "❓ 不认识，未核对"}
+
+Group = list[Finding]
 
 
-def render(verdict: Verdict, *, brief: bool = False) -> str:
-    """`brief` leaves out minor notes and nothing else."""
-    lines = [_HEADLINES[verdict.action]]
-    groups = _merged(verdict.alerts)
-    for number, group in enumerate(groups[:ALERTS_IN_FULL], 1):
-        lines += ["", f"{number}. {_title(group)}" if len(groups) > 1 else _title(group), *_reasons(group)]
-    if rest := groups[ALERTS_IN_FULL:]:
-        lines += ["", *_in_short(rest)]
-    if verdict.questions:
-        lines += ["", *_questions(verdict)]
-    if verdict.precautions:
-        lines += ["", *(f"注意：{precaution}" for precaution in verdict.precautions)]
-    notes = [finding for finding in verdict.findings if finding.severity == "minor"]
-    if notes and not brief:
-        lines += ["", *(f"提示：{_pairs(group)}，{group[0].advice}" for group in _merged(notes)[:NOTES])]
-        if more := len(_merged(notes)[NOTES:]):
-            lines.append(f"另有{more}条轻微提示")
-    if footer := list(_footer(verdict)):
-        lines += ["", *footer]
-    return "\n".join(lines)
+@dataclass(frozen=True)
+class Framing:
+    """How a verdict stands in its conversation. The default suits a check that stands alone."""
+
+    asked: Collection[str] = ()  # the drugs that the heading is about, as typed; none means all
+    fresh: Collection[str] = ()  # the words of this message, whose findings also count as asked about
+    shown: Collection[str] = ()  # the keys of findings that the person has seen
+    changes: Sequence[str] = ()  # lines on what this message did to the chart
+    instead_of_pass: str = ""  # a heading for when PASS would mislead
+    exposed: bool = False  # the drug has been taken already
+    whole: bool = False  # every finding in full, however long
+    brief: bool = False  # without minor notes
 
 
-def answer(graph: ConflictGraph, verdict: Verdict, asked: str = "", *, brief: bool = False) -> str:
-    """The reply to a message: the verdict or, for a drug that was asked about alone, what to watch for."""
-    drugs = verdict.facts.drugs
-    alone = len(verdict.facts.entities) == len(drugs) == 1 and not verdict.facts.unknown
-    if alone and not verdict.findings and (summary := profile(graph, drugs[0])):
-        lines = [summary, "", *_questions(verdict), *_footer(verdict), "发来其他用药和病史，可以逐项核对。"]
-    else:
-        lines = [render(verdict, brief=brief)]
-    return "\n".join([*lines, NO_DOSES] if _ASKS_A_DOSE.search(asked) else lines)
+def render(verdict: Verdict, framing: Framing = Framing()) -> str:  # noqa: B008 - it is frozen
+    """The most detailed wording that fits one message. No contraindication or serious finding is ever left out."""
+    if framing.whole or len(merged(verdict.alerts)) <= IN_FULL:
+        return _render(verdict, framing, in_full=True)
+    text = _render(verdict, framing)
+    for lesser in ("names", "count"):
+        if len(text.encode()) > MESSAGE_BYTES:
+            text = _render(verdict, replace(framing, brief=True), lesser=lesser)
+    return text
 
 
-def noted(facts: Facts) -> str:
-    """The reply to facts that came without a drug."""
-    names = (_left_out(entity) if entity.status in _LEFT_OUT else _checked(entity) for entity in facts.entities)
-    return f"已记下：{'、'.join(dict.fromkeys(names))}。要核对什么药？"
+def _render(verdict: Verdict, framing: Framing, *, in_full: bool = False, lesser: str = "lines") -> str:
+    """`lesser` is how much is said of moderate findings: "lines", "names" or "count"."""
+    asked = [f for f in verdict.alerts if not framing.asked or f.names([*framing.asked, *framing.fresh])]
+    others = [finding for finding in verdict.alerts if finding not in asked]
+    seen = [finding for finding in others if finding.key in framing.shown]
+    unseen = [finding for finding in others if finding not in seen]
+    new = [finding for finding in (*asked, *unseen) if finding.key not in framing.shown]
+    listed = _Listing(verdict, framing, in_full=in_full, lesser=lesser)
+    paragraphs = [
+        [_heading(verdict, asked, framing), *framing.changes],
+        [] if in_full else _actions(merged(new)),
+        *listed.paragraphs(asked),
+        [f"{MARKS[_worst(unseen)]}另外，现有用药{HEADINGS[_worst(unseen)].partition('，')[0]}："] if unseen else [],
+        *listed.paragraphs(unseen),
+        [f"仍未解决：{in_a_line(seen)}"] if seen else [],
+        [*questions(verdict), *(f"注意：{precaution}" for precaution in verdict.precautions)],
+        [] if framing.brief else _notes(verdict, framing),
+        [*_footer(verdict), *([] if in_full else [MORE])],
+    ]
+    return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
 
-def facts_in(quote: str) -> str:
-    """What a quoted message says about a patient. Of our own reply that is what it checked, not what it advised."""
-    return "\n".join(_OUR_FACTS.findall(quote)) or quote
+@dataclass(frozen=True)
+class _Listing:
+    """Words findings at one level of detail."""
+
+    verdict: Verdict
+    framing: Framing
+    in_full: bool
+    lesser: str
+
+    def paragraphs(self, findings: list[Finding]) -> list[list[str]]:
+        if self.in_full:
+            return [self._in_full(group) for group in merged(findings)]
+        moderate = [f for f in findings if f.severity == "moderate" and self.lesser != "lines"]
+        lines = [*self._by_order([finding for finding in findings if finding not in moderate])]
+        if moderate and self.lesser == "names":
+            lines.append(f"【注意】{_pairs(moderate)}")
+        elif moderate:
+            lines.append(f"另有 {len(merged(moderate))} 条需注意")
+        return [lines]
+
+    def _in_full(self, group: Group) -> list[str]:
+        first, title = group[0], _title(group, exposed=self.framing.exposed)
+        if all(finding.key in self.framing.shown for finding in group):
+            return [f"{title}：{first.mechanism}"]
+        return [title, f"原因：{first.mechanism}", f"建议：{first.advice}", *_sources(group)]
+
+    def _by_order(self, findings: list[Finding]) -> Iterator[str]:
+        """A line for each finding, in the order of the prescription's lines."""
+        place = {entity.text: at for at, entity in enumerate(self.verdict.facts.entities)}
+        for group in sorted(merged(findings), key=lambda group: place.get(group[0].subjects[0].text, 0)):
+            yield f"{_title(group, exposed=self.framing.exposed)}：{group[0].mechanism}"
 
 
-def profile(graph: ConflictGraph, drug: Entity) -> str:
-    """The main contraindications and interactions of a drug that was asked about alone."""
-    route = drug.route or graph.knowledge.concepts[drug.name].route
-    sections: dict[str, list[str]] = {"禁用于": [], "禁止合用": [], "避免或慎用于": [], "避免合用": []}
-    for rule, side in graph.rules_about(drug.name).items():
-        own, other = (rule.a, rule.b) if side == "a" else (rule.b, rule.a)
-        if rule.severity in ("contraindicated", "major") and route_fits(rule, own, route):
-            if rule.kind == "duplicate" or (rule.kind == "allergy" and side == "b"):
-                continue
-            together = rule.kind in ("drug_drug", "food", "herbal")
-            heading = list(sections)[together + 2 * (rule.severity == "major")]
-            sections[heading] += _names(rule, other)
-    lines, said = [], set()
-    for heading, names in sections.items():
-        if names := [name for name in dict.fromkeys(names) if name not in said]:
-            lines.append(f"{heading}：{'、'.join(names[:PROFILE_ITEMS])}{'等' if names[PROFILE_ITEMS:] else ''}")
-            said.update(names)
-    return "\n".join([f"{drug.name}的主要禁忌和相互作用（{BUILTIN}，未经药师审核）", *lines]) if lines else ""
+def _heading(verdict: Verdict, asked: list[Finding], framing: Framing) -> str:
+    action = Verdict(verdict.facts, asked, verdict.questions).action
+    if framing.exposed and asked:
+        return EXPOSED
+    if action == "PASS" and framing.instead_of_pass:
+        return framing.instead_of_pass
+    is_one_of_several = 0 < len(framing.asked) < len(verdict.facts.drugs)
+    only_theirs = all(finding.names(framing.asked) for finding in asked)
+    about = f"{'、'.join(framing.asked)}：" if is_one_of_several and only_theirs else ""
+    return f"{MARKS[action]}{about}{HEADINGS[action]}"
 
 
-def _names(rule: Rule, side: Side) -> list[str]:
-    suffix = {"allergy": "过敏", "route": "给药"}.get(rule.kind, "")
-    return [*(name + suffix for name in side.names), *map(str, side.ranges)]
+def _worst(findings: list[Finding]) -> Action:
+    return "BLOCK" if any(finding.forbids for finding in findings) else "WARN"
 
 
-def _merged(findings: Iterable[Finding]) -> list[list[Finding]]:
-    groups: dict[object, list[Finding]] = {}
+def _actions(groups: list[Group]) -> list[str]:
+    lines = dict.fromkeys(f"{_drugs_of(group)}：{group[0].advice}" for group in groups)
+    return [f"{number}. {line}" for number, line in zip(range(1, ACTIONS + 1), lines, strict=False)]
+
+
+def _drugs_of(group: Group) -> str:
+    first = group[0]
+    both = first.kind in ("drug_drug", "duplicate", "herbal") and len(group) == 1
+    subjects = first.subjects if both else (finding.subjects[0] for finding in group)
+    return ("+" if both else "、").join(dict.fromkeys(subject.name for subject in subjects))
+
+
+def _notes(verdict: Verdict, framing: Framing) -> list[str]:
+    groups = merged(f for f in verdict.findings if f.severity == "minor" and f.key not in framing.shown)
+    most = len(groups) if framing.whole else NOTES
+    lines = [f"提示：{_pairs(group)}，{group[0].advice}" for group in groups[:most]]
+    return [*lines, f"另有{len(groups) - most}条轻微提示"] if groups[most:] else lines
+
+
+def merged(findings: Iterable[Finding]) -> list[Group]:
+    """Findings with the same words, together."""
+    groups: dict[object, Group] = {}
     for finding in findings:
         groups.setdefault((finding.severity, finding.mechanism, finding.advice, finding.provided), []).append(finding)
     return list(groups.values())
 
 
-def _in_short(groups: list[list[Finding]]) -> Iterator[str]:
-    """A line each. However many there are, no contraindication is left out."""
-    shown = [g for at, g in enumerate(groups) if at < ALERTS_IN_SHORT or g[0].severity == "contraindicated"]
-    for number, group in enumerate(shown, ALERTS_IN_FULL + 1):
-        yield f"{number}. {_title(group)}：{group[0].mechanism}。{group[0].advice}"
-    if more := len(groups) - len(shown):
-        yield f"另有{more}条风险没有列出，请分批核对"
-
-
-def _title(group: list[Finding]) -> str:
+def _title(group: Group, *, exposed: bool = False) -> str:
     first = group[0]
-    return f"【{SEVERITY_NAMES[first.severity]}】{_pairs(group)}" + (f"（{first.provided}）" if first.provided else "")
+    grade = "已暴露" if exposed and first.forbids else SEVERITY_NAMES[first.severity]
+    return f"【{grade}】{_pairs(group)}" + (f"（{first.provided}）" if first.provided else "")
 
 
-def _reasons(group: list[Finding]) -> Iterator[str]:
-    first = group[0]
-    yield f"原因：{first.mechanism}"
-    yield f"建议：{first.advice}"
+def _sources(group: Group) -> list[str]:
     origin, *agreeing = dict.fromkeys(source for finding in group for source in finding.sources)
     if agreeing:
-        yield f"来源：{origin}，与 {'、'.join(agreeing)} 大体一致"
-    else:
-        yield f"来源：{origin}" + ("，暂无外部资料佐证" if origin == BUILTIN else "")
+        return [f"来源：{origin}，与 {'、'.join(agreeing)} 大体一致"]
+    return [f"来源：{origin}" + ("，暂无外部资料佐证" if origin == BUILTIN else "")]
 
 
-def _pairs(group: list[Finding]) -> str:
+def _pairs(findings: Iterable[Finding]) -> str:
     partners: dict[str, dict[str, None]] = {}
-    for finding in group:
+    for finding in findings:
         a, b = finding.subjects
-        other = b.text + "过敏" if finding.kind == "allergy" and not _SAYS_ALLERGY.search(b.text) else b.text
+        says_allergy = any(word in b.text for word in ("过敏", "過敏", "皮试", "哮喘"))
+        other = b.text + "过敏" if finding.kind == "allergy" and not says_allergy else b.text
         if finding.kind in ("drug_drug", "duplicate", "herbal"):
             other = _named(b)
         partners.setdefault(_named(a), {})[other] = None
@@ -149,44 +194,138 @@ def _pairs(group: list[Finding]) -> str:
 
 
 def _named(subject: Subject | Entity) -> str:
-    return (
-        subject.text
-        if subject.name in subject.text or subject.text in subject.name
-        else f"{subject.text}（{subject.name}）"
-    )
+    text = " ".join(subject.text.split())
+    return text if subject.name in text or text in subject.name else f"{text}（{subject.name}）"
 
 
-def _questions(verdict: Verdict) -> list[str]:
+def questions(verdict: Verdict) -> list[str]:
     return [f"请问：{question.text}" for question in verdict.questions]
 
 
+def in_a_line(findings: Sequence[Finding]) -> str:
+    """The gravest of them by name, and how many more there are."""
+    gravest = [finding for finding in findings if finding.severity == findings[0].severity][:4]
+    more = f"，另有 {len(findings) - len(gravest)} 条" if findings[len(gravest) :] else ""
+    return f"{MARKS[_worst(gravest)]}{_pairs(gravest)}（{SEVERITY_NAMES[gravest[0].severity]}）{more}"
+
+
+def standing(verdict: Verdict) -> str:
+    """A verdict that is no PASS, restated in a line, with its question."""
+    sure = [finding for finding in verdict.alerts if not finding.provided]
+    if not sure:
+        return "\n".join([MARKS["CLARIFY"] + HEADINGS["CLARIFY"], *questions(verdict)])
+    action = _worst(sure)
+    named = in_a_line(sure).removeprefix(MARKS[action])
+    return "\n".join([f"{MARKS[action]}仍{HEADINGS[action].partition('，')[0]}：{named}", *questions(verdict)])
+
+
+def if_the_same(carried: Sequence[Entity], findings: Sequence[Finding]) -> str:
+    """What would also hold if the earlier talk was about this patient."""
+    who = "、".join(dict.fromkeys(map(in_chart, carried)))
+    groups = merged(findings)
+    shown = [group for at, group in enumerate(groups) if at < ACTIONS or group[0].severity == "contraindicated"]
+    lines = [f"{_title(group)}：{group[0].mechanism}" for group in shown]
+    more = [f"另有 {len(groups) - len(shown)} 条"] if len(groups) > len(shown) else []
+    action = _worst(list(findings))
+    heading = f"若仍是上一位（{who}）：{MARKS[action]}{HEADINGS[action]}"
+    return "\n".join([heading, *lines, *more, f"请回复“{SAME_ONE}”或“{ANOTHER_ONE}”。"])
+
+
+def noted(facts: Facts) -> str:
+    """The reply to facts that came without a drug."""
+    return f"已记下：{'、'.join(dict.fromkeys(map(in_chart, facts.entities)))}。要核对什么药？"
+
+
+def chart(facts: Facts, suggested: Facts, bed: int | None) -> str:
+    sections: dict[str, list[str]] = {"情况": [], "过敏": [], "在用": [], "拟用": [], "未计入": []}
+    for entity in facts.entities:
+        if entity.status not in ("present", "past", "allergy"):
+            sections["未计入"].append(in_chart(entity))
+        elif entity.status == "allergy":
+            sections["过敏"].append(entity.text)
+        elif entity.kind == "drug":
+            sections["拟用" if entity.role == "proposed" else "在用"].append(entity.order or _named(entity))
+        else:
+            sections["情况"].append(in_chart(entity))
+    sections["没认出"] = [name.text for name in facts.unknown]
+    sections["模型读出"] = [in_chart(entity) for entity in suggested.entities]
+    lines = [f"{heading}：{'；'.join(dict.fromkeys(items))}" for heading, items in sections.items() if items]
+    title = "当前病人" + ("" if bed is None else f"（{bed}床）")
+    return "\n".join([title, *lines, "有误请直接说新的值，或发“删除 名称”；换人请发“换个病人”。"])
+
+
+def candidate(found: Candidate) -> str:
+    reasons = [f"{_other_side(finding, found.name)}：{finding.mechanism}" for finding in found.findings[:2]]
+    reasons += [f"仅当{value}" for value in found.provided] + [question.text for question in found.questions[:1]]
+    why = "；".join(reasons) or ("未查到冲突" if found.name else "")
+    return f"{CANDIDATES[found.standing]} {found.name}".strip() + (f"（{why}）" if why else "")
+
+
+def _other_side(finding: Finding, name: str) -> str:
+    other = next((each for each in finding.subjects if each.text not in name), finding.subjects[1])
+    return other.text + ("过敏" if finding.kind == "allergy" and "过敏" not in other.text else "")
+
+
+def mentioned(findings: Sequence[Finding]) -> str:
+    """Lines on the drugs that a model's text names. They are true whether it advised the drug or warned of it."""
+    ordered = sorted(findings, key=Finding.order)
+    grave = merged(finding for finding in ordered if finding.severity != "moderate")
+    lines = [f"{_title(group)}：{group[0].mechanism}" for group in grave]
+    lesser = [finding for finding in ordered if finding.severity == "moderate"]
+    return "\n".join(["下文提到的药，对这位病人：", *lines, *([f"【注意】{_pairs(lesser)}"] if lesser else [])])
+
+
+def limits(findings: Sequence[Finding]) -> str:
+    return "\n".join(dict.fromkeys(f"剂量表：{finding.subjects[0].name}，{finding.advice}" for finding in findings))
+
+
+def unverified(figures: Sequence[str]) -> str:
+    named = list(dict.fromkeys(figures))
+    return f"（模型的这些数字未经程序核实：{'、'.join(named[:8])}{'等' if named[8:] else ''}）"
+
+
 def _footer(verdict: Verdict) -> Iterator[str]:
-    entities = verdict.facts.entities
-    if checked := [_checked(entity) for entity in entities if entity.status not in _LEFT_OUT and not _guessed(entity)]:
-        yield f"已核对：{'、'.join(dict.fromkeys(checked))}"
+    entities = [e for e in verdict.facts.entities if not (e.kind == "sex" and e.text == "她")]
+    counts = [e for e in entities if e.status in ("present", "past", "allergy")]
+    if checked := [in_chart(entity) for entity in counts if not _guessed(entity) and not _by_model(entity)]:
+        yield CHECKED + "、".join(dict.fromkeys(checked))
+    if added := [in_chart(entity) for entity in counts if _by_model(entity)]:
+        yield f"模型读出，请确认：{'、'.join(dict.fromkeys(added))}"
     counted = {finding.subjects[1].name for finding in verdict.findings}  # a family history may be
-    left = (e for e in entities if e.status in _LEFT_OUT and not (e.status == "relative" and e.name in counted))
-    if left_out := [_left_out(entity) for entity in left]:
+    left = (e for e in entities if e not in counts and not (e.status == "relative" and e.name in counted))
+    if left_out := [in_chart(entity) for entity in left]:
         yield f"未计入：{'、'.join(dict.fromkeys(left_out))}"
-    if carried := [_left_out(e) if e.status in _LEFT_OUT else _checked(e) for e in entities if e.carried]:
-        yield f"{'、'.join(dict.fromkeys(carried))}沿用上文，不是同一位请说“换个病人”"
+    if carried := list(dict.fromkeys(in_chart(entity) for entity in entities if entity.carried)):
+        yield f"{'、'.join(carried[:4])}{'等' if carried[4:] else ''}沿用上文，不是同一位请说“换个病人”"
     if verdict.without_rules:
         yield f"{'、'.join(verdict.without_rules)}：认得药名，但没有收录它的规则"
     if any(BUILTIN in finding.sources for finding in verdict.findings):
-        yield "内置规则由模型编写，未经药师审核。"
+        yield UNREVIEWED
 
 
 def _guessed(entity: Entity) -> bool:
     return entity.uncertain and (entity.kind == "drug" or entity.aside)
 
 
-def _checked(entity: Entity) -> str:
+def _by_model(entity: Entity) -> bool:
+    return entity.risk_only and not entity.carried
+
+
+def in_chart(entity: Entity) -> str:
+    """An item of the chart in a few words."""
+    text = " ".join(entity.text.split())
     if entity.status == "allergy":
-        return f"{entity.text}过敏"
+        return f"{text}过敏"
+    if entity.status not in ("present", "past"):
+        return f"{entity.name if entity.kind == 'condition' else text}（{LEFT_OUT.get(entity.status, '未用')}）"
     if entity.kind == "drug":
         return _named(entity) + (f"［{ROUTE_NAMES[entity.route]}］" if entity.route in LOCAL_ROUTES else "")
-    return entity.text + ("（既往）" if entity.status == "past" else "（未确定）" if entity.uncertain else "")
+    if entity.kind == "sex":
+        return entity.name
+    return text + ("（既往）" if entity.status == "past" else "（未确定）" if entity.uncertain else "")
 
 
-def _left_out(entity: Entity) -> str:
-    return f"{entity.name if entity.kind == 'condition' else entity.text}（{_LEFT_OUT[entity.status]}）"
+def facts_in(quote: str) -> str:
+    """What a reply of ours said about its patient, without its advice; "" if the quote is no verdict of ours."""
+    checked = [line.removeprefix(CHECKED) for line in quote.splitlines() if line.startswith(CHECKED)]
+    return "\n".join(checked)

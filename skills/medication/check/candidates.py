@@ -1,0 +1,87 @@
+"""Checking a drug that might be given, alone against the chart; and finding such drugs without a model."""
+
+import csv
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from skills.medication.check.verdict import Finding, Question, Verdict
+from skills.medication.checker import Checker
+from skills.medication.concepts import Range
+from skills.medication.facts import Entity, Facts
+from skills.medication.rules.loader import BUILTIN
+
+Standing = Literal["usable", "caution", "excluded", "unknown"]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    name: str  # the rule base's; "" if it is unknown
+    findings: list[Finding]
+    questions: list[Question]
+    provided: list[Range]  # the values with which it was checked, in place of the chart's
+
+    @property
+    def standing(self) -> Standing:
+        if not self.name:
+            return "unknown"
+        if any(finding.forbids for finding in self.findings):
+            return "excluded"
+        return "caution" if self.findings or self.questions or self.provided else "usable"
+
+
+@dataclass(frozen=True)
+class Purpose:
+    name: str
+    words: list[str]
+    drugs: list[str]
+
+
+with (BUILTIN / "purposes.csv").open(encoding="utf-8", newline="") as file:
+    PURPOSES = [Purpose(row["name"], row["words"].split("|"), row["drugs"].split("|")) for row in csv.DictReader(file)]
+
+
+class Assessor:
+    """Holds candidates against one chart, from which the forbidden proposals and the replaced drugs are left out."""
+
+    def __init__(self, checker: Checker, facts: Facts, suggested: Facts, replaced: Collection[str] = ()) -> None:
+        self._checker, self._suggested = checker, suggested
+        findings = checker.judge(facts, suggested).findings if facts.drugs else []
+        forbidden = {each.text for finding in findings if finding.forbids for each in finding.subjects}
+        gone = [d for d in facts.drugs if d.name in replaced or (d.role == "proposed" and d.text in forbidden)]
+        self._patient = [entity for entity in facts.entities if entity not in gone]
+
+    def assess(self, written: str, condition: str = "") -> Candidate:
+        """`written` names the drug, with any route. `condition` may give values, as in 血钾<5.2."""
+        read = self._checker.read(written)
+        drugs = [Entity(e.name, e.name, "drug", route=e.route, aside=True) for e in read.entities if e.kind == "drug"]
+        if read.unknown or not drugs:
+            return Candidate("", [], [], [])
+        return self.assess_drugs(drugs, [e for e in self._checker.read(condition).entities if e.value])
+
+    def assess_drugs(self, drugs: list[Entity], values: Collection[Entity] = ()) -> Candidate:
+        names = {drug.name for drug in drugs}
+        superseded = {name for e in self._patient if e.value and e.name in {v.name for v in values} for name in self._shown_by(e)}
+        others = [e for e in self._patient if e.name not in superseded and not (e.name in names and e.status == "present")]
+        # A condition's values stand in for those of the chart, and answer no question that the chart leaves open.
+        assumed = [replace(value, status="present") for value in values if value.name in superseded]
+        without = self._judge([*others, *assumed])
+        verdict = self._judge([*others, *assumed, *drugs])
+        findings = [f for f in verdict.alerts if any(each.text in names for each in f.subjects)]
+        questions = [question for question in verdict.questions if question not in without.questions]
+        return Candidate("、".join(sorted(names)), findings, questions, [e.value for e in assumed if e.value])
+
+    def _shown_by(self, value: Entity) -> list[str]:
+        return [value.name, *(self._checker.graph.shown_by(value.value) if value.value else ())]
+
+    def _judge(self, entities: list[Entity]) -> Verdict:
+        return self._checker.judge(Facts(entities), self._suggested)
+
+
+def purposes_for(checker: Checker, folded: str, drugs: Collection[str]) -> Iterator[Purpose]:
+    """Those that the words name, then those that the drugs serve."""
+    yield from (purpose for purpose in PURPOSES if any(word in folded for word in purpose.words))
+    yield from (purpose for purpose in PURPOSES if not set(drugs).isdisjoint(purpose.drugs))
+    for drug in drugs:
+        family = checker.knowledge.concepts[drug].parents[:1] or [drug]
+        yield from (each for each in PURPOSES if any(family[0] in checker.kinds(other) for other in each.drugs))
