@@ -1,0 +1,155 @@
+"""Judges how a drug is given: its route, whether it may be crushed, and its bag and rate."""
+
+from collections.abc import Iterator
+
+from engine.text.folding import fold
+from skills.medication.check.ceilings import ROUNDING, compare, sized
+from skills.medication.check.quantities import Quantity
+from skills.medication.check.regimens import Step
+from skills.medication.concepts import INJECTED, ROUTE_NAMES
+from skills.medication.limits import DILUENT_NAMES, Excess, Infusion, grave
+from skills.medication.orders import PIECE, VOLUME, Amount, Rate, Strength, figure
+from skills.medication.rules.graph import ConflictGraph
+
+# The table need not list each surface that a drug may be put on.
+_JUDGED_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "intrathecal", "epidural", "inhaled")
+_INTO_THE_CORE = ("iv", "iv_push", "intrathecal")
+
+
+def wrong_route(step: Step) -> Iterator[Excess]:
+    typed, forms = step.regimen.route, step.dosing.forms
+    if typed not in _JUDGED_ROUTES or not forms:
+        return
+    routes = dict.fromkeys(route for form in forms for route in form.routes)
+    name = fold(step.drug.text)
+    if typed in INJECTED and step.drug.route == "oral" and name.endswith(("片", "胶囊", "混悬液", "口服液", "糖浆")):
+        yield Excess("route", f"口服剂型不能{ROUTE_NAMES[typed]}给药", "核对剂型和途径", typed in _INTO_THE_CORE)
+    elif typed not in routes and not (typed == "iv" and "iv_push" in routes and not step.regimen.drip):
+        listed = "、".join(ROUTE_NAMES[route] for route in list(routes)[:4])
+        if typed == "iv" and "iv_push" in routes:
+            listed = listed.replace("静推", "静推（不作静滴）")
+        blocks = typed in _INTO_THE_CORE and (typed == "intrathecal" or (step.dosing.dangerous and "iv" not in routes))
+        advice = "稀释后静滴" if typed == "iv_push" and "iv" in routes else f"核对途径，已收录的是{listed}"
+        yield Excess("route", f"该药没有{ROUTE_NAMES[typed]}给药的用法", advice, blocks and "iv_push" not in routes or typed == "intrathecal")
+
+
+def broken_open(step: Step) -> Iterator[Excess]:
+    regimen = step.regimen
+    halved = regimen.split or bool(regimen.dose and regimen.dose.dimension == PIECE and regimen.dose.value % 1)
+    if not (regimen.crushed or halved):
+        return
+    slow = any(word in step.drug.text for word in ("缓释", "控释"))
+    swallowed = [form.whole for form in step.forms if "oral" in form.routes] or ["no_crush" if slow else ""]
+    if regimen.crushed and all(swallowed):
+        mechanism = "该剂型不能碾碎、嚼碎或经管饲给药，" + ("否则药物一次释放，可致过量" if slow else "否则药效或刺激性改变")
+        yield Excess("administration", mechanism, "整片（粒）吞服，或换用其他剂型", slow and step.dosing.dangerous)
+    elif halved and set(swallowed) == {"no_split"}:
+        yield Excess("administration", "该剂型不能掰开，否则释放结构被破坏", "整片（粒）吞服，或换用小规格")
+
+
+def infusion_of(step: Step) -> Infusion | None:
+    """The row for this form, route and use."""
+    if step.route not in ("iv", "iv_push") and (step.route not in ("", "injection") or not (step.regimen.rate or step.regimen.minutes)):
+        return None
+    rows = step.dosing.infusions
+    rows = [row for row in rows if step.names(row.form)] or [row for row in rows if not row.form]
+    rows = [row for row in rows if not row.uses or step.states(row.uses)]
+    rows = [row for row in rows if step.route in row.routes] or [row for row in rows if "iv" in row.routes]
+    return max(rows, key=lambda row: bool(row.uses), default=None)
+
+
+def wrong_bag(graph: ConflictGraph, step: Step, row: Infusion) -> Iterator[Excess]:
+    regimen = step.regimen
+    if regimen.diluent in row.not_diluents:
+        advice = f"改用{'或'.join(DILUENT_NAMES[each] for each in row.diluents)}" if row.diluents else "更换溶媒"
+        yield _excess(row, f"不能用{DILUENT_NAMES[regimen.diluent]}配制，可致沉淀或失效", advice)
+    for other in regimen.mixed_with:
+        if not graph.tags(other).isdisjoint(row.not_with):
+            yield _excess(row, f"与{other}有配伍禁忌，不能同瓶", "分开配制，两组之间冲管")
+    if row.max_concentration and _dripped(step, row) and (found := concentration(step, row)):
+        strength, working = found
+        most = row.max_concentration
+        each = compare(Quantity((strength,)), most.amount.times(1 / (most.ml or 1)), step.body.sizes)
+        if each and each.times > ROUNDING:
+            mechanism = f"{working}，是浓度上限（{most}）的{each.times:.1f}倍"
+            yield _excess(row, mechanism, "增加溶媒量", each.times)
+
+
+def too_fast(step: Step, row: Infusion) -> Iterator[Excess]:
+    minutes, found = _minutes(step), rates(step, row)
+    for most in row.max_rates:
+        for rate, working in found:
+            given = Quantity(step.quantities(rate.amount.times(most.minutes / rate.minutes))[0].amounts)
+            if (each := compare(given, most.amount, step.body.sizes)) and each.times > ROUNDING:
+                limit = f"{most}，{step.body.sizes and sized(most.amount, each.size)}" if most.amount.per != rate.amount.per and most.amount.per else str(most)
+                yield _excess(row, f"{working}，是速度上限（{limit}）的{each.times:.1f}倍", "减慢速度", each.times)
+                return
+    if minutes and row.min_minutes and _dripped(step, row, pushes=True) and minutes * ROUNDING < row.min_minutes:
+        mechanism = f"{figure(minutes)}分钟给完，而至少需要{figure(row.min_minutes)}分钟"
+        yield _excess(row, mechanism, "延长给药时间", row.min_minutes / minutes)
+
+
+def rate_is_judged(step: Step, row: Infusion) -> bool:
+    amounts = [step.quantities(rate.amount)[0] for rate, _ in rates(step, row)]
+    return any(each.like(most.amount) for each in amounts for most in row.max_rates)
+
+
+def _excess(row: Infusion, mechanism: str, advice: str, times: float = 1) -> Excess:
+    advice = "。".join(filter(None, (advice, row.note)))
+    return Excess("administration", mechanism, advice, grave(row.harm, times), times, row.layer)
+
+
+def _dripped(step: Step, row: Infusion, *, pushes: bool = False) -> bool:
+    """A drip's concentration and time do not bind a push, where the drug may be pushed."""
+    if step.route != "iv_push" or "iv_push" in row.routes:
+        return True
+    return not any("iv_push" in form.routes for form in step.dosing.forms) and (pushes or _is_neat(step, row) or bool(step.regimen.diluent_ml))
+
+
+def _is_neat(step: Step, row: Infusion) -> bool:
+    regimen = step.regimen
+    return regimen.undiluted or (step.route == "iv_push" and not regimen.diluent and row.harm == "lethal")
+
+
+def _volume(step: Step) -> float | None:
+    """Of the bag, with the drug's own where that is written."""
+    own = step.doses[0].like(Amount(1, VOLUME)) if step.doses else None
+    return step.regimen.diluent_ml and step.regimen.diluent_ml + (own.value if own and not own.per else 0)
+
+
+def concentration(step: Step, row: Infusion | None = None) -> tuple[Amount, str] | None:
+    """What one millilitre holds, with its working."""
+    if (volume := _volume(step)) and step.doses:
+        dose = step.doses[0].amounts[0]
+        each = dose.times(1 / volume)
+        each = each.to("mg") if each.unit == "g" else each
+        return each, f"浓度 {dose} ÷ {figure(volume)}ml = {each}/ml"
+    sold = [step.regimen.strength] if step.regimen.strength else [s for form in step.forms for s in form.strengths]
+    neat = [strength.amount.times(1 / strength.ml) for strength in sold if strength.ml]
+    if neat and row and _is_neat(step, row):
+        weakest = min(neat, key=lambda amount: amount.base)
+        return weakest, f"未写溶媒，原液浓度{Strength(weakest, 1)}"
+    return None
+
+
+def _minutes(step: Step) -> float | None:
+    regimen, volume = step.regimen, _volume(step)
+    if regimen.rate and regimen.rate.amount.value and regimen.rate.amount[1:] == (VOLUME, "") and volume:
+        return volume / regimen.rate.amount.value * regimen.rate.minutes
+    return regimen.minutes
+
+
+def rates(step: Step, row: Infusion | None = None) -> list[tuple[Rate, str]]:
+    """The rate as typed, or as the bag and the time make it, with its working."""
+    regimen = step.regimen
+    if regimen.rate and regimen.rate.amount.dimension == VOLUME and (found := concentration(step, row)):
+        rate = Rate(found[0].times(regimen.rate.amount.value), regimen.rate.minutes)
+        return [(rate, f"{found[1]}，{regimen.rate}即{rate}"), (regimen.rate, f"速度{regimen.rate}")]
+    if regimen.rate:
+        return [] if regimen.rate.amount.dimension == VOLUME and regimen.diluent else [(regimen.rate, f"速度{regimen.rate}")]
+    if regimen.minutes and step.doses:
+        period = row.max_rates[0].minutes if row and row.max_rates else 60
+        dose = step.doses[0].amounts[0]
+        rate = Rate(dose.times(period / regimen.minutes), period)
+        return [(rate, f"{dose} ÷ {figure(regimen.minutes)}分钟 = {rate}")]
+    return []

@@ -1,0 +1,181 @@
+"""Judges one step's amount, frequency and length against the regimens that it may be following."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from skills.medication.check.body import Size
+from skills.medication.check.quantities import Quantity, absolute
+from skills.medication.check.regimens import Choice, Step, choices
+from skills.medication.concepts import ROUTE_NAMES
+from skills.medication.limits import ONCE, Excess, Limit, grave
+from skills.medication.limits_wording import frequency, usual
+from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, Amount, figure
+
+ROUNDING = 1.1  # a dose by weight is rounded to what can be measured, and four weeks are a month
+_TOO_SMALL = 200  # times under the least usual dose: only a wrong unit explains it
+_SHORT_COURSE_DAYS = 3
+
+
+class Comparison(NamedTuple):
+    """An amount beside its ceiling, at the size that is kindest to the order."""
+
+    given: Amount
+    ceiling: Amount
+    size: Size
+    times: float
+    over: bool
+    may_be_over: bool  # at another likely size
+
+
+@dataclass
+class Outcome:
+    """`choice` is the regimen that the step fits, or comes nearest to."""
+
+    choice: Choice | None = None
+    dose: Quantity | None = None
+    excesses: list[Excess] = field(default_factory=list)
+    compared: list[tuple[Limit, Comparison]] = field(default_factory=list)
+
+    @property
+    def needs_weight(self) -> bool:
+        return any(each.may_be_over and each.size.kg_assumed for _, each in self.compared)
+
+    def badness(self) -> tuple[bool, bool, bool, float]:
+        blocks = any(excess.blocks for excess in self.excesses)
+        worst = max((excess.times for excess in self.excesses), default=0)
+        return blocks, bool(self.excesses), not self.compared, worst
+
+
+def compare(quantity: Quantity, ceiling: Amount, sizes: tuple[Size, ...]) -> Comparison | None:
+    if not (given := quantity.like(ceiling)):
+        return None
+    ratios = [(absolute(given, size).base / absolute(ceiling, size).base, size) for size in sizes]
+    (least, size), most = min(ratios), max(ratios)[0]
+    slack = ROUNDING if given.per != ceiling.per else 1.001
+    return Comparison(given, ceiling, size, least, least > slack, most > slack)
+
+
+def judge(step: Step) -> Outcome:
+    """An order is right if it fits any regimen at any strength. Otherwise its smallest fault stands."""
+    totals = step.quantities(step.regimen.daily)
+    readings = [(_at(step.doses, at), _at(totals, at)) for at in range(max(len(step.doses), len(totals), 1))]
+    outcomes = [_against(step, choice, *reading) for choice in choices(step) for reading in readings]
+    # A regimen in other units, such as drops, excuses nothing; one that sets no ceiling does.
+    comparable = [each for each in outcomes if each.compared or (each.choice and _unlimited(each.choice))]
+    outcome = min(comparable or outcomes, key=Outcome.badness, default=Outcome(dose=_at(step.doses, 0)))
+    if outcome.excesses and comparable:
+        # What is wrong is best told against the first regimen, unless another makes it less grave.
+        outcome = next(each for each in comparable if each.badness()[:2] == outcome.badness()[:2])
+    outcome.excesses += _too_small(step, outcome)
+    return outcome
+
+
+def _at(found: list[Quantity], at: int) -> Quantity | None:
+    return found[at] if found[at:] else None
+
+
+def _unlimited(choice: Choice) -> bool:
+    return bool(choice.uses) and not any(limit.max_single or limit.max_daily for limit in choice.limits)
+
+
+def _against(step: Step, choice: Choice, dose: Quantity | None, total: Quantity | None) -> Outcome:
+    regimen, outcome = step.regimen, Outcome(choice, dose)
+    # A pump's syringe is no single dose, and one that runs for days is no day's dose either.
+    single = None if regimen.pump and not regimen.minutes else dose
+    times = max(regimen.per_day or 1, 1) / max((regimen.minutes or 0) / MINUTES_A_DAY, 1)
+    daily = total or (dose and dose.times(times))
+    how = f"{figure(times)}次共" if dose and not total and times > 1 else ""
+    over = []
+    for limit in choice.limits:
+        for label, quantity, ceilings in (("每次", single, limit.max_single), (f"每日{how}", daily, limit.max_daily)):
+            for ceiling in ceilings:
+                if quantity and (comparison := compare(quantity, ceiling, step.body.sizes)):
+                    outcome.compared.append((limit, comparison))
+                    over += [_over(step, choice, limit, label, quantity, comparison)] if comparison.over else []
+    timing = [excess for limit in choice.limits for excess in _timing(step, choice, limit, dose)]
+    for kind in ("frequency", "dose", "duration"):
+        same = [excess for excess in over + timing if excess.kind == kind]
+        outcome.excesses += [max(same, key=lambda excess: (excess.blocks, round(excess.times, 6)))] if same else []
+    return outcome
+
+
+def sized(amount: Amount, size: Size) -> str:
+    """An amount with its working: 14kg × 10mg/kg = 140mg."""
+    return f"{size.words(amount.per)} × {amount} = {absolute(amount, size)}" if amount.per else str(amount)
+
+
+def _over(step: Step, choice: Choice, limit: Limit, label: str, quantity: Quantity, found: Comparison) -> Excess:
+    given, ceiling = found.given, found.ceiling
+    if given.per == ceiling.per:
+        amounts = str(given), str(ceiling if ceiling.dimension == PIECE else ceiling.to(given.unit))
+    else:
+        amounts = sized(given, found.size), sized(ceiling, found.size)
+    mechanism = f"{label}{amounts[0]}，是{_scope(step, choice, limit)}{label[:2]}上限（{amounts[1]}）的{found.times:.1f}倍"
+    if quantity.working and given is not None and given.dimension == quantity.amounts[0].dimension:
+        mechanism = f"{quantity.working}；{mechanism}"
+    check = "核对单位" if found.times >= 100 else "核对剂量"
+    harm = limit.harm or max(each.harm for each in choice.limits)
+    return Excess("dose", mechanism, _advice(check, limit), grave(harm, found.times), found.times, limit.layer)
+
+
+def _scope(step: Step, choice: Choice, limit: Limit) -> str:
+    """Which limit this is: by its use, its patients, and its route where that was assumed."""
+    use = next((use for use in limit.uses if step.states((use,))), "".join(limit.uses[:1]))
+    several = len({row.routes for row in step.dosing.limits}) > 1
+    route = ROUTE_NAMES[choice.route] if several else ""
+    return f"{use and f'用于{use}时'}{limit.patients and f'{limit.patients}者'}{route}"
+
+
+def _advice(action: str, limit: Limit) -> str:
+    return "。".join(filter(None, (action, limit.usual and f"常用每次{usual(limit)}", limit.note)))
+
+
+def _timing(step: Step, choice: Choice, limit: Limit, dose: Quantity | None) -> Iterator[Excess]:
+    regimen, scope = step.regimen, _scope(step, choice, limit)
+    per_day = None if regimen.once else regimen.per_day or (1 if regimen.daily else None)
+    if per_day and _too_often(step, limit, per_day, dose):
+        most = limit.most_often or ONCE
+        times = per_day / most if most else 2
+        blocks = 0 < most < 0.5 and grave(limit.harm, times) and times >= 3
+        mechanism = f"{frequency(per_day)}给药，而{scope}{f'最多{frequency(most)}' if most else '只应给一次'}"
+        yield Excess("frequency", mechanism, _advice("核对频次", limit), blocks, times, limit.layer)
+    elif regimen.per_day and limit.least_often and _too_seldom(step, limit.least_often):
+        mechanism = f"{frequency(regimen.per_day)}给药，难以维持疗效，{scope}至少应{frequency(limit.least_often)}"
+        yield Excess("frequency", mechanism, _advice("分次给药", limit), layer=limit.layer)
+    if regimen.days and limit.max_days and regimen.days > limit.max_days * 1.02:
+        length = "长期使用" if regimen.days >= LONG_TERM_DAYS else f"疗程{figure(regimen.days)}天"
+        mechanism = f"{length}，超过{scope}最长疗程{figure(limit.max_days)}天"
+        yield Excess("duration", mechanism, "。".join(filter(None, ("缩短疗程，或重新评估", limit.note))), layer=limit.layer)
+
+
+def _too_often(step: Step, limit: Limit, per_day: float, dose: Quantity | None) -> bool:
+    regimen, most = step.regimen, limit.most_often
+    if most is None or per_day <= most * ROUNDING:
+        return False
+    if most == ONCE:
+        return not (regimen.loading or (regimen.days and regimen.days * per_day <= 1))
+    in_cycle = regimen.cycle_days and 1 / regimen.cycle_days <= most * ROUNDING
+    if most < 1 and dose and regimen.days and (in_cycle or regimen.days <= _SHORT_COURSE_DAYS):
+        # One dose of a weekly or cyclic drug may be spread over a few days.
+        whole = dose.times(regimen.days * per_day)
+        found = [each for ceiling in limit.max_single if (each := compare(whole, ceiling, step.body.sizes))]
+        return not found or any(each.over for each in found)
+    return True
+
+
+def _too_seldom(step: Step, least: float) -> bool:
+    regimen, kidney = step.regimen, step.body.known("egfr")
+    spared = regimen.prn or regimen.once or regimen.pump or (kidney and kidney.low < 60) or "creatinine" in step.body.values and not kidney
+    return not spared and (regimen.per_day or least) * ROUNDING < least
+
+
+def _too_small(step: Step, outcome: Outcome) -> list[Excess]:
+    if not (outcome.choice and step.doses) or step.regimen.pump or "皮试" in step.drug.order or "脱敏" in step.drug.order:
+        return []
+    rows = [row for row in step.dosing.limits if outcome.choice.route in row.routes and row.usual]
+    found = [(each, row) for row in rows if (each := compare(step.doses[-1], row.usual[0], step.body.sizes[:1]))]
+    if not found or any(each.times * _TOO_SMALL > 1 for each, _ in found):
+        return []
+    nearest, row = found[0]
+    return [Excess("dose", f"每次{nearest.given}，不到常用量的1/{_TOO_SMALL}，多半写错了单位", _advice("核对单位", row))]

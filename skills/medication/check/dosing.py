@@ -1,0 +1,184 @@
+"""Reviews each order of one patient against the dose table, and the totals of what several orders share."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from engine.text.folding import fold
+from skills.medication import words
+from skills.medication.check import administration, ceilings
+from skills.medication.check.body import Body
+from skills.medication.check.quantities import absolute, ingredients
+from skills.medication.check.regimens import Step
+from skills.medication.check.verdict import BUILTIN, HOSPITAL, Finding, Order, Question, Subject
+from skills.medication.concepts import LOCAL_ROUTES, REGIMEN_KINDS, Severity
+from skills.medication.facts import Entity
+from skills.medication.limits import LOADING, Excess
+from skills.medication.orders import MASS, PIECE, Amount, Regimen
+from skills.medication.rules.graph import ConflictGraph
+
+NO_DOSE = "未写剂量"
+ASK_WEIGHT = Question("患儿体重多少公斤？剂量要按体重核对。", "weight")
+
+_FLUIDS = frozenset(words.listed("fluids_as_drugs"))
+_HERBS = "中药"
+_COMMON_FOR_A_HERB = 3  # times the Pharmacopoeia's range, which practice often exceeds
+_ONLY_REDUCE = re.compile("减量|调整|限制日?剂量|延长间隔|小剂量")
+_ORGANS = {"egfr": ("eGFR", "肾", "肌酐"), "child_pugh": ("Child", "肝")}
+
+
+@dataclass
+class Review:
+    orders: list[Order] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    adjusted: set[tuple[str, str]] = field(default_factory=set)  # each drug as typed, and the measure that it suits
+
+    def softened(self, finding: Finding) -> Finding:
+        """A rule that asks only for a smaller dose becomes a note once the dose is known to be small enough."""
+        drug, fact = finding.subjects
+        if finding.severity not in ("major", "moderate") or finding.kind not in ("drug_condition", "population"):
+            return finding
+        organs = (m for m, names in _ORGANS.items() if any(name in fact.name for name in names))
+        if _ONLY_REDUCE.search(finding.advice) and any((drug.text, measure) in self.adjusted for measure in organs):
+            return replace(finding, severity="minor", advice=f"剂量未超过相应的上限。{finding.advice}")
+        return finding
+
+
+def review(graph: ConflictGraph, body: Body, drugs: list[Entity]) -> Review:
+    result, shares = Review(), defaultdict(list)
+    dosed = {drug.name for drug in drugs if drug.regimen and drug.regimen.has_amount}
+    for drug in drugs:
+        mere_mention = drug.name in dosed and not (drug.regimen and drug.regimen.understood)
+        if mere_mention or (not drug.regimen and (drug.risk_only or drug.name in _FLUIDS)):
+            continue
+        steps = [_step(graph, body, drug, regimen) for regimen in (drug.regimen or Regimen()).steps]
+        _review_order(graph, steps, result)
+        for name, amount in _daily_amounts(steps[-1]).items():
+            shares[name].append((steps[-1], amount))
+    for name, parts in shares.items():
+        result.findings += _total(graph, name, parts)
+    result.findings = list(dict.fromkeys(result.findings))
+    return result
+
+
+def _step(graph: ConflictGraph, body: Body, drug: Entity, regimen: Regimen) -> Step:
+    return Step(drug, regimen, graph.doses.of(drug.name if drug.regimen else ""), body, graph.tags(drug.name))
+
+
+def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> None:
+    drug, body = steps[0].drug, steps[0].body
+    outcomes = [ceilings.judge(step) for step in steps]
+    gaps = []
+    for step, outcome in zip(steps, outcomes, strict=True):
+        excesses = [*outcome.excesses, *administration.wrong_route(step), *administration.broken_open(step)]
+        if row := administration.infusion_of(step):
+            excesses += [*administration.wrong_bag(graph, step, row), *administration.too_fast(step, row)]
+        result.findings += [_finding(step, excess, outcome) for excess in excesses]
+        gaps.append("" if row and administration.rate_is_judged(step, row) else _gap(step, outcome))
+        if body.is_child and outcome.needs_weight and ASK_WEIGHT not in result.questions:
+            result.questions.append(ASK_WEIGHT)
+            gaps[-1] = "需要体重"
+    gap = next(filter(None, gaps), "")
+    if not gap and not any(outcome.excesses for outcome in outcomes) and (steps[-1].regimen.per_day or steps[-1].regimen.once):
+        banded = {measure for row in steps[0].dosing.limits for measure in row.measures}
+        result.adjusted |= {(drug.text, m) for m in _ORGANS if m in banded and _is_exact(steps[0], m)}
+    first = outcomes[0]
+    dose = _dose(steps[0])
+    note = gap or _fit(steps[0], first)
+    result.orders.append(Order(drug.order or drug.text, drug.name, dose, steps[0].regimen.per_day, not gap, note, drug.text))
+
+
+def _is_exact(step: Step, measure: str) -> bool:
+    """Whether it is known which of the drug's bands the patient is in."""
+    known = step.body.known(measure, step.tags)
+    spans = [span for row in step.dosing.limits for span in row.who if span.measure == measure]
+    return bool(known and all(span.contains(known) or not span.overlaps(known) for span in spans))
+
+
+def _dose(step: Step) -> Amount | None:
+    """The amount at one time, where it needs no guess at a strength or a weight."""
+    if not step.doses:
+        return None
+    amount, size = step.doses[0].amounts[0], step.body.sizes[0]
+    if len({each.amounts[0].base for each in step.doses}) > 1:
+        return step.regimen.dose
+    assumed = size.kg_assumed if amount.per == "kg" else size.m2_assumed
+    return amount if assumed else absolute(amount, size)
+
+
+def _gap(step: Step, outcome: ceilings.Outcome) -> str:
+    """Why the dose was not checked, or nothing if it was."""
+    regimen = step.regimen
+    if not (step.doses or regimen.daily or regimen.rate):
+        return NO_DOSE
+    if not outcome.compared:
+        limited = outcome.choice and any(row.max_single or row.max_daily for row in outcome.choice.limits)
+        return "速度未收录" if regimen.rate else "单位或规格无法换算" if limited else "未收录上限"
+    if outcome.excesses:
+        return ""
+    if step.body.is_child and not any(row.for_children or found.ceiling.per == "m2" for row, found in outcome.compared):
+        return "" if outcome.choice and step.states(outcome.choice.uses) else "未收录儿童上限，只知未超过成人上限"
+    return "速度未收录" if regimen.rate and regimen.pump else ""
+
+
+def _fit(step: Step, outcome: ceilings.Outcome) -> str:
+    """What a dose that passed was taken to be, where that is not plain from the order."""
+    if outcome.excesses or not outcome.choice:
+        return ""
+    notes = [outcome.dose.working] if outcome.dose and outcome.dose.working else []
+    uses = outcome.choice.uses
+    if uses and not step.states(uses):
+        notes.append("只适合作负荷量" if LOADING in uses else f"只适用于{'、'.join(uses[:3])}")
+    row, nearest = max(outcome.compared, key=lambda pair: pair[1].times, default=(None, None))
+    if row and nearest and (row.who or nearest.ceiling.per != nearest.given.per):
+        period = "每次" if nearest.ceiling in row.max_single else "每日"
+        notes.append(f"{row.patients and f'{row.patients}者'}{period}上限 {ceilings.sized(nearest.ceiling, nearest.size)}")
+    return "，".join(notes)
+
+
+def _finding(step: Step, excess: Excess, outcome: ceilings.Outcome) -> Finding:
+    drug = step.drug
+    severity: Severity = "contraindicated" if excess.blocks else "major"
+    if _HERBS in step.tags and excess.kind == "dose" and not step.dosing.dangerous and 1 < excess.times <= _COMMON_FOR_A_HERB:
+        severity = "minor"
+    general = outcome.choice and not outcome.choice.uses and not any(row.who or row.form for row in outcome.choice.limits)
+    agreeing = step.dosing.support.get(outcome.choice.route, []) if outcome.choice and general and excess.kind == "dose" else []
+    sources = (HOSPITAL,) if excess.layer == "hospital" else (BUILTIN, *agreeing)
+    regimen = Subject(drug.order.partition(drug.text)[2].strip() or drug.order or drug.text, REGIMEN_KINDS[excess.kind])
+    provided = f"若“{drug.text}”是{drug.name}" if drug.uncertain else ""
+    subjects = Subject(drug.text, drug.name), regimen
+    return Finding(excess.kind, severity, subjects, excess.mechanism, excess.advice, sources, f"{excess.kind}-{drug.name}", provided)
+
+
+def _daily_amounts(step: Step) -> dict[str, Amount]:
+    """The least of each ingredient that the order gives in a day."""
+    regimen, drug = step.regimen, step.drug
+    written = regimen.daily or (regimen.dose and regimen.dose.times(max(regimen.per_day or 1, 1)))
+    if not written or drug.aside or drug.uncertain or step.route in LOCAL_ROUTES or regimen.loading or regimen.pump:
+        return {}
+    if written.dimension == PIECE and (held := ingredients(written, step.forms)):
+        return held
+    amount = step.quantities(written)[0].amounts[0]
+    return {drug.name: amount} if amount.dimension == MASS and not amount.per else {}
+
+
+def _total(graph: ConflictGraph, name: str, parts: list[tuple[Step, Amount]]) -> Iterator[Finding]:
+    """An ingredient's day, over several products, or in one compound that has no limits of its own."""
+    parts = list({fold(step.drug.text): (step, amount) for step, amount in parts if amount.dimension == MASS}.values())
+    if not parts or (len(parts) == 1 and (parts[0][0].drug.name == name or parts[0][0].dosing.limits)):
+        return
+    total = Amount(sum(amount.base for _, amount in parts), "mg")
+    last = parts[-1][0]
+    routes = {step.route or "oral" for step, _ in parts}
+    ingredient = replace(last.drug, text=name, name=name, order="", route="")
+    steps = [_step(graph, last.body, ingredient, Regimen(daily=total, route=route, drip=True)) for route in sorted(routes)]
+    outcome, step = min(((ceilings.judge(step), step) for step in steps), key=lambda pair: pair[0].badness())
+    working = " + ".join(f"{each.drug.text} {amount}" for each, amount in parts)
+    for excess in outcome.excesses:
+        if excess.kind == "dose" and excess.times > 1:
+            finding = _finding(step, excess._replace(mechanism=f"{name}合计：{working}；{excess.mechanism}"), outcome)
+            first = parts[0][0].drug
+            other = Subject(last.drug.text, name) if len(parts) > 1 else Subject(first.order, REGIMEN_KINDS["dose"])
+            yield replace(finding, subjects=(Subject(first.text, name), other))

@@ -1,0 +1,180 @@
+"""Chooses the rows of the dose table that an order may be following, for this patient."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+from engine.text.folding import fold
+from skills.medication.check.body import Body
+from skills.medication.check.quantities import Quantity, forms_meant, quantities
+from skills.medication.concepts import INJECTED
+from skills.medication.facts import Entity
+from skills.medication.limits import LOADING, PUMPED, Dosing, Form, Limit
+from skills.medication.orders import Amount, Regimen
+
+_COMMON_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "inhaled")
+# Whose rows judge a route that has none of its own.
+_STANDS_IN = {"iv_push": "iv", "iv": "iv_push", "oral": "sublingual", "sublingual": "oral"}
+_SLOW_RELEASE = {"缓释", "控释"}
+_LARGEST_SYRINGE_ML, _LONGEST_PUSH_MINUTES = 30, 10
+CHILD_MARGIN = 3  # children clear some drugs faster, so an adult's amount per kg only catches a gross error
+
+
+@dataclass(frozen=True)
+class Step:
+    """One step of an order, with all that judging it needs."""
+
+    drug: Entity
+    regimen: Regimen
+    dosing: Dosing
+    body: Body
+    tags: frozenset[str]
+
+    @cached_property
+    def route(self) -> str:
+        """As typed, or as the form or the bag shows. In a Chinese order, a bare iv with no bag is a push."""
+        regimen = self.regimen
+        route = regimen.route or self.drug.route
+        if route in ("", "injection") and (regimen.diluent or (regimen.rate and regimen.pump)):
+            return "iv" if any("iv" in form.routes for form in self.dosing.forms) else route
+        slow = (regimen.diluent_ml or 0) > _LARGEST_SYRINGE_ML or (regimen.minutes or 0) > _LONGEST_PUSH_MINUTES
+        bare = regimen.route == "iv" and not (regimen.drip or regimen.pump or regimen.rate or slow)
+        return "iv_push" if bare and not self.drug.order.isascii() and "静脉" not in self.drug.order else route
+
+    @cached_property
+    def forms(self) -> list[Form]:
+        return forms_meant(self.dosing, self.drug, self.route)
+
+    @cached_property
+    def doses(self) -> list[Quantity]:
+        regimen, written = self.regimen, self.regimen.dose
+        if not written and regimen.daily and regimen.per_day:
+            written = regimen.daily.times(1 / max(regimen.per_day, 1))
+        elif not (written or regimen.daily or regimen.rate) and regimen.strength and self._is_a_whole_bag:
+            written = regimen.strength.amount
+        return self.quantities(written)
+
+    @property
+    def _is_a_whole_bag(self) -> bool:
+        """0.5g/100ml ivgtt q8h gives all of it."""
+        strength = self.regimen.strength
+        return bool(strength and (strength.ml or 0) > 1 and self.regimen.route in INJECTED)
+
+    def quantities(self, written: Amount | None) -> list[Quantity]:
+        return quantities(written, self.regimen, self.drug, self.forms)
+
+    def states(self, uses: tuple[str, ...]) -> bool:
+        """Whether the chart or the order gives one of these uses. What may only raise a finding gives none."""
+        said = {*self.drug.uses, *[LOADING] * self.regimen.loading, *[PUMPED] * self.regimen.pump}
+        return any(use in said or any(not each.risk_only for each in self.body.having(use)) for use in uses)
+
+    def names(self, form: tuple[str, ...]) -> bool:
+        """A number is a form only in the name (门冬胰岛素30), not in the dose."""
+        name, order = fold(self.drug.text), fold(self.drug.order)
+        return any(fold(word) in (name if word[0].isdigit() else name + order) for word in form)
+
+    def fits(self, limit: Limit) -> bool:
+        known = (self.body.known(span.measure, self.tags) for span in limit.who)
+        return all(value and span.contains(value) for span, value in zip(limit.who, known, strict=True))
+
+
+class Choice(NamedTuple):
+    """A regimen that the order may be following. Each of its rows caps the order."""
+
+    route: str
+    uses: tuple[str, ...]
+    limits: tuple[Limit, ...]
+
+
+def choices(step: Step) -> list[Choice]:
+    """The general regimen of the likeliest route comes first."""
+    found = []
+    for route in _routes(step):
+        rows = _by_route(step.dosing.limits, route)
+        for form in _forms(step, rows):
+            own = [row for row in rows if row.form == form or (form and not set(form).isdisjoint(row.form))]
+            found += [Choice(route, *each) for each in _by_use(step, own + _daily_caps(form, rows, own))]
+    # A stated use has the last word, but a loading dose may come before any course.
+    stated = [choice for choice in found if LOADING not in choice.uses and step.states(choice.uses)]
+    return stated + [choice for choice in found if LOADING in choice.uses] if stated else found
+
+
+def _routes(step: Step) -> list[str]:
+    if step.route and step.route != "injection":
+        return [step.route]
+    limits = step.dosing.limits
+    named = [row for row in limits if step.names(row.form)]
+    routes = [route for row in named or limits for route in row.routes if not step.route or route in INJECTED]
+    if routes[:1] == ["oral"] and (step.regimen.per_day or step.regimen.daily):
+        # An order that repeats and names no route is by mouth, unless its stated use has no such regimen.
+        stated = [row.routes for row in limits if step.states(row.uses)]
+        return ["oral", *(each[0] for each in stated if not any("oral" in other for other in stated))]
+    return list(dict.fromkeys(routes[:1] + [route for route in routes if route in _COMMON_ROUTES]))
+
+
+def _by_route(limits: list[Limit], route: str) -> list[Limit]:
+    own = [row for row in limits if route in row.routes]
+    others = [row for row in limits if _STANDS_IN.get(route) in row.routes and row not in own]
+    if route == "iv_push" and any(not (row.uses or row.who) for row in own):
+        return own + [row for row in others if row.who or row.stated]
+    return own + others if route == "iv_push" else own or others
+
+
+def _forms(step: Step, rows: list[Limit]) -> list[tuple[str, ...]]:
+    """A brand may be any form. So may a bare generic name, unless mistaking one form for another is the danger."""
+    forms = list(dict.fromkeys(row.form for row in sorted(rows, key=lambda row: bool(row.form))))
+    if named := [form for form in forms if step.names(form)]:
+        return named
+    typed, name = fold(step.drug.text), fold(step.drug.name)
+    open_form = name not in typed or (typed.endswith(name) and not step.dosing.dangerous)
+    return forms if open_form or () not in forms else [()]
+
+
+def _daily_caps(form: tuple[str, ...], rows: list[Limit], own: list[Limit]) -> list[Limit]:
+    """A slow-release form with no bands of its own keeps the daily ceilings of the plain one's."""
+    if _SLOW_RELEASE.isdisjoint(form) or any(row.who for row in own):
+        return []
+    bands = (row for row in rows if row.who and not row.form)
+    return [replace(row, max_single=(), most_often=None, least_often=None, usual=()) for row in bands]
+
+
+def _by_use(step: Step, rows: list[Limit]) -> list[tuple[tuple[str, ...], tuple[Limit, ...]]]:
+    rows = [row for row in rows if step.fits(row) and (not row.stated or step.states(row.uses))]
+    general = [row for row in rows if row.who and not row.uses]
+    found = []
+    for uses in dict.fromkeys(row.uses for row in sorted(rows, key=lambda row: bool(row.uses))):
+        bands = [row for row in rows if row.who and row.uses == uses]
+        for adult in [row for row in rows if not row.who and row.uses == uses] or [None]:
+            special = bool(adult and step.states(uses) and (adult.stated or _by_size(adult)))
+            kept = bands + [row for row in general if uses and _still_holds(step, row, bands, special=special)]
+            if step.regimen.loading:
+                kept = [row for row in kept if "egfr" not in row.measures]
+            found.append((uses, (*kept, *([_for_the_patient(step, adult, kept, special=special)] if adult else []))))
+    return [(uses, limits) for uses, limits in found if limits]
+
+
+def _still_holds(step: Step, band: Limit, own: list[Limit], *, special: bool) -> bool:
+    """A general band holds for every use, unless the use has its own, or is dosed by its own rule at any age."""
+    if band.for_children:
+        return not (special or any(row.for_children for row in own))
+    return not any(row.measures == band.measures and not row.for_children for row in own)
+
+
+def _by_size(limit: Limit) -> bool:
+    return any(amount.per for amount in limit.max_single + limit.max_daily)
+
+
+def _for_the_patient(step: Step, adult: Limit, bands: list[Limit], *, special: bool) -> Limit:
+    """An adult's row caps a child by its fixed amounts, but hardly by those per kg, or by its frequency."""
+    has_own = any(row.for_children for row in bands)
+    if special or not (has_own or step.body.is_child):
+        return adult
+
+    def kept(amounts: tuple[Amount, ...]) -> tuple[Amount, ...]:
+        if has_own:
+            return tuple(amount for amount in amounts if not amount.per)
+        return tuple(amount.times(CHILD_MARGIN) if amount.per == "kg" else amount for amount in amounts)
+
+    often = None if has_own else adult.most_often
+    single, daily = kept(adult.max_single), kept(adult.max_daily)
+    return replace(adult, max_single=single, max_daily=daily, most_often=often, least_often=None, usual=())
