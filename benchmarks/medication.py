@@ -19,10 +19,11 @@ from benchmarks import medication_references as references
 from benchmarks.medication_references import DRUGS, SHARED, alerts, checker, drug, rows
 from engine.errors import UserError
 from skills.medication.checker import Checker
+from skills.medication.concepts import REGIMEN_KINDS
 from skills.medication.reading.reader import MAX_CHARS
 from skills.medication.rules import ddinter, loader
 from tests.medication.hostile import hostile_texts
-from tests.medication.scoring import all_found, meets, read_cases
+from tests.medication.scoring import all_found, caught, meets, read_cases
 
 TEN_DRUGS = "男，72岁，房颤。现用：华法林、胺碘酮、阿托伐他汀、二甲双胍、氨氯地平、"
 TEN_DRUGS += "美托洛尔、泮托拉唑、氯吡格雷、呋塞米、克拉霉素"
@@ -43,6 +44,8 @@ def score(path: Path, with_pack: Checker) -> None:
     cases = read_cases(path)
     verdicts = {case["text"]: checker.check(case["text"]).to_json() for case in cases}
     action = {text: verdict["action_type"] for text, verdict in verdicts.items()}
+    if any("lethal" in case or "about" in case for case in cases):
+        return score_doses(cases, verdicts)
     alert, quiet, clarify = (
         [c["text"] for c in cases if c["expect"] == kind] for kind in ("alert", "quiet", "clarify")
     )
@@ -55,6 +58,21 @@ def score(path: Path, with_pack: Checker) -> None:
     share("quiet, WARN or BLOCK with DDInter", packed, wanted=False)
     share("clarify, not PASS", {text: action[text] != "PASS" for text in clarify})
     share("as labelled in every respect", {case["text"]: meets(case, verdicts[case["text"]]) for case in cases})
+
+
+def score_doses(cases: list[dict], verdicts: dict[str, dict]) -> None:
+    """An error is caught by an alert that names its drug. Any WARN or BLOCK on a right order is a false alarm."""
+    wrong = [case for case in cases if case["expect"] == "alert"]
+    right = {case["text"]: verdicts[case["text"]] for case in cases if case["expect"] == "quiet"}
+    found = {case["text"]: caught(case, verdicts[case["text"]]) for case in wrong}
+    lethal = [case["text"] for case in wrong if case.get("lethal")]
+    share("errors caught", found)
+    share("by a finding about the regimen", {c["text"]: caught(c, verdicts[c["text"]], REGIMEN_KINDS) for c in wrong})
+    share("lethal errors caught", {text: found[text] for text in lethal})
+    share("lethal errors, BLOCK", {text: verdicts[text]["action_type"] == "BLOCK" for text in lethal})
+    share("false alarms", {text: v["action_type"] in ("WARN", "BLOCK") for text, v in right.items()}, wanted=False)
+    share("right ones, CLARIFY", {text: v["action_type"] == "CLARIFY" for text, v in right.items()}, wanted=False)
+    share("right ones, every dose checked", {text: all(o["checked"] for o in v["orders"]) for text, v in right.items()})
 
 
 def resolves(cell: str) -> bool:
@@ -129,7 +147,7 @@ def main() -> None:
     knowledge = loader.load()
     with_pack = Checker(knowledge, ddinter.apply(knowledge, ddinter.convert(DRUGS / "ddinter").data))
     given = [Path(argument) for argument in sys.argv[1:] if argument != "-v"]
-    for path in given or [SHARED / "cases/medication.jsonl", *sorted(CASES.glob("*.jsonl"))]:
+    for path in given or [SHARED / "cases/medication.jsonl", SHARED / "cases/doses.jsonl", *sorted(CASES.glob("*.jsonl"))]:
         score(path, with_pack)
     if not given:
         coverage()

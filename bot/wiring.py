@@ -21,6 +21,7 @@ from engine.builtin.reminders import RemindersSkill
 from engine.db.migrate import ENGINE_MIGRATIONS
 from engine.definitions.service import Definitions
 from engine.turn.engine import Service
+from skills.calculators.skill import CalculatorsSkill
 from skills.case.skill import CaseSkill
 from skills.medication.skill import MedicationSkill
 from skills.trial.skill import TrialSkill
@@ -33,6 +34,7 @@ def build_services(settings: Settings) -> list[Service]:
     studies = Studies(settings.trial, settings.folder, medication)
     return [
         medication,
+        CalculatorsSkill(medication),
         CaseSkill(medication),
         studies,
         TrialSkill(studies),

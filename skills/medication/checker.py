@@ -10,21 +10,25 @@ from typing import Literal
 
 from engine.files.packs import Live
 from engine.text.folding import fold
+from skills.medication import limits_wording
+from skills.medication.check import dosing
+from skills.medication.check.body import Body
 from skills.medication.check.judging import judge
 from skills.medication.check.verdict import Verdict
 from skills.medication.concepts import Knowledge, Pair
-from skills.medication.facts import Facts, Unknown
+from skills.medication.facts import Entity, Facts, Unknown
 from skills.medication.reading.reader import Reader
 from skills.medication.rules import ddinter, hospital, loader, packs
+from skills.medication.rules.dose_table import Line
 from skills.medication.rules.graph import ConflictGraph
 
 
 class Checker:
     """Does no I/O once built, and may be shared between threads."""
 
-    def __init__(self, knowledge: Knowledge, pairs: Iterable[Pair] = ()) -> None:
+    def __init__(self, knowledge: Knowledge, pairs: Iterable[Pair] = (), dose_lines: Iterable[Line] = ()) -> None:
         self.knowledge = knowledge
-        self.graph = ConflictGraph(knowledge, pairs)
+        self.graph = ConflictGraph(knowledge, pairs, dose_lines)
         self.reader = Reader(self.graph)
 
     def check(self, text: str) -> Verdict:
@@ -55,6 +59,14 @@ class Checker:
         # A model's 绝经 is a condition like any other, and must not answer the question about pregnancy.
         with_its_drugs = judge(self.graph, facts + Facts(added.drugs, added.unknown))
         return judge(self.graph, facts + added).keeping(with_its_drugs)
+
+    def judge_order(self, drug: Entity, chart: Facts) -> dosing.Review:
+        """One drug's regimen alone against a patient, such as a dose that a model wrote. No rule is applied."""
+        return dosing.review(self.graph, Body(self.graph, chart), [drug])
+
+    def limits(self, name: str) -> list[str]:
+        """A resolved drug's dose limits, a line for each regimen."""
+        return limits_wording.card_lines(self.graph.doses.of(name))
 
     def resolve(self, name: str) -> list[str]:
         """The ingredients, products or classes that a name surely stands for; none when any of it is in doubt."""

@@ -22,6 +22,7 @@ KIND_NAMES = {
     "herbal": "中药配伍",
     "route": "给药途径",
 }
+REGIMEN_KINDS = {"dose": "剂量", "frequency": "频次", "duration": "疗程", "route": "给药途径", "administration": "用法"}
 ROUTE_NAMES = {
     "oral": "口服",
     "sublingual": "舌下",

@@ -33,6 +33,7 @@ class Entity:
     patient: int = 0  # which of a message's several patients it is about; 0 for any
     order: str = ""  # of a drug: its order's whole words, as typed
     regimen: Regimen | None = None  # what those words say
+    uses: tuple[str, ...] = ()  # the dose table's words for its special uses that the message holds: 冲击, 癌痛
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +74,7 @@ class Facts:
         """
         kinds = ("drug", "condition", "value") if values else ("drug", "condition")
         risks = [
-            replace(entity, route="", days_ago=None, aside=True, risk_only=True, patient=0, regimen=None)
+            replace(entity, route="", days_ago=None, aside=True, risk_only=True, patient=0, order="", regimen=None, uses=())
             for entity in self.entities
             if entity.kind in kinds and entity.status in ("present", "past", "allergy")
         ]

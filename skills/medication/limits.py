@@ -99,5 +99,5 @@ class Excess(NamedTuple):
 
 
 def grave(harm: str, times: float) -> bool:
-    """Whether so many times a limit blocks the order."""
-    return times >= {"lethal": 2, "high": 5}.get(harm, float("inf")) * 0.999
+    """Whether so many times a limit blocks the order. Fifty times is a wrong unit, in any drug."""
+    return times >= {"lethal": 2, "high": 5, "": 50}[harm] * 0.999

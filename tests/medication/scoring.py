@@ -19,6 +19,14 @@ def all_found(case, verdict):
     return all(any(_names(f, a) and _names(f, b) for f in verdict["findings"]) for a, b in case.get("pairs", ()))
 
 
+def caught(case, verdict, kinds=None):
+    """Whether a prescription's error raised an alert about its drug."""
+    alerts = [f for f in verdict["findings"] if f["severity"] != "minor" and (not kinds or f["kind"] in kinds)]
+    named = (part for f in alerts for subject in f["subjects"] for part in subject.values())
+    drug = case.get("drug", "")
+    return any(drug in part or (len(part) > 1 and part in drug) for part in named)
+
+
 def meets(case, verdict):
     wrongly_named = any(_names(finding, part) for finding in verdict["findings"] for part in case.get("absent", ()))
     return verdict["action_type"] in ACTIONS[case["expect"]] and all_found(case, verdict) and not wrongly_named

@@ -11,10 +11,13 @@ from skills.medication.chat.wording import answer
 from skills.medication.check import verdict as verdicts
 from skills.medication.check.verdict import Action, Finding
 from skills.medication.checker import CHECKER, Checker
+from skills.medication.formulas import Derived
+from skills.medication.facts import Facts
 
 QUICK_CHARS = 300  # a longer text goes to a thread, so that it holds up no other request
 
 Name = Annotated[str, Field(pattern=r"\S", max_length=200)]
+Cell = Annotated[str, Field(pattern=r"^[^\n。]*$", max_length=30)]
 
 
 class Message(Request):
@@ -44,8 +47,29 @@ class Outcome(Response):
     """The verdict as chat words it."""
 
 
+class Dose(Response):
+    value: float
+    unit: str
+
+
+class CheckedOrder(Response):
+    text: str
+    name: str
+    dose: Dose | None
+    """The amount at one time."""
+    per_day: float | None
+    """1/7 for weekly."""
+    checked: bool
+    """Whether a limit was known for this order."""
+    note: str
+    """Why it was not checked, or what it was taken to be."""
+
+
 class Verdict(Outcome):
     entities: list[Entity]
+    orders: list[CheckedOrder]
+    derived: list[Derived]
+    """Values that were worked out, such as creatinine clearance."""
     findings: list[Finding]
     """Worst first."""
 
@@ -55,6 +79,34 @@ class DrugLists(Request):
     current_drugs: list[Name] = Field(default_factory=list, max_length=100, examples=[["华法林"]])
     conditions: list[Name] = Field(default_factory=list, max_length=100)
     """Diagnoses and allergies."""
+
+
+class Order(Request):
+    """Each field is worded as on an order sheet."""
+
+    drug: Name = Field(examples=["二甲双胍片"])
+    strength: Cell = Field("", examples=["0.5g"])
+    dose: Cell = Field("", examples=["2片"])
+    """At one time: 0.5g, 2片, 15ml or 10mg/kg."""
+    frequency: Cell = Field("", examples=["bid"])
+    route: Cell = Field("", examples=["口服"])
+    diluent: Cell = ""
+    """With its volume: NS 100ml."""
+    rate: Cell = ""
+    """Or the time that one dose takes: 5ml/h, 30分钟."""
+    duration: Cell = ""
+
+    @property
+    def line(self) -> str:
+        cells = self.drug, self.strength and f"规格{self.strength}", self.dose and f"每次{self.dose}"
+        rest = self.diluent and f"+{self.diluent}", self.route, self.frequency, self.rate, self.duration
+        return " ".join(filter(None, cells + rest))
+
+
+class Prescription(Request):
+    orders: list[Order] = Field(min_length=1, max_length=100)
+    patient: str = Field("", max_length=MAX_MESSAGE_CHARS, examples=["男，78岁，55kg，肌酐120，2型糖尿病"])
+    """Sex, age, weight, values, diagnoses and allergies."""
 
 
 class Interactions(Outcome):
@@ -74,6 +126,19 @@ async def check_medication(call: Call, request: Message) -> Verdict:
         return _worded(checker, checker.check(request.text))
 
     return check() if len(request.text) <= QUICK_CHARS else await asyncio.to_thread(check)
+
+
+@post("/medication/orders")
+async def check_orders(call: Call, request: Prescription) -> Verdict:
+    """Check orders that are held field by field. An order whose drug is not known is listed as unrecognised."""
+    checker = await CHECKER.current()
+
+    def check() -> Verdict:
+        patient = checker.read(request.patient) if request.patient.strip() else Facts()
+        lines = (order.line if checker.resolve(order.drug) else order.drug for order in request.orders)
+        return _worded(checker, checker.judge(patient + checker.read_names(lines)))
+
+    return await asyncio.to_thread(check)
 
 
 @post("/clinical/ddi/check")

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from skills.medication.check.judging import BUILTIN
+from skills.medication.check.dosing import NO_DOSE
 from skills.medication.check.matching import route_fits
-from skills.medication.check.verdict import Finding, Subject, Verdict
-from skills.medication.concepts import LOCAL_ROUTES, ROUTE_NAMES, SEVERITY_NAMES, Rule, Side
+from skills.medication.check.verdict import BUILTIN, Finding, Subject, Verdict
+from skills.medication.concepts import LOCAL_ROUTES, REGIMEN_KINDS, ROUTE_NAMES, SEVERITY_NAMES, Rule, Side
 from skills.medication.facts import Entity, Facts
 from skills.medication.rules.graph import ConflictGraph
 
-NO_DOSES = "剂量和用法不在核对范围内，请查说明书。"
+WRITE_THE_DOSE = "写上每次用量和频次，可以核对剂量。"
 PROFILE_ITEMS = 10
 ALERTS_IN_FULL = 5
 ALERTS_IN_SHORT = 40
@@ -66,7 +66,8 @@ def answer(graph: ConflictGraph, verdict: Verdict, asked: str = "", *, brief: bo
         lines = [summary, "", *_questions(verdict), *_footer(verdict), "发来其他用药和病史，可以逐项核对。"]
     else:
         lines = [render(verdict, brief=brief)]
-    return "\n".join([*lines, NO_DOSES] if _ASKS_A_DOSE.search(asked) else lines)
+    no_dose = all(order.note == NO_DOSE for order in verdict.orders)
+    return "\n".join([*lines, WRITE_THE_DOSE] if no_dose and _ASKS_A_DOSE.search(asked) else lines)
 
 
 def noted(facts: Facts) -> str:
@@ -145,7 +146,8 @@ def _pairs(group: list[Finding]) -> str:
         if finding.kind in ("drug_drug", "duplicate", "herbal"):
             other = _named(b)
         partners.setdefault(_named(a), {})[other] = None
-    return "；".join(f"{a} + {'、'.join(others)}" for a, others in partners.items())
+    joint = " " if group[0].subjects[1].name in REGIMEN_KINDS.values() else " + "
+    return "；".join(f"{a}{joint}{'、'.join(others)}" for a, others in partners.items())
 
 
 def _named(subject: Subject | Entity) -> str:
@@ -164,6 +166,7 @@ def _footer(verdict: Verdict) -> Iterator[str]:
     entities = verdict.facts.entities
     if checked := [_checked(entity) for entity in entities if entity.status not in _LEFT_OUT and not _guessed(entity)]:
         yield f"已核对：{'、'.join(dict.fromkeys(checked))}"
+    yield from _doses(verdict)
     counted = {finding.subjects[1].name for finding in verdict.findings}  # a family history may be
     left = (e for e in entities if e.status in _LEFT_OUT and not (e.status == "relative" and e.name in counted))
     if left_out := [_left_out(entity) for entity in left]:
@@ -174,6 +177,18 @@ def _footer(verdict: Verdict) -> Iterator[str]:
         yield f"{'、'.join(verdict.without_rules)}：认得药名，但没有收录它的规则"
     if any(BUILTIN in finding.sources for finding in verdict.findings):
         yield "内置规则由模型编写，未经药师审核。"
+
+
+def _doses(verdict: Verdict) -> Iterator[str]:
+    yield from (f"计算：{each.working}" for each in verdict.derived)
+    if checked := [f"{each.drug}（{each.note}）" if each.note else each.drug for each in verdict.orders if each.checked]:
+        yield f"剂量已核对：{'、'.join(dict.fromkeys(checked))}"
+    unchecked: dict[str, dict[str, None]] = {}
+    for order in verdict.orders:
+        if not order.checked:
+            unchecked.setdefault(order.note, {})[order.drug] = None
+    if unchecked:
+        yield "剂量未核对：" + "；".join(f"{'、'.join(drugs)}（{why}）" for why, drugs in unchecked.items())
 
 
 def _guessed(entity: Entity) -> bool:

@@ -185,6 +185,11 @@ class Body:
             entities.append(replace(self.values["bilirubin"], name="child_pugh", value=Range("child_pugh", grade, grade)))
         return entities
 
+    def with_worked_out(self, entities: list[Entity]) -> list[Entity]:
+        """The entities that rules are to see. A QT gives way to its QTc."""
+        typed = [entity for entity in entities if not (self.qtc and entity is self.values["qtc"])]
+        return typed + self.worked_out + ([self.clearance] if self.clearance else [])
+
     @property
     def _scores_the_liver(self) -> bool:
         """The score means nothing without liver disease, where an INR may be warfarin's."""

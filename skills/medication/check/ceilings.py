@@ -112,11 +112,14 @@ def _over(step: Step, choice: Choice, limit: Limit, label: str, quantity: Quanti
     else:
         amounts = sized(given, found.size), sized(ceiling, found.size)
     mechanism = f"{label}{amounts[0]}，是{_scope(step, choice, limit)}{label[:2]}上限（{amounts[1]}）的{found.times:.1f}倍"
-    if quantity.working and given is not None and given.dimension == quantity.amounts[0].dimension:
+    if quantity.working and given.dimension == quantity.amounts[0].dimension:
         mechanism = f"{quantity.working}；{mechanism}"
     check = "核对单位" if found.times >= 100 else "核对剂量"
     harm = limit.harm or max(each.harm for each in choice.limits)
-    return Excess("dose", mechanism, _advice(check, limit), grave(harm, found.times), found.times, limit.layer)
+    # A ceiling lies above the usual dose, so an error of five times may be only twice the ceiling.
+    top = compare(step.doses[0], limit.usual[1], step.body.sizes) if step.doses and limit.usual else None
+    blocks = grave(harm, found.times) or bool(harm and top and found.times >= 2 and grave("high", top.times))
+    return Excess("dose", mechanism, _advice(check, limit), blocks, found.times, limit.layer)
 
 
 def _scope(step: Step, choice: Choice, limit: Limit) -> str:

@@ -14,7 +14,7 @@ from skills.medication.check.regimens import Step
 from skills.medication.check.verdict import BUILTIN, HOSPITAL, Finding, Order, Question, Subject
 from skills.medication.concepts import LOCAL_ROUTES, REGIMEN_KINDS, Severity
 from skills.medication.facts import Entity
-from skills.medication.limits import LOADING, Excess
+from skills.medication.limits import LOADING, Dosing, Excess
 from skills.medication.orders import MASS, PIECE, Amount, Regimen
 from skills.medication.rules.graph import ConflictGraph
 
@@ -22,7 +22,8 @@ NO_DOSE = "未写剂量"
 ASK_WEIGHT = Question("患儿体重多少公斤？剂量要按体重核对。", "weight")
 
 _FLUIDS = frozenset(words.listed("fluids_as_drugs"))
-_HERBS = "中药"
+_UNSAID = Regimen()  # a drug that is only named needs no table
+_HERBS = "中药材"
 _COMMON_FOR_A_HERB = 3  # times the Pharmacopoeia's range, which practice often exceeds
 _ONLY_REDUCE = re.compile("减量|调整|限制日?剂量|延长间隔|小剂量")
 _ORGANS = {"egfr": ("eGFR", "肾", "肌酐"), "child_pugh": ("Child", "肝")}
@@ -35,14 +36,22 @@ class Review:
     questions: list[Question] = field(default_factory=list)
     adjusted: set[tuple[str, str]] = field(default_factory=set)  # each drug as typed, and the measure that it suits
 
-    def softened(self, finding: Finding) -> Finding:
+    def beside(self, by_rules: list[Finding]) -> list[Finding]:
+        """These findings with those of the rules, worst first. A rule about a route says more than the table does."""
+        once = {(each.rule, each.provided, *(s.text for s in each.subjects)): each for each in reversed(by_rules)}
+        ruled = {each.subjects[0].text for each in by_rules if each.kind == "route"}
+        own = [each for each in self.findings if each.kind != "route" or each.subjects[0].text not in ruled]
+        kept = set(once.values())
+        return sorted(own + [self._softened(each) for each in by_rules if each in kept], key=Finding.order)
+
+    def _softened(self, finding: Finding) -> Finding:
         """A rule that asks only for a smaller dose becomes a note once the dose is known to be small enough."""
         drug, fact = finding.subjects
         if finding.severity not in ("major", "moderate") or finding.kind not in ("drug_condition", "population"):
             return finding
         organs = (m for m, names in _ORGANS.items() if any(name in fact.name for name in names))
         if _ONLY_REDUCE.search(finding.advice) and any((drug.text, measure) in self.adjusted for measure in organs):
-            return replace(finding, severity="minor", advice=f"剂量未超过相应的上限。{finding.advice}")
+            return replace(finding, severity="minor", advice=f"已是减量后的剂量。{finding.advice}")
         return finding
 
 
@@ -53,7 +62,7 @@ def review(graph: ConflictGraph, body: Body, drugs: list[Entity]) -> Review:
         mere_mention = drug.name in dosed and not (drug.regimen and drug.regimen.understood)
         if mere_mention or (not drug.regimen and (drug.risk_only or drug.name in _FLUIDS)):
             continue
-        steps = [_step(graph, body, drug, regimen) for regimen in (drug.regimen or Regimen()).steps]
+        steps = steps_of(graph, body, drug)
         _review_order(graph, steps, result)
         for name, amount in _daily_amounts(steps[-1]).items():
             shares[name].append((steps[-1], amount))
@@ -63,8 +72,12 @@ def review(graph: ConflictGraph, body: Body, drugs: list[Entity]) -> Review:
     return result
 
 
+def steps_of(graph: ConflictGraph, body: Body, drug: Entity) -> list[Step]:
+    return [_step(graph, body, drug, regimen) for regimen in (drug.regimen or _UNSAID).steps]
+
+
 def _step(graph: ConflictGraph, body: Body, drug: Entity, regimen: Regimen) -> Step:
-    return Step(drug, regimen, graph.doses.of(drug.name if drug.regimen else ""), body, graph.tags(drug.name))
+    return Step(drug, regimen, graph.doses.of(drug.name) if regimen != _UNSAID else Dosing(), body, graph.tags(drug.name))
 
 
 def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> None:
@@ -81,20 +94,28 @@ def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> No
             result.questions.append(ASK_WEIGHT)
             gaps[-1] = "需要体重"
     gap = next(filter(None, gaps), "")
-    if not gap and not any(outcome.excesses for outcome in outcomes) and (steps[-1].regimen.per_day or steps[-1].regimen.once):
-        banded = {measure for row in steps[0].dosing.limits for measure in row.measures}
-        result.adjusted |= {(drug.text, m) for m in _ORGANS if m in banded and _is_exact(steps[0], m)}
+    if not gap and not any(outcome.excesses for outcome in outcomes):
+        result.adjusted |= {(drug.text, measure) for measure in _ORGANS if _reduced(steps[-1], outcomes[-1], measure)}
     first = outcomes[0]
     dose = _dose(steps[0])
     note = gap or _fit(steps[0], first)
     result.orders.append(Order(drug.order or drug.text, drug.name, dose, steps[0].regimen.per_day, not gap, note, drug.text))
 
 
-def _is_exact(step: Step, measure: str) -> bool:
-    """Whether it is known which of the drug's bands the patient is in."""
-    known = step.body.known(measure, step.tags)
+def _reduced(step: Step, outcome: ceilings.Outcome, measure: str) -> bool:
+    """Whether the dose is within the usual one of the patient's band or, with no band, at the bottom of the range."""
+    known, regimen = step.body.known(measure, step.tags), step.regimen
     spans = [span for row in step.dosing.limits for span in row.who if span.measure == measure]
-    return bool(known and all(span.contains(known) or not span.overlaps(known) for span in spans))
+    if not (known and outcome.choice and outcome.dose and (regimen.per_day or regimen.once)):
+        return False
+    if any(span.overlaps(known) and not span.contains(known) for span in spans):
+        return False
+    rows = [row for row in outcome.choice.limits if row.usual]
+    tops = [row.usual[1] for row in rows if measure in row.measures]
+    bottoms = [row.usual[0].times(1 if spans else 0.75) for row in rows if not row.who]
+    dose = outcome.dose.times(min(regimen.per_day or 1, 1))
+    found = [each for amount in tops or bottoms if (each := ceilings.compare(dose, amount, step.body.sizes))]
+    return bool(found) and not any(each.over for each in found)
 
 
 def _dose(step: Step) -> Amount | None:
@@ -146,10 +167,18 @@ def _finding(step: Step, excess: Excess, outcome: ceilings.Outcome) -> Finding:
     general = outcome.choice and not outcome.choice.uses and not any(row.who or row.form for row in outcome.choice.limits)
     agreeing = step.dosing.support.get(outcome.choice.route, []) if outcome.choice and general and excess.kind == "dose" else []
     sources = (HOSPITAL,) if excess.layer == "hospital" else (BUILTIN, *agreeing)
-    regimen = Subject(drug.order.partition(drug.text)[2].strip() or drug.order or drug.text, REGIMEN_KINDS[excess.kind])
+    regimen = Subject(_words(step), REGIMEN_KINDS[excess.kind])
     provided = f"若“{drug.text}”是{drug.name}" if drug.uncertain else ""
     subjects = Subject(drug.text, drug.name), regimen
     return Finding(excess.kind, severity, subjects, excess.mechanism, excess.advice, sources, f"{excess.kind}-{drug.name}", provided)
+
+
+def _words(step: Step) -> str:
+    """The order without its drug's name, or its amount where the words are not to be shown."""
+    drug = step.drug
+    if drug.order.endswith(drug.text) and not drug.order.removesuffix(drug.text).strip():
+        return str(step.regimen.dose or step.regimen.daily or drug.text)
+    return drug.order.partition(drug.text)[2].strip(" \t,，:：") or drug.order or drug.text
 
 
 def _daily_amounts(step: Step) -> dict[str, Amount]:

@@ -4,17 +4,19 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from engine.errors import UserError
-from skills.medication.check import matching
+from skills.medication import words
+from skills.medication.check import dosing, matching
+from skills.medication.check.body import Body
 from skills.medication.check.matching import Doubt, Hit
 from skills.medication.check.patient import Exposure, Patient
-from skills.medication.check.verdict import Finding, Question, Subject, Verdict
+from skills.medication.check.verdict import BUILTIN, DDINTER, HOSPITAL, Finding, Question, Subject, Verdict
 from skills.medication.concepts import MEASURES, SEVERITIES, Rule, Side
 from skills.medication.facts import Entity, Facts, Unknown
 from skills.medication.rules.graph import ConflictGraph
 
 MAX_DRUGS = 200
-BUILTIN, HOSPITAL, DDINTER = "内置规则", "本院规则", "DDInter"
 
+_BY_CLEARANCE = frozenset(words.listed("ruled_by_clearance"))
 _RANK = {severity: rank for rank, severity in enumerate(SEVERITIES)}
 # What a finding would do to the verdict: block, warn or neither.
 _EFFECT = {"contraindicated": 2, "major": 1, "moderate": 1, "minor": 0}
@@ -34,16 +36,20 @@ def judge(graph: ConflictGraph, facts: Facts) -> Verdict:
 
 
 def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
-    patient = Patient(graph, facts)
+    body = Body(graph, facts)
+    entities = body.with_worked_out(facts.entities)
+    patient = Patient(graph, Facts(entities))
     by_pair: dict[frozenset[Exposure], list[Hit]] = defaultdict(list)
     for hit in matching.find(graph, patient):
-        by_pair[frozenset((hit.a, hit.b))].append(hit)
+        if _by_the_right_formula(body, hit):
+            by_pair[frozenset((hit.a, hit.b))].append(hit)
     kept = _kept(graph, by_pair.values())
-    position = {entity: at for at, entity in enumerate(facts.entities)}
+    position = {entity: at for at, entity in enumerate(entities)}
     kept.sort(key=lambda hit: (position[hit.a.entity], position[hit.b.route_of or hit.b.entity], hit.rule.id))
-    findings = sorted((_finding(graph, hit, by_pair[frozenset((hit.a, hit.b))]) for hit in kept), key=Finding.order)
+    review = dosing.review(graph, body, facts.drugs)
+    findings = review.beside([_finding(graph, hit, by_pair[frozenset((hit.a, hit.b))]) for hit in kept])
 
-    questions = [_ask_name(name) for name in facts.unknown]
+    questions = [_ask_name(name) for name in facts.unknown] + review.questions
     questions += [hit.doubt.question for hit in kept if hit.doubt and hit.doubt.question]
     decisive = list(_decisive_rules(graph, patient))
     questions += [_ask_fact(graph, drug, rule) for drug, rule in decisive if patient.leaves_open(rule)]
@@ -58,7 +64,14 @@ def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
     ruled = {exposure.entity for exposure in patient.exposures if graph.has_rules(exposure.tags)}
     without_rules = [drug.text for drug in facts.drugs if drug not in ruled]
     questions = list({question.about or question.text: question for question in questions}.values())
-    return Verdict(facts, findings, questions, without_rules, list(dict.fromkeys(precautions)))
+    return Verdict(facts, findings, questions, without_rules, list(dict.fromkeys(precautions)), review.orders, body.derived)
+
+
+def _by_the_right_formula(body: Body, hit: Hit) -> bool:
+    """A creatinine may give both a clearance and an eGFR. Each drug's rules heed one of them."""
+    if not body.clearance or hit.b.entity not in (body.clearance, body.filtration):
+        return True
+    return (hit.b.entity is body.filtration) == _BY_CLEARANCE.isdisjoint(hit.a.tags)
 
 
 def sources(graph: ConflictGraph, rule: Rule) -> tuple[str, ...]:
@@ -72,7 +85,7 @@ def sources(graph: ConflictGraph, rule: Rule) -> tuple[str, ...]:
 
 def _sameness(entity: Entity) -> object:
     what = entity.text, entity.name, entity.status, entity.days_ago, entity.uncertain
-    return what, entity.route, entity.route_text, entity.patient, entity.risk_only
+    return what, entity.route, entity.route_text, entity.order, entity.patient, entity.risk_only
 
 
 def _kept(graph: ConflictGraph, hits_by_pair: Iterable[list[Hit]]) -> list[Hit]:

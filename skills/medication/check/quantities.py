@@ -47,7 +47,7 @@ def forms_meant(dosing: Dosing, drug: Entity, route: str) -> list[Form]:
     name = fold(drug.text).removeprefix(fold(drug.name))
     routes = INJECTED.keys() if route == "injection" else {route, "sublingual"} if route == "oral" else {route}
     forms = [form for form in dosing.forms if not routes.isdisjoint(form.routes)] or dosing.forms
-    if release := [word for word in RELEASES if word in name]:
+    if release := [word for word in RELEASES if word in name + drug.order]:
         forms = [form for form in forms if release[0] in form.name]
         return [form for form in forms if form.name in name] or forms
     named = [form for form in forms if form.name in name]

@@ -5,8 +5,11 @@ from typing import Any, Literal
 
 from skills.medication.concepts import SEVERITIES, Severity
 from skills.medication.facts import Facts
+from skills.medication.formulas import Derived
+from skills.medication.orders import Amount
 
 Action = Literal["BLOCK", "CLARIFY", "WARN", "PASS"]
+BUILTIN, HOSPITAL, DDINTER = "内置规则", "本院规则", "DDInter"
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,26 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Order:
+    """What became of one order's dose. `note` says why it was not checked, or else what it was taken to be."""
+
+    text: str
+    name: str
+    dose: Amount | None
+    per_day: float | None
+    checked: bool
+    note: str
+    drug: str  # as typed
+
+    def to_json(self) -> dict[str, Any]:
+        dose = self.dose and {
+            "value": round(self.dose.value, 9),
+            "unit": self.dose.unit + (self.dose.per and f"/{self.dose.per}"),
+        }
+        return {name: value for name, value in vars(self).items() if name != "drug"} | {"dose": dose}
+
+
+@dataclass(frozen=True)
 class Verdict:
     """Findings come worst first. `without_rules` names the drugs that are known, but about which no rule is."""
 
@@ -52,6 +75,8 @@ class Verdict:
     questions: list[Question] = field(default_factory=list)
     without_rules: list[str] = field(default_factory=list)
     precautions: list[str] = field(default_factory=list)  # what still holds although the decisive fact was denied
+    orders: list[Order] = field(default_factory=list)
+    derived: list[Derived] = field(default_factory=list)
 
     @property
     def action(self) -> Action:
@@ -72,7 +97,9 @@ class Verdict:
         questions = list(dict.fromkeys(self.questions + other.questions))
         without_rules = list(dict.fromkeys(self.without_rules + other.without_rules))
         precautions = list(dict.fromkeys(self.precautions + other.precautions))
-        return Verdict(self.facts, findings, questions, without_rules, precautions)
+        orders = list(dict.fromkeys(self.orders + other.orders))
+        derived = list(dict.fromkeys(self.derived + other.derived))
+        return Verdict(self.facts, findings, questions, without_rules, precautions, orders, derived)
 
     def to_json(self) -> dict[str, Any]:
         return {
@@ -86,6 +113,8 @@ class Verdict:
                 vars(finding) | {"subjects": list(map(asdict, finding.subjects)), "sources": list(finding.sources)}
                 for finding in self.findings
             ],
+            "orders": [order.to_json() for order in self.orders],
+            "derived": list(map(asdict, self.derived)),
             "unrecognised": [name.text for name in self.facts.unknown],
             "without_rules": self.without_rules,
             "precautions": self.precautions,

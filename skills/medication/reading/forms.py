@@ -20,7 +20,7 @@ _SCHEDULE = rf"(?:每|一)[天日晚周早次]|早晚各?|睡前|[餐饭][前后
 
 _BEFORE = re.compile(
     rf"(?:(?<![a-z])(?P<route>{_ROUTE})[着了的点用 ]{{0,2}}(?:[\d.]{{1,4}}%)?)?"
-    f"(?P<name>(?:注射用|吸入用)?{_SALT_BEFORE}?)$"
+    f"(?P<name>(?:注射用|吸入用)?{_SALT_BEFORE}?)\\Z"
 )
 _AFTER = re.compile(
     rf"(?:(?: (?=[a-z]))?{_SALT_AFTER}(?![a-z])){{0,2}}(?: ?(?P<form>{words.any_of(FORMS)}))?"

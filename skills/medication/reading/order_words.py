@@ -8,6 +8,7 @@ from engine.text.folding import fold
 from skills.medication.facts import Entity
 from skills.medication.reading.regimen import MAX_ORDER_CHARS, read_regimen
 from skills.medication.reading.regimen_tokens import DILUENT, ROUTE
+from skills.medication.rules.dose_table import DoseTable
 
 _DILUENT = re.compile(DILUENT)
 _BAG = (
@@ -17,6 +18,7 @@ _BEFORE = re.compile(rf"(?:{_BAG})?(?:{ROUTE} ?)?(?:[\d.]{{1,5}} ?% ?|[\d.]{{1,6
 # A line that only goes on with the one above belongs to its order.
 _END = re.compile(r"[。?!]|\n(?!\s*(?:用法|用量|sig|每[次日天]|一[次日天]|口服))")
 _JOINED = re.compile(r"(?:\+|加入|同瓶|混合|配伍) *$")
+_DENIED = re.compile("(?:[无非未]|不是|没有|否认|排除)$")
 _LONGEST_PREFIX = 40
 
 
@@ -45,6 +47,21 @@ def attach(text: str, names: list[Named]) -> None:
             bags.append([])
     for bag in bags:
         share_bag(bag)
+
+
+def note_uses(doses: DoseTable, folded: str, entities: list[Entity]) -> None:
+    """Sets each drug's `uses`. They are matched as words, since 癌痛 is to the rules only pain."""
+    set_aside = [fold(e.text) for e in entities if e.kind == "condition" and (e.status != "present" or e.uncertain)]
+    several_patients = any(entity.patient for entity in entities)
+    for drug in entities:
+        if drug.regimen and drug.regimen.understood and drug.name:
+            said = fold(drug.order) if several_patients else folded
+            drug.uses = tuple(use for use in sorted(doses.of(drug.name).uses) if _said(fold(use), said, set_aside))
+
+
+def _said(use: str, folded: str, set_aside: list[str]) -> bool:
+    at = folded.find(use)
+    return at >= 0 and not _DENIED.search(folded, max(at - 4, 0), at) and not any(use in each for each in set_aside)
 
 
 def share_bag(drugs: list[Entity]) -> None:

@@ -84,6 +84,7 @@ class Reader:
         names = [m.unknown for m in mentions if m.unknown and m.entities[0].status in ("present", "allergy")]
         entities += self._list_the_unlisted(entities)
         entities = [entity for entity in entities if entity.name]
+        order_words.note_uses(self._graph.doses, folded, entities)
         if sex := _FEMALE.search(folded) or _MALE.search(folded):
             entities.append(Entity(text[sex.start() : sex.end()], FEMALE if sex.re is _FEMALE else MALE, "sex"))
         return Message(Facts(entities, list(dict.fromkeys(names))), skeleton)

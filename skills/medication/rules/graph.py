@@ -8,6 +8,7 @@ import networkx as nx
 from skills.medication import words
 from skills.medication.concepts import LOCAL_ROUTES, SEVERITIES, Knowledge, Pair, Range, Rule
 from skills.medication.facts import Entity
+from skills.medication.rules.dose_table import DoseTable, Line
 from skills.medication.rules.loader import parse_range
 
 _SHOWN_BY = [(parse_range(threshold), name) for threshold, name in words.table("shown_by").items()]
@@ -19,9 +20,10 @@ class ConflictGraph:
     A threshold's node is its measure. Finding the rules among some concepts costs the same however large the graph is.
     """
 
-    def __init__(self, knowledge: Knowledge, pairs: Iterable[Pair] = ()) -> None:
-        """`pairs` are a pack's edges, which share a few rules between them."""
+    def __init__(self, knowledge: Knowledge, pairs: Iterable[Pair] = (), dose_lines: Iterable[Line] = ()) -> None:
+        """`pairs` are a pack's edges, which share a few rules between them. `dose_lines` overlay the dose table."""
         self.knowledge = knowledge
+        self.doses = DoseTable(knowledge, overlay=dose_lines)
         self.kinds: nx.DiGraph[str] = nx.DiGraph()
         self.kinds.add_nodes_from(knowledge.concepts)
         self.kinds.add_edges_from((c.name, parent) for c in knowledge.concepts.values() for parent in c.parents)

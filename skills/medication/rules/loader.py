@@ -61,6 +61,24 @@ def read(folder: Path) -> tuple[Knowledge, list[str]]:
     return loader.load(), loader.problems
 
 
+def csv_rows(folder: Path, table: str, heading: str, problems: list[str]) -> Iterator[tuple[str, Row]]:
+    """The rows of one table in every area, each with its file and line. A misshapen one goes into `problems`."""
+    columns = heading.split(",")
+    for path in sorted(folder.glob(f"*/{table}.csv")):
+        place = path.relative_to(folder)
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            reader = csv.reader(file)
+            if next(reader, None) != columns:
+                problems.append(f"{place}:1: 表头应是 {heading}")
+                continue
+            for cells in reader:
+                where = f"{place}:{reader.line_num}"
+                if len(cells) == len(columns):
+                    yield where, dict(zip(columns, map(str.strip, cells), strict=True))
+                elif cells:
+                    problems.append(f"{where}: 有 {len(cells)} 列，应是 {len(columns)} 列")
+
+
 def items(cell: str) -> list[str]:
     return list(filter(None, map(str.strip, cell.split("|")))) if cell else []
 
@@ -95,27 +113,27 @@ def resolve(knowledge: Knowledge, name: str, kinds: Collection[str]) -> str:
 
 
 def parse_rule(knowledge: Knowledge, row: Row, layer: Layer = "builtin") -> Rule:
-    kind = _one_of(row["kind"], KIND_NAMES)
-    severity = SEVERITIES[SEVERITIES.index(_one_of(row["severity"], SEVERITIES))]
+    kind = one_of(row["kind"], KIND_NAMES)
+    severity = SEVERITIES[SEVERITIES.index(one_of(row["severity"], SEVERITIES))]
     if severity != "ok" and not (row["mechanism"] and row["advice"]):
         raise BadRow("缺少机制或建议")
     routes: dict[str, set[str]] = {"a": set(), "b": set()}
     flags, unless, washout = set(), set(), 0
     for qualifier in items(row["when"]):
         if qualifier[:2] in ("a:", "b:"):
-            routes[qualifier[0]].add(_one_of(qualifier[2:], ROUTE_NAMES))
+            routes[qualifier[0]].add(one_of(qualifier[2:], ROUTE_NAMES))
         elif days := re.fullmatch(r"washout=(\d+)", qualifier):
             washout = int(days[1])
         elif qualifier.startswith("unless="):
             unless.add(resolve(knowledge, qualifier.removeprefix("unless="), DRUG_KINDS + CONDITION_KINDS))
         else:
-            flags.add(_one_of(qualifier, FLAGS))
+            flags.add(one_of(qualifier, FLAGS))
     a = _side(knowledge, row["a"], DRUG_KINDS, routes["a"])
     if a.ranges:
         raise BadRow("阈值只能写在 b 列")
     b_kinds = DRUG_KINDS if kind in ("drug_drug", "duplicate") else DRUG_KINDS + CONDITION_KINDS
     if kind == "route":
-        b = Side(tuple(_one_of(route, ROUTE_NAMES.values()) for route in items(row["b"])), text=row["b"])
+        b = Side(tuple(one_of(route, ROUTE_NAMES.values()) for route in items(row["b"])), text=row["b"])
     else:
         b = _side(knowledge, row["b"], b_kinds, routes["b"])
     wording = row["mechanism"], row["advice"]
@@ -136,7 +154,7 @@ def _side(knowledge: Knowledge, cell: str, kinds: Collection[str], routes: set[s
     return Side(tuple(dict.fromkeys(names)), frozenset(excluded), tuple(ranges), frozenset(routes), cell)
 
 
-def _one_of(value: str, allowed: Collection[str]) -> str:
+def one_of(value: str, allowed: Collection[str]) -> str:
     if value not in allowed:
         raise BadRow(f"“{value}”应是 {'、'.join(allowed)} 之一")
     return value
@@ -171,20 +189,7 @@ class _Loader:
         return self.knowledge
 
     def _rows(self, table: str) -> Iterator[tuple[str, Row]]:
-        columns = COLUMNS[table].split(",")
-        for path in sorted(self.folder.glob(f"*/{table}.csv")):
-            place = path.relative_to(self.folder)
-            with path.open(encoding="utf-8-sig", newline="") as file:
-                reader = csv.reader(file)
-                if next(reader, None) != columns:
-                    self.problems.append(f"{place}:1: 表头应是 {COLUMNS[table]}")
-                    continue
-                for cells in reader:
-                    where = f"{place}:{reader.line_num}"
-                    if len(cells) == len(columns):
-                        yield where, dict(zip(columns, map(str.strip, cells), strict=True))
-                    elif cells:
-                        self.problems.append(f"{where}: 有 {len(cells)} 列，应是 {len(columns)} 列")
+        return csv_rows(self.folder, table, COLUMNS[table], self.problems)
 
     def _attempt(self, step: Callable[[str, Row], None], where: str, row: Row) -> bool:
         try:
@@ -202,9 +207,9 @@ class _Loader:
             raise BadRow(f"“{name}”已在 {self.defined_at[self.knowledge.names[spelling][0].concept]} 定义")
         self.knowledge.concepts[name] = Concept(
             name,
-            _one_of(row["kind"], CONDITION_KINDS if "implies" in row else DRUG_KINDS),
+            one_of(row["kind"], CONDITION_KINDS if "implies" in row else DRUG_KINDS),
             english=[english.lstrip("?") for english in items(row.get("english", ""))],
-            route=row.get("route", "") and _one_of(row["route"], ROUTE_NAMES),
+            route=row.get("route", "") and one_of(row["route"], ROUTE_NAMES),
             implies=tuple(map(parse_range, items(row.get("implies", "")))),
         )
         self.defined_at[name] = where
@@ -222,7 +227,7 @@ class _Loader:
                 other = meanings[0].concept
                 self.problems.append(f"{where}: “{name}”也是 {other}（{self.defined_at[other]}）的名字")
                 continue
-            meanings.append(Meaning(row["name"], route and _one_of(route, ROUTE_NAMES)))
+            meanings.append(Meaning(row["name"], route and one_of(route, ROUTE_NAMES)))
             if not item.startswith("?"):
                 self.sole_names.add(spelling)
 

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
@@ -146,8 +146,13 @@ def _read(work: Work, screen: Screen, order: Order) -> tuple[Facts, str]:
     name = rejoined(screen.tidy(order.drug_name))
     found = work.checker.read(name)
     named = [entity for entity in found.entities if entity.kind == "drug"]
-    dosed = {drug.name: drug.route for drug in work.checker.read(f"{name} {order.dosage}").drugs}
-    drugs = [proposal(drug, dosed.get(drug.name, "")) for drug in named]
+    dosed = {drug.name: drug for drug in reversed(work.checker.read(f"{name} {order.dosage}").drugs)}
+    # The model's dosage is judged, but its words do not enter a finding.
+    drugs = [
+        replace(proposal(drug, given.route), order=drug.text, regimen=given.regimen)
+        for drug in named
+        for given in [dosed.get(drug.name, drug)]
+    ]
     unknown = found.unknown or ([] if named else [Unknown(name[:MAX_NAME_CHARS] or "未写明的药")])
     return Facts(drugs, unknown), "、".join(dict.fromkeys(drug.text for drug in named))
 

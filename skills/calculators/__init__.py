@@ -1,0 +1,1 @@
+"""Clinical calculations by code, with their working."""

@@ -1,0 +1,93 @@
+"""Calculators in chat, and as one tool for the model."""
+
+import re
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from engine.errors import UserError
+from engine.turn.answer import Part, Receipt
+from engine.turn.commands import Command, Words
+from engine.turn.skill import Skill
+from engine.turn.tools import Tool
+from engine.turn.turn import Turn
+from skills.calculators import drugs, patient
+from skills.medication.check.body import Body
+from skills.medication.check.dosing import steps_of
+from skills.medication.interface import Checker, Facts, Medication
+
+Name = Literal["kidney", "bsa", "qtc", "child_pugh", "cha2ds2_vasc", "ml", "pump", "equivalent"]
+
+MAX_CHARS = 400
+_OF_THE_PATIENT = {
+    "kidney": patient.kidney,
+    "bsa": patient.surface,
+    "qtc": patient.qtc,
+    "child_pugh": patient.liver,
+    "cha2ds2_vasc": patient.stroke_risk,
+}
+_OF_DRUGS = {"pump": drugs.pump, "ml": drugs.volume, "equivalent": drugs.equivalents}
+# A name with a number after it gives a value; without one it asks for it.
+_ASKED_FOR = {
+    "kidney": "肌酐清除率|肾小球滤过率|crcl|ccr|egfr|ckd-epi|cockcroft",
+    "bsa": "体表面积|bsa",
+    "qtc": "qtc",
+    "child_pugh": "child(?:[- ]?pugh)?+|肝功能分级",
+    "cha2ds2_vasc": "cha2?ds2?[- ]?vasc",
+    "pump": "泵速|多少(?:ml|毫升)(?:/h|每小时)|每小时泵?多少|多少[μu]g/kg",
+    "ml": "(?:多少|几)(?:ml|毫升)",
+    "equivalent": "换算|等效|当量|相当于|折合",
+}
+_NAMED = {name: re.compile(f"(?:{words})(?![ :为是]{{0,2}}(?:\\d++(?!岁|kg)|[abc](?![a-z])))") for name, words in _ASKED_FOR.items()}
+_ASKS = "算|多少|几|评分|分级|泵速|等效|当量|相当于|折合"
+
+
+def calculate(checker: Checker, name: str, facts: Facts) -> str:
+    body = Body(checker.graph, facts)
+    if name in _OF_THE_PATIENT:
+        return "\n".join(_OF_THE_PATIENT[name](body))
+    if facts.unknown:
+        raise UserError(f"“{facts.unknown[0].text}”没有认出是哪种药，没有计算。")
+    return "\n".join(_OF_DRUGS[name]([steps_of(checker.graph, body, drug)[0] for drug in facts.drugs if drug.regimen]))
+
+
+class CalculatorsSkill(Skill):
+    name = "calculators"
+
+    def __init__(self, medication: Medication) -> None:
+        self._medication = medication
+        self.tools = [Tool.from_function(self.calculate, activity="正在计算…")]
+        pattern = f"(?=.{{0,{MAX_CHARS}}}$)(?=.*\\d)(?=.*(?:{_ASKS}))(?=.*(?:{'|'.join(_ASKED_FOR.values())})).*"
+        examples = "算肌酐清除率 男 78岁 55kg 肌酐120", "泼尼松30mg换算成甲泼尼龙"
+        self.commands = [Command(pattern, self._answer, "计算", examples)]
+
+    async def calculate(
+        self,
+        turn: Turn,
+        what: Name,
+        values: Annotated[str, Field(max_length=MAX_CHARS, description="用户给的数值和医嘱，如 男 78岁 55kg 肌酐120")],
+    ) -> Part | str:
+        """临床计算。ml：按体重折成毫升；pump：泵速；equivalent：激素或阿片等效剂量。"""
+        checker = await self._medication.current()
+        try:
+            return Receipt(calculate(checker, what, checker.read(values)), key=f"{self.name}:{what}")
+        except UserError as error:
+            return str(error)
+
+    async def _answer(self, turn: Turn, words: Words) -> Part | None:
+        checker = await self._medication.current()
+        facts = checker.read(words[0])
+        wanted = [name for name, pattern in _NAMED.items() if pattern.search(words.match[0])]
+        if facts.names_drugs:
+            # A verdict shows the patient's values by itself.
+            wanted = [name for name in wanted if name in _OF_DRUGS][:1]
+        else:
+            wanted = [name for name in wanted if name in _OF_THE_PATIENT and facts]
+        if not wanted or (facts.names_drugs and not any(d.regimen and d.regimen.has_amount for d in facts.drugs)):
+            return None
+        text = "\n".join(calculate(checker, name, facts) for name in wanted)
+        if not facts.names_drugs:
+            self._medication.set_patient(turn, facts)
+        elif wanted != ["equivalent"] or any(f.kind not in ("duplicate", "drug_drug") for f in checker.judge(facts).alerts):
+            await self._medication.check_with(turn, Facts())
+        return Receipt(text)
