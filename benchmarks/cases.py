@@ -75,7 +75,6 @@ async def main(database: str) -> None:
         }
         bot = await Deployment(settings, Clock(), None, model, False).start(STAFF)
         try:
-            await bot.engine.model.warm_up()
             await cases(bot)
         finally:
             await bot.stop()

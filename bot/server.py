@@ -52,8 +52,6 @@ async def serving(process: Process, app: web.Application) -> AsyncIterator[int]:
     except BaseException:
         await runner.cleanup()
         raise
-    if engine.model:
-        engine.model.warm_up()
     job_pump = _job_pump(process)
     engine.on_job_scheduled = job_pump.wake
     async with asyncio.TaskGroup() as tasks:

@@ -25,6 +25,7 @@ from engine.errors import UserError
 from engine.llm.model import Model
 from engine.people.staff import all_staff
 from engine.turn.engine import Engine
+from engine.turn.skill import Skills
 from skills.medication.checker import CHECKER
 from skills.trial.sources.read import read_study
 from skills.trial.study.config import load_study
@@ -67,6 +68,7 @@ class Doctor:
             if await self._check("model", model_checks.answers(model), seconds):
                 await self._check("model: tools", model_checks.calls_tools(model), seconds)
                 await self._check("model: JSON", model_checks.writes_json(model), seconds)
+                await self._check("model: window", self._long_chat(model), seconds)
         finally:
             await model.close()
 
@@ -96,6 +98,10 @@ class Doctor:
             result = Result(name, "FAIL", f"No answer in {seconds:.0f} s. Check the address and the firewall.")
         self._report(result)
         return result.status != "FAIL"
+
+    async def _long_chat(self, model: Model) -> str:
+        services = await asyncio.to_thread(wiring.build_services, self._settings)
+        return await model_checks.holds_a_long_chat(model, Skills(services).tools.values())
 
     async def _study(self, path: Path) -> str:
         study = await asyncio.to_thread(load_study, path)

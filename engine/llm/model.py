@@ -1,40 +1,29 @@
 """The language model, behind any OpenAI-compatible endpoint."""
 
-import asyncio
-import re
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import orjson
-from pydantic import BaseModel, Field, HttpUrl, SecretStr, ValidationError
+from pydantic import BaseModel, ValidationError
 
 from engine import metrics
-from engine.settings import Section
+from engine.llm import prompts, visible
+from engine.llm.errors import ModelUnavailable
+from engine.llm.response import Response, ToolCall
+from engine.llm.settings import ModelSettings
 
-if TYPE_CHECKING:
-    from openai import AsyncOpenAI
+__all__ = ["Completion", "Message", "Meter", "Model", "ModelSettings", "ModelUnavailable", "ToolCall", "explain"]
 
 Message = dict[str, Any]
 Shape = TypeVar("Shape", bound=BaseModel)
 
-STRUCTURED_ATTEMPTS = 3
-MAX_RESPONSE_BYTES = 2**20
-# Some servers leave out the opening tag; a reply that ran out of tokens lacks the closing one.
-THINKING = re.compile(r"\A.*</think>|<think>.*", re.DOTALL)
-
-
-class ModelSettings(Section):
-    base_url: HttpUrl
-    api_key: SecretStr = SecretStr("none")
-    name: str
-    extra_body: dict[str, Any] = Field(default_factory=dict)
-    timeout_seconds: float = Field(45, gt=0)
-
-
-class ModelUnavailable(Exception):
-    """The model gave no usable answer. The text says why and holds nothing that was sent."""
+ATTEMPTS = 3
+# The text is scanned anew whenever it grows, so a longer one is shown only when it is whole.
+MAX_STREAMED_CHARS = 8000
+REASONING = "reasoning_content"
 
 
 class Meter(Protocol):
@@ -44,106 +33,134 @@ class Meter(Protocol):
 
 
 @dataclass(frozen=True)
-class ToolCall:
-    id: str
-    name: str
-    arguments: str
-
-
-@dataclass(frozen=True)
 class Completion:
     message: Message  # goes back as it came: DeepSeek insists on its reasoning_content
     text: str
     calls: list[ToolCall]
+    prompt_tokens: int | None = None  # as the provider counted them
+
+
+class _Preview:
+    """Tells a listener the visible text of an answer that is still arriving."""
+
+    def __init__(self, on_text: Callable[[str], object] | None, tools: tuple[str, ...], *, held: bool) -> None:
+        self._on_text = on_text
+        self._tools = tools
+        self._held = held  # until the thinking has ended
+        self._shown = ""
+
+    def follow(self, response: Response) -> None:
+        if not self._on_text or response.content_length > MAX_STREAMED_CHARS:
+            return
+        content = response.content
+        if not self._held or "</think>" in content:
+            self.show(visible.before_any_call(visible.without_thinking(content), self._tools))
+
+    def show(self, text: str) -> None:
+        if self._on_text and not self._shown.startswith(text):
+            self._shown = text
+            self._on_text(text)
 
 
 class Model:
     def __init__(self, settings: ModelSettings) -> None:
-        self.settings = settings
-        self._client: asyncio.Task[AsyncOpenAI] | None = None
+        from engine.llm.endpoint import Endpoint  # commands that need no model do not load aiohttp
 
-    def warm_up(self) -> "asyncio.Task[AsyncOpenAI]":
-        """Importing openai takes most of a second, which the server's start does not wait for."""
-        self._client = self._client or asyncio.create_task(asyncio.to_thread(self._connect))
-        return self._client
+        self.settings = settings
+        self._endpoint = Endpoint(settings)
+        # Habits of the provider, learnt from its answers.
+        self._wants_reasoning = False
+        self.thinks_unannounced = False
 
     async def close(self) -> None:
-        if self._client:
-            await (await self._client).close()
+        await self._endpoint.close()
 
     async def complete(
-        self, messages: Sequence[Message], meter: Meter, *, seconds: float | None = None, **options: object
+        self,
+        messages: Sequence[Message],
+        meter: Meter,
+        *,
+        seconds: float | None = None,
+        on_text: Callable[[str], object] | None = None,
+        **options: Any,
     ) -> Completion:
-        """`messages` must be masked already."""
-        body = {
-            "model": self.settings.name,
-            "messages": messages,
-            **options,
-            **self.settings.extra_body,
-            "stream": False,
-        }
-        request = orjson.dumps(body)
-        longest = self.settings.timeout_seconds
-        with metrics.MODEL_SECONDS.time(), metrics.MODEL_FAILURES.count_exceptions():
-            raw = await self._post(request, min(seconds or longest, longest))
-        if len(raw) > MAX_RESPONSE_BYTES:
-            raise ModelUnavailable("the response is too large")
-        try:
-            # PostgreSQL cannot store NUL.
-            response = orjson.loads(raw.replace(b"\\u0000", b"\\ufffd"))
-            meter.tokens += int((response.get("usage") or {}).get("total_tokens") or (len(request) + len(raw)) // 4)
-            choice = response["choices"][0]
-            if choice.get("finish_reason") in ("length", "content_filter"):
-                raise ModelUnavailable("the answer was cut off")
-            message = choice["message"]
-            calls = [_tool_call(call) for call in message.get("tool_calls") or ()]
-            return Completion(message, _words(message.get("content")), calls)
-        except (ValueError, LookupError, TypeError, AttributeError) as error:
-            raise ModelUnavailable("the response is not a chat completion") from error
+        """Asks for the next message. `messages` must be masked already.
 
-    async def structured(self, shape: type[Shape], instruction: str, material: str, meter: Meter) -> Shape:
-        """Asks for JSON of this shape, and feeds a mistake back a bounded number of times."""
+        `on_text` gets the whole visible text each time that it grows. If the model has to be asked again, as when it
+        wrote a tool call as text, the text starts afresh. If this raises, what `on_text` got was no whole answer.
+        """
+        longest = self.settings.timeout_seconds
+        deadline = time.monotonic() + (longest if seconds is None else min(seconds, longest))
+        body = self._body(options, stream=bool(on_text) or self.settings.always_stream)
+        tools = tuple(tool["function"]["name"] for tool in body.get("tools", ()))
+        preview = _Preview(on_text, tools, held=self.thinks_unannounced)
+        with metrics.MODEL_SECONDS.time(), metrics.MODEL_FAILURES.count_exceptions():
+            for _ in range(ATTEMPTS):
+                response = await self._ask(body, messages, meter, deadline, preview)
+                text, calls = visible.without_thinking(response.content), response.calls
+                if visible.has_written_call(text, tools):
+                    if not calls:
+                        messages = [*messages, response.message, {"role": "user", "content": prompts.CALL_WAS_TEXT}]
+                        continue
+                    text = visible.before_any_call(text, tools)
+                preview.show(text)
+                return Completion(response.message, text, calls, response.usage.prompt_tokens)
+            raise ModelUnavailable("it wrote its tool call as text")
+
+    async def structured(
+        self,
+        shape: type[Shape],
+        instruction: str,
+        material: str,
+        meter: Meter,
+        *,
+        attempts: int = ATTEMPTS,
+        seconds: float | None = None,
+    ) -> Shape:
+        """Asks for JSON of this shape, and feeds a mistake back. `seconds` is for all the attempts together."""
+        deadline = time.monotonic() + (attempts * self.settings.timeout_seconds if seconds is None else seconds)
+        options: dict[str, Any] = {"response_format": {"type": "json_object"}} if self.settings.json_mode else {}
         messages: list[Message] = [
-            {
-                "role": "system",
-                "content": f"{instruction}\n\n只输出一个 json 对象，符合此 JSON Schema：{_schema(shape)}",
-            },
+            {"role": "system", "content": prompts.STRUCTURED.format(instruction=instruction, schema=_schema(shape))},
             {"role": "user", "content": material},
         ]
-        for _ in range(STRUCTURED_ATTEMPTS):
-            completion = await self.complete(messages, meter, response_format={"type": "json_object"})
-            text = completion.text
+        for _ in range(attempts):
+            text = (await self.complete(messages, meter, seconds=deadline - time.monotonic(), **options)).text
             try:
                 return shape.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
             except ValidationError as error:
                 messages += [
                     {"role": "assistant", "content": text},
-                    {"role": "user", "content": f"json 有误：{explain(error)}。请重新输出完整的 json。"},
+                    {"role": "user", "content": prompts.BAD_JSON.format(mistakes=explain(error))},
                 ]
-        raise ModelUnavailable(f"no valid {shape.__name__} in {STRUCTURED_ATTEMPTS} attempts")
+        raise ModelUnavailable(f"no valid {shape.__name__} in {attempts} attempts")
 
-    async def _post(self, request: bytes, seconds: float) -> bytes:
-        client = await asyncio.shield(self.warm_up())
-        import openai
+    def _body(self, options: dict[str, Any], *, stream: bool) -> dict[str, Any]:
+        usage = {"stream_options": {"include_usage": True}} if stream else {}
+        body = {"model": self.settings.name, **usage, **options, **self.settings.extra_body, "stream": stream}
+        if tools := body.pop("tools", None):
+            body["tools"] = [_with_required(tool) for tool in tools]
+        return body
 
+    async def _ask(
+        self, body: dict[str, Any], messages: Sequence[Message], meter: Meter, deadline: float, preview: _Preview
+    ) -> Response:
+        padded = self._wants_reasoning
+        sent = map(_with_reasoning, messages) if padded else messages
+        request = orjson.dumps({**body, "messages": [each for each in sent if not _is_empty_answer(each)]})
         try:
-            async with asyncio.timeout(seconds):
-                return await client.post("/chat/completions", cast_to=bytes, content=request)
-        except openai.APIStatusError as error:
-            raise ModelUnavailable(f"HTTP {error.status_code}") from error
-        except (openai.OpenAIError, TimeoutError) as error:
-            raise ModelUnavailable(type(error).__name__) from error
-
-    def _connect(self) -> "AsyncOpenAI":
-        import openai
-
-        return openai.AsyncOpenAI(
-            base_url=str(self.settings.base_url),
-            api_key=self.settings.api_key.get_secret_value(),
-            max_retries=1,
-            timeout=None,
-            http_client=openai.DefaultAioHttpClient(),
-        )
+            response = await self._endpoint.post(request, deadline, preview.follow)
+        except ModelUnavailable as error:
+            if padded or REASONING not in error.provider_says:
+                raise
+            # DeepSeek and Kimi demand the field on earlier answers too, while strict servers refuse a field that
+            # they do not know. So it is sent only once it has been asked for.
+            self._wants_reasoning = True
+            return await self._ask(body, messages, meter, deadline, preview)
+        meter.tokens += response.usage.total_tokens or (len(request) + len(orjson.dumps(response.message))) // 4
+        response.check_whole()
+        self.thinks_unannounced |= visible.thinks_unannounced(response.content)
+        return response
 
 
 def explain(error: ValidationError) -> str:
@@ -156,15 +173,17 @@ def _schema(shape: type[BaseModel]) -> str:
     return orjson.dumps(shape.model_json_schema()).decode()
 
 
-def _words(content: str | list[dict[str, Any]] | None) -> str:
-    """Some servers send a list of parts."""
-    if isinstance(content, list):
-        content = "".join(part["text"] for part in content if part.get("type") == "text")
-    return THINKING.sub("", content or "").strip()
+def _with_required(tool: dict[str, Any]) -> dict[str, Any]:
+    """Kimi is reported to refuse parameters with no list of the required ones."""
+    function = tool["function"]
+    return {**tool, "function": {**function, "parameters": {"required": [], **function["parameters"]}}}
 
 
-def _tool_call(call: dict[str, Any]) -> ToolCall:
-    arguments = call["function"].get("arguments") or "{}"
-    # Some servers send the arguments as an object.
-    text = arguments if isinstance(arguments, str) else orjson.dumps(arguments).decode()
-    return ToolCall(str(call.get("id", "")), str(call["function"]["name"]), text)
+def _with_reasoning(message: Message) -> Message:
+    """Earlier turns' reasoning is not kept, so a space stands for it: an empty text may count as missing."""
+    return {**message, REASONING: message.get(REASONING) or " "} if message["role"] == "assistant" else message
+
+
+def _is_empty_answer(message: Message) -> bool:
+    """Some providers refuse an assistant's message that holds nothing."""
+    return message["role"] == "assistant" and not (message.get("content") or message.get("tool_calls"))

@@ -95,7 +95,8 @@ async def test_doctor_passes_a_sound_deployment_and_messages_nobody(sample, depl
     study, staff = sample
     bot = await deploy(staff=staff)
     echo = lambda body: f"分机号是 {body['messages'][-1]['content']}"  # noqa: E731
-    bot.model.script("你好", call("get_extension", department="药剂科"), echo, {"years": 62})
+    first_words = lambda body: body["messages"][1]["content"]  # noqa: E731
+    bot.model.script("你好", call("get_extension", department="药剂科"), echo, {"years": 62}, first_words)
     config_file(model=bot.model.settings, wecom={"app": bot.wecom.settings}, trial={"studies": [str(study)]})
     lines = (await command("doctor")).stdout.splitlines()
     assert all(line.startswith("ok") for line in lines), lines
@@ -115,7 +116,7 @@ async def test_doctor_says_how_to_fix_each_failure(sample, deploy, command, conf
     )
     said = (await command("doctor", ok=False)).stdout
     failures = [line for line in said.splitlines() if line.startswith("FAIL")]
-    advice = ["records.csv", "function calling", "enable_thinking", "redis.url", "xinglin worker", "secret"]
+    advice = ["records.csv", "function calling", "enable_thinking", "window", "redis.url", "xinglin worker", "secret"]
     assert all(fix in line for fix, line in zip(advice, failures, strict=True)) and "s3cr3t" not in said
 
 
