@@ -143,7 +143,7 @@ class Response:
     def message(self) -> dict[str, Any]:
         """With the provider's own fields, since some insist on having their reasoning back."""
         thinking = {key: "".join(pieces) for key, pieces in self._thinking.items()}
-        message = {**self._extras, **thinking, "role": "assistant", "content": self.content}
+        message: dict[str, Any] = {**self._extras, **thinking, "role": "assistant", "content": self.content}
         if self._calls:
             message["tool_calls"] = [
                 {**grown.extras, "id": call.id, "type": "function"}
