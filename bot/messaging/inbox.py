@@ -7,15 +7,15 @@
 Committing wakes bot.messaging.delivery, which sends. The worker profiles the conversation once it is idle.
 """
 
-from functools import partial
-from bot.accounts.tokens import digest
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import asyncpg
 
 from bot.accounts import binding
+from bot.accounts.tokens import digest
 from bot.channels.base import Channel, Message
 from bot.messaging.delivery import SECRET
 from bot.messaging.quotes import scopes_of_quote

@@ -1,7 +1,5 @@
 """Thumbs, and what a thumbs-down teaches."""
 
-from engine.turn.answer import Footnote
-from engine.turn.skill import Skills
 import re
 
 from engine.db.pool import Connection
@@ -9,11 +7,11 @@ from engine.people import ratings
 from engine.people.profile import CONCISE, Field, Item, remember, unlearn
 from engine.text.folding import fold
 from engine.turn import prompts
-from engine.turn.answer import Part, Receipt
+from engine.turn.answer import Footnote, Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.conversation import LastAnswer
 from engine.turn.questions import Question
-from engine.turn.skill import Skill
+from engine.turn.skill import Skill, Skills
 from engine.turn.store import last_answer
 from engine.turn.turn import Rating, Turn
 

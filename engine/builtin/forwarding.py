@@ -1,6 +1,5 @@
 """Passing a message on to a colleague."""
 
-from engine.turn.tools import cued
 import asyncio
 import re
 from collections.abc import Iterable
@@ -17,7 +16,7 @@ from engine.turn import gate
 from engine.turn.answer import Receipt
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill
-from engine.turn.tools import Tool
+from engine.turn.tools import Tool, cued
 from engine.turn.turn import Forward, Turn
 
 NAMES_FRESH_SECONDS = 30
@@ -29,7 +28,14 @@ class ForwardingSkill(Skill):
     cues = ("通知", "转告", "转发", "发给", "告诉(?!我)")
 
     def __init__(self) -> None:
-        self.tools = [Tool.from_function(send_wechat_msg, acts=True, activity="正在发送…", needed=cued("通知", "转", "发", "告", "说一", "send", "tell"))]
+        self.tools = [
+            Tool.from_function(
+                send_wechat_msg,
+                acts=True,
+                activity="正在发送…",
+                needed=cued("通知", "转", "发", "告", "说一", "send", "tell"),
+            )
+        ]
         self._names: re.Pattern[str] | None = None
 
     async def start(self, engine: Engine) -> None:

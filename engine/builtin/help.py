@@ -1,17 +1,17 @@
 """帮助, greetings, and 详细 for an answer that was shortened."""
 
-from engine.turn.answer import ModelText
-from engine.turn.skill import Skills
-from engine.turn.suggestions import HELP
-from engine.turn import gate
-from engine.turn.answer import Part, Receipt
+from engine.turn.answer import ModelText, Part, Receipt
 from engine.turn.brevity import MORE
 from engine.turn.commands import Command, Words
 from engine.turn.conversation import LastAnswer
-from engine.turn.skill import Skill
+from engine.turn.skill import Skill, Skills
+from engine.turn.suggestions import HELP
 from engine.turn.turn import Turn
 
-COURTESY = r"(?:(?P<hello>你好|您好|在吗|早上?好?|hi|hello)|谢谢|多谢|感谢|好的?|收到|明白|知道了?|辛苦|ok|thanks|[嗯哦你了啦,! ])+"
+COURTESY = (
+    r"(?:(?P<hello>你好|您好|在吗|早上?好?|hi|hello)|"
+    r"谢谢|多谢|感谢|好的?|收到|明白|知道了?|辛苦|ok|thanks|[嗯哦你了啦,! ])+"
+)
 
 
 class HelpSkill(Skill):

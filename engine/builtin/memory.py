@@ -1,6 +1,5 @@
 """Hot Memory in chat: stated preferences, and seeing or erasing what is kept."""
 
-from engine.turn.tools import cued
 import re
 from collections.abc import Sequence
 from typing import Annotated, Literal
@@ -14,7 +13,7 @@ from engine.turn.answer import Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill, Skills
-from engine.turn.tools import Tool
+from engine.turn.tools import Tool, cued
 from engine.turn.turn import Turn
 
 SHOW = r"你都?记[了住得]+我?的?些?(?:啥|什么)了?|我的(?:偏好|记忆|画像)"

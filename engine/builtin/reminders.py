@@ -1,6 +1,5 @@
 """Personal reminders, for every role. Each is an immediate job, so it needs no worker and survives a restart."""
 
-from engine.turn.tools import cued
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import Annotated
@@ -21,7 +20,7 @@ from engine.turn.commands import Command, Words
 from engine.turn.conversation import State
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill
-from engine.turn.tools import Tool
+from engine.turn.tools import Tool, cued
 from engine.turn.turn import Turn
 
 JOB = "reminder"
@@ -47,7 +46,13 @@ class RemindersSkill(Skill):
 
     def __init__(self) -> None:
         self.commands = [
-            Command("我的提醒|提醒列表|我有[啥哪]些?提醒", lambda turn, _: list_reminders(turn), "提醒", ["我的提醒"], only_looks=True),
+            Command(
+                "我的提醒|提醒列表|我有[啥哪]些?提醒",
+                lambda turn, _: list_reminders(turn),
+                "提醒",
+                ["我的提醒"],
+                only_looks=True,
+            ),
             Command(
                 r"(?:取消|删除)提醒 *#?(\d{1,3})",
                 lambda turn, words: cancel_reminder(turn, int(words[1])),

@@ -1,6 +1,5 @@
 """Running a definition for one recipient, with that person's rights and preferences."""
 
-from engine.turn.toolbox import Toolbox
 import asyncio
 import re
 from collections.abc import Mapping, Sequence
@@ -23,6 +22,7 @@ from engine.turn.engine import Engine
 from engine.turn.react import opening_messages, react
 from engine.turn.skill import Skills
 from engine.turn.store import commit, open_turn
+from engine.turn.toolbox import Toolbox
 from engine.turn.turn import SCHEDULED, Request, Turn
 
 MAX_HITS_SHOWN = 20

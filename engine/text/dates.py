@@ -1,6 +1,5 @@
 """Dates as people type them: 后天, 下周三, 11号上午, 上个月, 过年期间. Weeks start on Monday."""
 
-from engine.errors import Unclear
 import calendar
 import re
 from collections.abc import Callable
@@ -8,7 +7,7 @@ from datetime import date, timedelta
 from typing import NamedTuple
 
 from engine.clock import weekday
-from engine.errors import UserError
+from engine.errors import Unclear
 from engine.text.folding import fold
 from engine.text.numerals import NUMERALS, number_range, whole_number
 from engine.text.state_calendar import is_state_working_day, state_year

@@ -1,10 +1,9 @@
 """Points in time as people type them: 明早8点, 今晚2点, 半小时后."""
 
-from engine.errors import Unclear
 import re
 from datetime import datetime, timedelta
 
-from engine.errors import Ambiguous, UserError
+from engine.errors import Ambiguous, Unclear
 from engine.text.dates import COUNT, MAX_CHARS, parse_day, split_clock
 from engine.text.folding import fold, key
 from engine.text.numerals import number_range

@@ -4,7 +4,7 @@ import re
 
 from engine.llm.model import Message, Model, ModelUnavailable
 from engine.text.clauses import sentences
-from engine.turn import gate, prompts
+from engine.turn import prompts
 from engine.turn.answer import ModelText
 from engine.turn.conversation import LastAnswer, TurnText
 from engine.turn.react import model_timeout

@@ -1,17 +1,13 @@
 """The ReAct loop: the model plans, tools act, and what they return is the next thing that it reads."""
 
-from engine.turn import gate
-from engine.turn.answer import Standing
 import time
-from collections.abc import Sequence
-from typing import Any
 
 from engine.clock import weekday
 from engine.llm.model import Message, Model, ModelUnavailable
-from engine.turn import prompts
+from engine.turn import gate, prompts
+from engine.turn.answer import Standing
 from engine.turn.skill import Skills
 from engine.turn.toolbox import Toolbox
-from engine.turn.tools import Tool
 from engine.turn.turn import Turn
 
 THINKING = "正在思考…"

@@ -1,16 +1,14 @@
 """What a skill offers. Through these hooks the engine keeps its promises without knowing any medicine."""
 
-from typing import NamedTuple
-from engine.turn.answer import Check
-from engine.turn.drafts import Draft
 import re
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from engine.people.staff import Caller
-from engine.turn.answer import Part
+from engine.turn.answer import Check, Part
 from engine.turn.commands import Command
+from engine.turn.drafts import Draft
 from engine.turn.engine import Service
 from engine.turn.questions import Question
 from engine.turn.tools import Tool

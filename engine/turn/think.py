@@ -1,19 +1,17 @@
 """Answering one message: the router first, then the model if anything is left to understand."""
 
-from engine.turn.answer import Answer, Standing
-from engine.turn.budget import NO_MODEL
-from engine.turn.suggestions import suggest
-from engine.turn.toolbox import Toolbox
 import logging
 
 from engine.llm.model import Model, ModelUnavailable
 from engine.turn import brevity, gate
-from engine.turn.answer import Footnote, Receipt
-from engine.turn.budget import why_no_model
+from engine.turn.answer import Answer, Footnote, Receipt, Standing
+from engine.turn.budget import NO_MODEL, why_no_model
 from engine.turn.invitation import invite_rating
 from engine.turn.react import THINKING, opening_messages, react
 from engine.turn.router import route
 from engine.turn.skill import Skills
+from engine.turn.suggestions import suggest
+from engine.turn.toolbox import Toolbox
 from engine.turn.turn import Turn
 
 log = logging.getLogger(__name__)

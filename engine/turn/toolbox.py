@@ -1,6 +1,5 @@
 """Running tools, for chat and scheduled runs alike."""
 
-from engine.text.clauses import clauses
 import asyncio
 from collections.abc import Sequence
 from typing import Any
@@ -9,6 +8,7 @@ import orjson
 
 from engine.errors import Unclear, UserError
 from engine.llm.model import Message, ToolCall
+from engine.text.clauses import clauses
 from engine.turn import gate, prompts
 from engine.turn.answer import Part, Receipt
 from engine.turn.tools import Result, Tool

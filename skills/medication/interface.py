@@ -4,8 +4,8 @@ from typing import Protocol
 
 from engine.turn.turn import Turn
 from skills.medication.chat.intent import asks_about_safety, asks_again, starts_anew
-from skills.medication.chat.model_words import reassures
-from skills.medication.chat.wording import render
+from skills.medication.chat.wording import Framing, render
+from skills.medication.check.prose import reassures
 from skills.medication.check.verdict import Action, Finding, Verdict
 from skills.medication.checker import Checker
 from skills.medication.concepts import ROUTE_NAMES
@@ -21,6 +21,7 @@ __all__ = [
     "Entity",
     "Facts",
     "Finding",
+    "Framing",
     "Medication",
     "Unknown",
     "Verdict",

@@ -28,7 +28,9 @@ def usual(limit: Limit) -> str:
 def card_lines(dosing: Dosing) -> list[str]:
     """A line for each regimen, infusion and form that must stay whole. None for a drug that the table lacks."""
     infusions = (f"{_heading(row)}：{'；'.join(parts)}" for row in dosing.infusions if (parts := list(_infusion(row))))
-    limits = (f"{_heading(row, row.patients)}：{'；'.join(parts)}" for row in dosing.limits if (parts := list(_limit(row))))
+    limits = (
+        f"{_heading(row, row.patients)}：{'；'.join(parts)}" for row in dosing.limits if (parts := list(_limit(row)))
+    )
     return [*limits, *infusions, *(f"{form.name}：{_WHOLE[form.whole]}" for form in dosing.forms if form.whole)]
 
 

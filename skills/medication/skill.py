@@ -113,7 +113,7 @@ class MedicationSkill(Skill):
         question = checker.read(turn.request.text)
         facts = chart.if_the_same(checker) if chart.maybe_same and not chart.facts.drugs else chart.facts
         try:
-            verdict = checker.judge(facts, chart.suggested) if (facts + chart.suggested).names_drugs else Verdict(facts)
+            verdict = checker.judge(facts, chart.suggested)
             about_them = chart.turn == turn.id or not question.drugs
             review = Reviewer(checker, verdict, chart.suggested, question, turn.sources, about_them).review(draft)
         except UserError:

@@ -1,7 +1,5 @@
 """Plugs the trial team's assistant into the engine."""
 
-from engine.turn.answer import Check
-from engine.turn.drafts import Draft
 import asyncio
 import logging
 from collections.abc import Sequence
@@ -9,7 +7,8 @@ from pathlib import Path
 
 from engine.people.staff import RECORDING_ROLES, Caller
 from engine.text.state_calendar import state_calendar
-from engine.turn.answer import Part
+from engine.turn.answer import Check
+from engine.turn.drafts import Draft
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill
 from engine.turn.tools import Tool, ToolFunction

@@ -7,12 +7,12 @@ from pydantic import Field
 
 from bot.api.endpoint import Call, Request, Response, post
 from engine.turn.think import MAX_MESSAGE_CHARS
-from skills.medication.chat.wording import answer
+from skills.medication.chat.wording import Framing, render
 from skills.medication.check import verdict as verdicts
 from skills.medication.check.verdict import Action, Finding
 from skills.medication.checker import CHECKER, Checker
-from skills.medication.formulas import Derived
 from skills.medication.facts import Facts
+from skills.medication.formulas import Derived
 
 QUICK_CHARS = 300  # a longer text goes to a thread, so that it holds up no other request
 
@@ -165,4 +165,4 @@ async def check_lists(call: Call, request: DrugLists) -> Interactions:
 
 
 def _worded(checker: Checker, verdict: verdicts.Verdict) -> Verdict:
-    return Verdict(**verdict.to_json(), message=answer(checker.graph, verdict))
+    return Verdict(**verdict.to_json(), message=render(verdict, Framing(whole=True)))

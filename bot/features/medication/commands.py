@@ -20,7 +20,7 @@ def check(
     if bool(text.strip()) == bool(jsonl):
         raise UserError("请给出一段文字，或 --jsonl 文件，二者选一")
     from engine.files.jsonl import print_json, read_texts
-    from skills.medication.chat.wording import answer
+    from skills.medication.chat.wording import Framing, render
     from skills.medication.checker import CHECKER
 
     texts = read_texts(jsonl) if jsonl else [text]
@@ -30,7 +30,7 @@ def check(
         if as_json or jsonl:
             print_json(verdict.to_json())
         else:
-            print(answer(checker.graph, verdict, message))
+            print(render(verdict, Framing(whole=True)))
 
 
 @app.command()

@@ -12,7 +12,7 @@ from engine.db import audit
 from engine.errors import UserError
 from engine.files.packs import PackKind
 from engine.turn.think import MAX_MESSAGE_CHARS
-from skills.medication.chat.wording import answer
+from skills.medication.chat.wording import Framing, render
 from skills.medication.check import judging
 from skills.medication.checker import CHECKER, Checker
 from skills.medication.concepts import KIND_NAMES, ROUTE_NAMES, SEVERITIES, SEVERITY_NAMES, Rule
@@ -38,7 +38,7 @@ async def check(viewer: Viewer) -> web.Response:
     if not (verdict.facts.unknown or any(entity.kind == "drug" for entity in verdict.facts.entities)):
         raise UserError("没有认出任何药名，所以没有核对。")
     # The words are those of chat, so that the page can never say less.
-    headline, _, rest = answer(checker.graph, verdict).partition("\n")
+    headline, _, rest = render(verdict, Framing(whole=True)).partition("\n")
     return viewer.render(
         "verdict",
         action=verdict.action,

@@ -7,7 +7,7 @@ from dataclasses import replace
 from engine.text.clauses import clauses
 from engine.text.replies import opening_answer
 from skills.case.workup.state import Addition, Case, DrugCheck, Risk
-from skills.medication.interface import Checker, Entity, Facts, Verdict, render
+from skills.medication.interface import Checker, Entity, Facts, Framing, Verdict, render
 
 _ALLERGY = re.compile("过敏|allerg", re.IGNORECASE)
 
@@ -63,5 +63,5 @@ def worded(verdict: Verdict) -> DrugCheck:
         action_type=verdict.action,
         findings=verdict.findings,
         questions=[question.text for question in verdict.questions],
-        message=render(verdict, brief=True),
+        message=render(verdict, Framing(whole=True, brief=True)),
     )

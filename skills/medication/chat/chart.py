@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
+from typing import Any
 
 from pydantic import Field
 
@@ -135,7 +136,7 @@ def _with_earlier_order(entity: Entity, earlier: Facts) -> Entity:
     regimen = entity.regimen or before.regimen
     if entity.regimen and before.regimen:
         said = {each.name: value for each in fields(entity.regimen) if (value := getattr(entity.regimen, each.name))}
-        amounts = {"dose": None, "daily": None} if entity.regimen.has_amount else {}
+        amounts: dict[str, Any] = {"dose": None, "daily": None} if entity.regimen.has_amount else {}
         regimen = replace(before.regimen, **amounts | said)
     route = entity if entity.route else before
     order = entity.order if entity.regimen and entity.regimen.has_amount else before.order
@@ -147,7 +148,9 @@ def _with_earlier_order(entity: Entity, earlier: Facts) -> Entity:
 def _is_risk(checker: Checker, entity: Entity) -> bool:
     """Whether it can only add findings. The rest, such as 没怀孕 or a normal value, are reassurances."""
     if entity.value:
-        return entity.status == "present" and bool(checker.graph.shown_by(entity.value) or entity.name in ("inr", "age"))
+        return entity.status == "present" and bool(
+            checker.graph.shown_by(entity.value) or entity.name in ("inr", "age")
+        )
     if entity.kind == "sex" or entity.name == "绝经":
         return False
     recently_stopped = entity.status == "stopped" and (entity.days_ago or 0) < 90

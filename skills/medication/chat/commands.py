@@ -35,7 +35,9 @@ def _remove(dialogue: Dialogue, words: Words) -> Part | None:
     unknown = [name for name in chart.facts.unknown if typed in key(name.text)]
     if not (gone or unknown):
         return None
-    chart.facts = Facts([e for e in chart.facts.entities if e not in gone], [n for n in chart.facts.unknown if n not in unknown])
+    chart.facts = Facts(
+        [e for e in chart.facts.entities if e not in gone], [n for n in chart.facts.unknown if n not in unknown]
+    )
     chart.suggested = Facts([entity for entity in chart.suggested.entities if entity not in gone])
     removed = "、".join(dict.fromkeys([*map(wording.in_chart, gone), *(name.text for name in unknown)]))
     return _judged_again(dialogue, f"已删除：{removed}")

@@ -11,7 +11,8 @@ from skills.medication.chat import intent, wording
 from skills.medication.chat.chart import Chart, Whose, bed_in, begun, extended, whose
 from skills.medication.chat.replies import short_answer
 from skills.medication.chat.wording import Framing
-from skills.medication.check import urgency, verdict as verdicts
+from skills.medication.check import urgency
+from skills.medication.check import verdict as verdicts
 from skills.medication.check.candidates import Assessor, purposes_for
 from skills.medication.check.verdict import Verdict
 from skills.medication.checker import Checker
@@ -179,7 +180,9 @@ class Dialogue:
         verdict = self.checker.judge(together, untrusted=chart.suggested)
         if added := [f for f in verdict.alerts if f.key not in known and f.names(own)]:
             texts = {subject.text for finding in added for subject in finding.subjects} - own
-            carried = [entity for entity in together.entities if entity.carried and {entity.text, entity.phrase} & texts]
+            carried = [
+                entity for entity in together.entities if entity.carried and {entity.text, entity.phrase} & texts
+            ]
             text = wording.if_the_same(carried, added)
             self.turn.answer.add(answer.Verdict(text, key=BOTH_WAYS, line=text.partition("\n")[0]))
             self._ask((wording.SAME_ONE, wording.ANOTHER_ONE), waits=True)
@@ -197,7 +200,10 @@ class Dialogue:
         assessor = Assessor(self.checker, chart.facts, chart.suggested, replaced)
         found = [assessor.assess(drug) for drug in purpose.drugs if drug not in replaced]
         found.sort(key=lambda each: list(wording.CANDIDATES).index(each.standing))
-        lines = [f"可用于{purpose.name}的药，已逐个对照这位病人核对（适应证和剂量请自行判断）：", *map(wording.candidate, found)]
+        lines = [
+            f"可用于{purpose.name}的药，已逐个对照这位病人核对（适应证和剂量请自行判断）：",
+            *map(wording.candidate, found),
+        ]
         self.turn.answer.add(Receipt("\n".join([*lines, wording.UNREVIEWED])))
         return True
 

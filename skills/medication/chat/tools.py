@@ -79,7 +79,9 @@ async def recommend_drugs(
         lead = wording.candidate(found)
         leads.append(lead)
         shown = "" if found.standing == "excluded" else words
-        turn.answer.add(Recommendation(shown, key=f"recommended:{found.name or each.drug}", lead=lead, about=found.name))
+        turn.answer.add(
+            Recommendation(shown, key=f"recommended:{found.name or each.drug}", lead=lead, about=found.name)
+        )
     return prompts.SHOWN + "\n".join(leads)
 
 

@@ -4,9 +4,8 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from skills.medication.check.candidates import Candidate
-from skills.medication.check.judging import BUILTIN
-from skills.medication.check.verdict import Action, Finding, Subject, Verdict
-from skills.medication.concepts import LOCAL_ROUTES, ROUTE_NAMES, SEVERITY_NAMES
+from skills.medication.check.verdict import BUILTIN, Action, Finding, Subject, Verdict
+from skills.medication.concepts import LOCAL_ROUTES, REGIMEN_KINDS, ROUTE_NAMES, SEVERITY_NAMES
 from skills.medication.facts import Entity, Facts
 
 MESSAGE_BYTES = 2000  # WeCom splits a longer one
@@ -59,7 +58,7 @@ class Framing:
     brief: bool = False  # without minor notes
 
 
-def render(verdict: Verdict, framing: Framing = Framing()) -> str:  # noqa: B008 - it is frozen
+def render(verdict: Verdict, framing: Framing = Framing()) -> str:
     """The most detailed wording that fits one message. No contraindication or serious finding is ever left out."""
     if framing.whole or len(merged(verdict.alerts)) <= IN_FULL:
         return _render(verdict, framing, in_full=True)
@@ -87,7 +86,7 @@ def _render(verdict: Verdict, framing: Framing, *, in_full: bool = False, lesser
         [f"仍未解决：{in_a_line(seen)}"] if seen else [],
         [*questions(verdict), *(f"注意：{precaution}" for precaution in verdict.precautions)],
         [] if framing.brief else _notes(verdict, framing),
-        [*_footer(verdict), *([] if in_full else [MORE])],
+        [*_footer(verdict, in_full=in_full), *([] if in_full else [MORE])],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
@@ -189,8 +188,9 @@ def _pairs(findings: Iterable[Finding]) -> str:
         other = b.text + "过敏" if finding.kind == "allergy" and not says_allergy else b.text
         if finding.kind in ("drug_drug", "duplicate", "herbal"):
             other = _named(b)
-        partners.setdefault(_named(a), {})[other] = None
-    return "；".join(f"{a} + {'、'.join(others)}" for a, others in partners.items())
+        joint = " " if b.name in REGIMEN_KINDS.values() else " + "
+        partners.setdefault(_named(a) + joint, {})[other] = None
+    return "；".join(a + "、".join(others) for a, others in partners.items())
 
 
 def _named(subject: Subject | Entity) -> str:
@@ -284,7 +284,7 @@ def unverified(figures: Sequence[str]) -> str:
     return f"（模型的这些数字未经程序核实：{'、'.join(named[:8])}{'等' if named[8:] else ''}）"
 
 
-def _footer(verdict: Verdict) -> Iterator[str]:
+def _footer(verdict: Verdict, *, in_full: bool) -> Iterator[str]:
     entities = [e for e in verdict.facts.entities if not (e.kind == "sex" and e.text == "她")]
     counts = [e for e in entities if e.status in ("present", "past", "allergy")]
     if checked := [in_chart(entity) for entity in counts if not _guessed(entity) and not _by_model(entity)]:
@@ -297,10 +297,24 @@ def _footer(verdict: Verdict) -> Iterator[str]:
         yield f"未计入：{'、'.join(dict.fromkeys(left_out))}"
     if carried := list(dict.fromkeys(in_chart(entity) for entity in entities if entity.carried)):
         yield f"{'、'.join(carried[:4])}{'等' if carried[4:] else ''}沿用上文，不是同一位请说“换个病人”"
+    yield from _doses(verdict, in_full=in_full)
     if verdict.without_rules:
         yield f"{'、'.join(verdict.without_rules)}：认得药名，但没有收录它的规则"
     if any(BUILTIN in finding.sources for finding in verdict.findings):
         yield UNREVIEWED
+
+
+def _doses(verdict: Verdict, *, in_full: bool) -> Iterator[str]:
+    yield from (f"计算：{each.working}" for each in verdict.derived)
+    checked = [f"{each.drug}（{each.note}）" if each.note else each.drug for each in verdict.orders if each.checked]
+    if checked:
+        yield "剂量已核对：" + ("、".join(dict.fromkeys(checked)) if in_full else f"{len(checked)} 项")
+    unchecked: dict[str, dict[str, None]] = {}
+    for order in verdict.orders:
+        if not order.checked:
+            unchecked.setdefault(order.note, {})[order.drug] = None
+    if unchecked:
+        yield "剂量未核对：" + "；".join(f"{'、'.join(drugs)}（{why}）" for why, drugs in unchecked.items())
 
 
 def _guessed(entity: Entity) -> bool:

@@ -61,8 +61,12 @@ class Assessor:
 
     def assess_drugs(self, drugs: list[Entity], values: Collection[Entity] = ()) -> Candidate:
         names = {drug.name for drug in drugs}
-        superseded = {name for e in self._patient if e.value and e.name in {v.name for v in values} for name in self._shown_by(e)}
-        others = [e for e in self._patient if e.name not in superseded and not (e.name in names and e.status == "present")]
+        superseded = {
+            name for e in self._patient if e.value and e.name in {v.name for v in values} for name in self._shown_by(e)
+        }
+        others = [
+            e for e in self._patient if e.name not in superseded and not (e.name in names and e.status == "present")
+        ]
         # A condition's values stand in for those of the chart, and answer no question that the chart leaves open.
         assumed = [replace(value, status="present") for value in values if value.name in superseded]
         without = self._judge([*others, *assumed])

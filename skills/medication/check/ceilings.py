@@ -111,7 +111,9 @@ def _over(step: Step, choice: Choice, limit: Limit, label: str, quantity: Quanti
         amounts = str(given), str(ceiling if ceiling.dimension == PIECE else ceiling.to(given.unit))
     else:
         amounts = sized(given, found.size), sized(ceiling, found.size)
-    mechanism = f"{label}{amounts[0]}，是{_scope(step, choice, limit)}{label[:2]}上限（{amounts[1]}）的{found.times:.1f}倍"
+    mechanism = (
+        f"{label}{amounts[0]}，是{_scope(step, choice, limit)}{label[:2]}上限（{amounts[1]}）的{found.times:.1f}倍"
+    )
     if quantity.working and given.dimension == quantity.amounts[0].dimension:
         mechanism = f"{quantity.working}；{mechanism}"
     check = "核对单位" if found.times >= 100 else "核对剂量"
@@ -149,7 +151,9 @@ def _timing(step: Step, choice: Choice, limit: Limit, dose: Quantity | None) -> 
     if regimen.days and limit.max_days and regimen.days > limit.max_days * 1.02:
         length = "长期使用" if regimen.days >= LONG_TERM_DAYS else f"疗程{figure(regimen.days)}天"
         mechanism = f"{length}，超过{scope}最长疗程{figure(limit.max_days)}天"
-        yield Excess("duration", mechanism, "。".join(filter(None, ("缩短疗程，或重新评估", limit.note))), layer=limit.layer)
+        yield Excess(
+            "duration", mechanism, "。".join(filter(None, ("缩短疗程，或重新评估", limit.note))), layer=limit.layer
+        )
 
 
 def _too_often(step: Step, limit: Limit, per_day: float, dose: Quantity | None) -> bool:
@@ -169,16 +173,29 @@ def _too_often(step: Step, limit: Limit, per_day: float, dose: Quantity | None) 
 
 def _too_seldom(step: Step, least: float) -> bool:
     regimen, kidney = step.regimen, step.body.known("egfr")
-    spared = regimen.prn or regimen.once or regimen.pump or (kidney and kidney.low < 60) or "creatinine" in step.body.values and not kidney
+    spared = (
+        regimen.prn
+        or regimen.once
+        or regimen.pump
+        or (kidney and kidney.low < 60)
+        or ("creatinine" in step.body.values and not kidney)
+    )
     return not spared and (regimen.per_day or least) * ROUNDING < least
 
 
 def _too_small(step: Step, outcome: Outcome) -> list[Excess]:
-    if not (outcome.choice and step.doses) or step.regimen.pump or "皮试" in step.drug.order or "脱敏" in step.drug.order:
+    if (
+        not (outcome.choice and step.doses)
+        or step.regimen.pump
+        or "皮试" in step.drug.order
+        or "脱敏" in step.drug.order
+    ):
         return []
     rows = [row for row in step.dosing.limits if outcome.choice.route in row.routes and row.usual]
     found = [(each, row) for row in rows if (each := compare(step.doses[-1], row.usual[0], step.body.sizes[:1]))]
     if not found or any(each.times * _TOO_SMALL > 1 for each, _ in found):
         return []
     nearest, row = found[0]
-    return [Excess("dose", f"每次{nearest.given}，不到常用量的1/{_TOO_SMALL}，多半写错了单位", _advice("核对单位", row))]
+    return [
+        Excess("dose", f"每次{nearest.given}，不到常用量的1/{_TOO_SMALL}，多半写错了单位", _advice("核对单位", row))
+    ]

@@ -33,6 +33,7 @@ _FIGURE = re.compile(
     r"((?:[mμuk]|mc)?g|毫?克|微克|ml|毫升|万?(?:i?u|单位)|[mμu]mol|meq|mmhg|%|ms|小时|h|分钟|天|周|倍)(?![a-z])((?:/[a-z\d.²]+)*)"
 )
 _INTERVAL = re.compile(rf"(?:间隔|停[药用]后?|洗脱期?)[^\d,。;]{{0,4}}({_NUMBER}) ?(小时|天|周)")
+_CALCULATED = {"egfr": ("egfr", "crcl"), "qtc": ("qtc", "qtc_bazett")}  # by measure
 _HOURS = {"小时": 1, "天": 24, "周": 168}
 
 
@@ -79,7 +80,7 @@ class Reviewer:
         if self._contradicts(folded, facts):
             return CONTRADICTS
         ordered = self._as_orders(sentence, subjects, names_them=bool(_drugs(facts)))
-        broken = [finding for finding in ordered.alerts if finding.is_about_a_regimen and not finding.provided]
+        broken = [finding for finding in ordered.alerts if not finding.provided]
         if broken := [finding for finding in broken if finding.forbids or not _GIVES_A_LIMIT.search(folded)]:
             review.limits += broken
             return BREAKS_THE_TABLE
@@ -98,14 +99,18 @@ class Reviewer:
         elif not names_them:
             return Verdict(Facts())
         facts = self.checker.read(advised)
-        orders = [replace(drug, status="present", aside=True) for drug in _drugs(facts) if drug.regimen]
+        uses = [use for drug in (*_drugs(self.question), *self.verdict.facts.drugs) for use in drug.uses]
+        orders = [replace(drug, status="present", uses=(*drug.uses, *uses)) for drug in _drugs(facts) if drug.regimen]
         if not orders:
             return Verdict(Facts())
         own = [entity for entity in facts.entities if entity.kind != "drug"]
         patient = self.verdict.facts if self.about_the_patient else self.question
         says_whom = any(entity.value or self._is_a_population(entity) for entity in own)
         others = [] if says_whom else [entity for entity in patient.entities if entity.kind != "drug"]
-        return self.checker.judge(Facts([*others, *(replace(e, status="present") for e in own), *orders]))
+        chart = Facts([*others, *(replace(entity, status="present") for entity in own)])
+        reviews = [self.checker.judge_order(order, chart) for order in orders]
+        findings = [finding for review in reviews for finding in review.findings]
+        return Verdict(chart, findings, orders=[order for review in reviews for order in review.orders])
 
     def _is_a_population(self, entity: Entity) -> bool:
         return entity.kind == "condition" and self.checker.knowledge.concepts[entity.name].kind == "population"
@@ -113,7 +118,7 @@ class Reviewer:
     def _contradicts(self, folded: str, facts: Facts) -> bool:
         """Whether it gives another value than code calculated, or a shorter interval than a finding demands."""
         for entity in facts.entities:
-            calculated = self.verdict.calculated(entity.name)
+            calculated = [each.value for each in self.verdict.derived if each.name in _CALCULATED.get(entity.name, ())]
             if entity.value and entity.value.low == entity.value.high and calculated:
                 known = [*calculated, *map(float, re.findall(_NUMBER, self.sources))]
                 if not any(abs(entity.value.low - each) <= TOLERANCE * each for each in calculated):
@@ -146,9 +151,15 @@ class Reviewer:
         return PERMITS_A_CONFLICT if any(f.forbids and f.names(names) for f in review.conflicts) else ""
 
 
+def reassures(text: str) -> bool:
+    return bool(_PERMITS.search(fold(text)) or "放心" in text)
+
+
 def _drugs(facts: Facts) -> list[Entity]:
     """Whatever the words say of a drug, unless that someone is allergic to it."""
-    return [entity for entity in facts.entities if entity.kind == "drug" and entity.status not in ("allergy", "unlisted")]
+    return [
+        entity for entity in facts.entities if entity.kind == "drug" and entity.status not in ("allergy", "unlisted")
+    ]
 
 
 def _intervals(folded: str) -> list[float]:

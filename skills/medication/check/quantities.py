@@ -15,8 +15,17 @@ RELEASES = ("缓释", "控释", "肠溶")
 _MG_A_MMOL = {name: float(mass) for name, mass in words.table("molar_masses").items()}
 _ALIKE = ("片粒颗", "喷揿吸", "袋包", "支瓶")
 # Words of the forms that come in each kind of piece.
-_COMES_IN = {"片": "片 胶囊", "粒": "片 胶囊 栓 丸", "颗": "片 胶囊 栓 丸", "支": "注射 液", "瓶": "注射", "枚": "栓 片"}
-_COMES_IN |= dict.fromkeys("袋包", "颗粒 散 干混悬 注射") | dict.fromkeys("喷揿吸", "雾 喷 吸入") | {"贴": "贴", "丸": "丸"}
+_COMES_IN = {
+    "片": "片 胶囊",
+    "粒": "片 胶囊 栓 丸",
+    "颗": "片 胶囊 栓 丸",
+    "支": "注射 液",
+    "瓶": "注射",
+    "枚": "栓 片",
+}
+_COMES_IN |= (
+    dict.fromkeys("袋包", "颗粒 散 干混悬 注射") | dict.fromkeys("喷揿吸", "雾 喷 吸入") | {"贴": "贴", "丸": "丸"}
+)
 
 
 class Quantity(NamedTuple):
@@ -99,7 +108,11 @@ def _held(written: Amount, strength: Strength) -> Amount:
 
 def _restates(written: Amount, typed: Strength, drug: Entity, forms: list[Form]) -> bool:
     """In 1g 2片 the gram is the dose, if pieces of half a gram are sold and pieces of one are not."""
-    if written.dimension != PIECE or not written.value or any(mark in drug.order for mark in ("每次", "一次", "*", "/")):
+    if (
+        written.dimension != PIECE
+        or not written.value
+        or any(mark in drug.order for mark in ("每次", "一次", "*", "/"))
+    ):
         return False
     sold = {round(strength.amount.base, 6) for strength in _strengths(written, forms)}
     return round(typed.amount.base, 6) not in sold and round(typed.amount.base / written.value, 6) in sold

@@ -14,8 +14,12 @@ _CRISIS = re.compile("抢救|急救|紧急(?!避孕)|不省人事|叫不醒|止�
 
 
 def is_overdose(message: Message) -> bool:
-    poisoned = any("中毒" in e.text[-2:] and "酸" not in e.text for e in message.facts.entities if e.status == "present")
-    return poisoned or bool(_TOO_MUCH.search(message.skeleton) and (message.facts.names_drugs or "药" in message.skeleton))
+    poisoned = any(
+        "中毒" in e.text[-2:] and "酸" not in e.text for e in message.facts.entities if e.status == "present"
+    )
+    return poisoned or bool(
+        _TOO_MUCH.search(message.skeleton) and (message.facts.names_drugs or "药" in message.skeleton)
+    )
 
 
 def is_urgent(graph: ConflictGraph, message: Message) -> bool:

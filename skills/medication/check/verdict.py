@@ -1,5 +1,6 @@
 """The result of a check."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -32,6 +33,19 @@ class Finding:
     sources: tuple[str, ...]
     rule: str
     provided: str = ""
+
+    @property
+    def forbids(self) -> bool:
+        return self.severity == "contraindicated" and not self.provided
+
+    @property
+    def key(self) -> str:
+        """The same in every verdict in which it holds alike."""
+        return "|".join([self.rule, self.severity, self.provided, self.mechanism, *(s.name for s in self.subjects)])
+
+    def names(self, texts: Collection[str]) -> bool:
+        """Whether one of its subjects was typed as one of these."""
+        return any(subject.text in texts for subject in self.subjects)
 
     def order(self) -> tuple[bool, int]:
         """What holds comes before what may hold, and the worst first."""
@@ -80,7 +94,7 @@ class Verdict:
 
     @property
     def action(self) -> Action:
-        if any(finding.severity == "contraindicated" and not finding.provided for finding in self.findings):
+        if any(finding.forbids for finding in self.findings):
             return "BLOCK"
         if self.questions:
             return "CLARIFY"

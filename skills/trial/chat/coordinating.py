@@ -180,4 +180,6 @@ def _fit(view: View, window: Window, day: date) -> list[str]:
 
 async def _storable(turn: Turn, remark: str) -> str:
     """Colleagues will read it, so it loses its identifiers and passes the gate."""
-    return turn.conversation.masker.mask((await gate.screened(turn, " ".join(remark.split()))).render()) if remark else ""
+    return (
+        turn.conversation.masker.mask((await gate.screened(turn, " ".join(remark.split()))).render()) if remark else ""
+    )

@@ -72,9 +72,7 @@ def prohibited_in(turn: Turn, prose: str) -> Restriction | None:
         entries = [match.entry.name for match in protocol.matches(protocol.checker.read(prose), prose)]
     except UserError as error:
         return Restriction(str(error))
-    return (
-        Restriction(f"⛔ 涉及{study.name}的方案禁用药：{'、'.join(entries)}") if entries else None
-    )
+    return Restriction(f"⛔ 涉及{study.name}的方案禁用药：{'、'.join(entries)}") if entries else None
 
 
 async def _check(turn: Turn, subjects: list[Subject], facts: Facts, written: str, *, with_graph: bool) -> None:
