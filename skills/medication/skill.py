@@ -74,7 +74,7 @@ class MedicationSkill(Skill):
         if answered := dialogue.take(self._read_with_quote(dialogue)):
             return answered
         if (chart := dialogue.chart).facts and not isinstance(turn.answer.find(KEY), answer.Verdict):
-            items = "、".join(entity.order or wording.in_chart(entity) for entity in chart.facts.entities)
+            items = "、".join(wording.in_chart(entity, with_order=True) for entity in chart.facts.entities)
             turn.hints.append(prompts.CHART.format(chart=items))
         return False
 

@@ -32,12 +32,10 @@ class Dialogue:
 
     def take(self, message: Message) -> bool:
         """Returns whether the message is answered in full."""
-        if not _tells_something(message) and self.chart.facts:
-            if said := short_answer(self.checker, self.chart, self.turn.request.folded):
-                self._enter(Message(said, "那"), Whose.SAME)
-                self.show(Framing(fresh=[entity.text for entity in said.entities]))
-                return True
-            message = Message(Facts(), message.skeleton)
+        may_be_an_answer = not _tells_something(message) or (self.chart.open_questions and not message.facts.drugs)
+        if may_be_an_answer and (said := short_answer(self.checker, self.chart, self.turn.request.folded)):
+            self.show(self._enter(Message(said, "那"), Whose.SAME))
+            return True
         urgent = self._warn_of_urgency(message)
         if not _tells_something(message):
             return self._without_facts(message.skeleton) or (urgent and not self._has_model)

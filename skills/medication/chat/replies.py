@@ -60,7 +60,7 @@ def _changed_order(checker: Checker, chart: Chart, reply: str) -> Facts:
     """Another route or regimen for the one drug in question."""
     drugs = chart.facts.drugs
     meant = [e for e in drugs if e.name in chart.open_questions] or [e for e in drugs if e.text in chart.asked] or drugs
-    if len(meant) != 1:
+    if len(meant) != 1 or not _AROUND_AN_ORDER.sub("", reply):
         return Facts()
     message = checker.reader.read(f"{meant[0].text} {_AROUND_AN_ORDER.sub('', reply)}")
     says_how = any(drug.route_text or (drug.regimen and drug.regimen.understood) for drug in message.facts.drugs)

@@ -10,6 +10,7 @@ from skills.medication.facts import Entity, Facts
 
 MESSAGE_BYTES = 2000  # WeCom splits a longer one
 IN_FULL = 2  # with more findings than this, each gets one line
+A_LIST = 5  # drugs
 ACTIONS = NOTES = 3
 
 MARKS = {"BLOCK": "⛔ ", "CLARIFY": "❓ ", "WARN": "⚠️ ", "PASS": ""}
@@ -118,8 +119,9 @@ class _Listing:
         return [title, f"原因：{first.mechanism}", f"建议：{first.advice}", *_sources(group)]
 
     def _by_order(self, findings: list[Finding]) -> Iterator[str]:
-        """A line for each finding, in the order of the prescription's lines."""
-        place = {entity.text: at for at, entity in enumerate(self.verdict.facts.entities)}
+        """A line for each finding, worst first; or for a long list, in the order of its lines."""
+        drugs = self.verdict.facts.drugs
+        place = {drug.text: at for at, drug in enumerate(drugs)} if len(drugs) >= A_LIST else {}
         for group in sorted(merged(findings), key=lambda group: place.get(group[0].subjects[0].text, 0)):
             yield f"{_title(group, exposed=self.framing.exposed)}：{group[0].mechanism}"
 
@@ -244,7 +246,7 @@ def chart(facts: Facts, suggested: Facts, bed: int | None) -> str:
         elif entity.status == "allergy":
             sections["过敏"].append(entity.text)
         elif entity.kind == "drug":
-            sections["拟用" if entity.role == "proposed" else "在用"].append(entity.order or _named(entity))
+            sections["拟用" if entity.role == "proposed" else "在用"].append(in_chart(entity, with_order=True))
         else:
             sections["情况"].append(in_chart(entity))
     sections["没认出"] = [name.text for name in facts.unknown]
@@ -258,7 +260,7 @@ def candidate(found: Candidate) -> str:
     reasons = [f"{_other_side(finding, found.name)}：{finding.mechanism}" for finding in found.findings[:2]]
     reasons += [f"仅当{value}" for value in found.provided] + [question.text for question in found.questions[:1]]
     why = "；".join(reasons) or ("未查到冲突" if found.name else "")
-    return f"{CANDIDATES[found.standing]} {found.name}".strip() + (f"（{why}）" if why else "")
+    return f"{CANDIDATES[found.standing]} {found.name}".strip() + _local(found.route) + (f"（{why}）" if why else "")
 
 
 def _other_side(finding: Finding, name: str) -> str:
@@ -325,7 +327,7 @@ def _by_model(entity: Entity) -> bool:
     return entity.risk_only and not entity.carried
 
 
-def in_chart(entity: Entity) -> str:
+def in_chart(entity: Entity, *, with_order: bool = False) -> str:
     """An item of the chart in a few words."""
     text = " ".join(entity.text.split())
     if entity.status == "allergy":
@@ -333,10 +335,16 @@ def in_chart(entity: Entity) -> str:
     if entity.status not in ("present", "past"):
         return f"{entity.name if entity.kind == 'condition' else text}（{LEFT_OUT.get(entity.status, '未用')}）"
     if entity.kind == "drug":
-        return _named(entity) + (f"［{ROUTE_NAMES[entity.route]}］" if entity.route in LOCAL_ROUTES else "")
+        if with_order and entity.regimen and entity.regimen.understood:
+            return entity.order[: entity.regimen.understood[-1][1]]
+        return _named(entity) + _local(entity.route)
     if entity.kind == "sex":
         return entity.name
     return text + ("（既往）" if entity.status == "past" else "（未确定）" if entity.uncertain else "")
+
+
+def _local(route: str) -> str:
+    return f"［{ROUTE_NAMES[route]}］" if route in LOCAL_ROUTES else ""
 
 
 def facts_in(quote: str) -> str:

@@ -17,6 +17,7 @@ Standing = Literal["usable", "caution", "excluded", "unknown"]
 @dataclass(frozen=True)
 class Candidate:
     name: str  # the rule base's; "" if it is unknown
+    route: str
     findings: list[Finding]
     questions: list[Question]
     provided: list[Range]  # the values with which it was checked, in place of the chart's
@@ -56,7 +57,7 @@ class Assessor:
         read = self._checker.read(written)
         drugs = [Entity(e.name, e.name, "drug", route=e.route, aside=True) for e in read.entities if e.kind == "drug"]
         if read.unknown or not drugs:
-            return Candidate("", [], [], [])
+            return Candidate("", "", [], [], [])
         return self.assess_drugs(drugs, [e for e in self._checker.read(condition).entities if e.value])
 
     def assess_drugs(self, drugs: list[Entity], values: Collection[Entity] = ()) -> Candidate:
@@ -73,7 +74,7 @@ class Assessor:
         verdict = self._judge([*others, *assumed, *drugs])
         findings = [f for f in verdict.alerts if any(each.text in names for each in f.subjects)]
         questions = [question for question in verdict.questions if question not in without.questions]
-        return Candidate("、".join(sorted(names)), findings, questions, [e.value for e in assumed if e.value])
+        return Candidate("、".join(sorted(names)), drugs[0].route, findings, questions, [e.value for e in assumed if e.value])
 
     def _shown_by(self, value: Entity) -> list[str]:
         return [value.name, *(self._checker.graph.shown_by(value.value) if value.value else ())]
