@@ -3,15 +3,15 @@
 import asyncio
 import random
 import time
-import urllib.request
 from collections.abc import AsyncIterator, Callable
-from functools import cached_property
-
-import aiohttp
+from typing import TYPE_CHECKING
 
 from engine.llm.errors import ModelUnavailable
 from engine.llm.response import Response, refusal
 from engine.llm.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from openai import AsyncOpenAI
 
 MAX_BODY_BYTES = 2**20
 MAX_STREAM_BYTES = 2**24  # each token comes in an envelope of some 300 bytes
@@ -39,10 +39,16 @@ class _Passing(Exception):
 class Endpoint:
     def __init__(self, settings: ModelSettings) -> None:
         self._settings = settings
-        self._url = f"{str(settings.base_url).rstrip('/')}/chat/completions"
+        self._client: asyncio.Task[AsyncOpenAI] | None = None
+
+    def client(self) -> "asyncio.Task[AsyncOpenAI]":
+        """Loads the client in the background, since importing openai takes most of a second."""
+        self._client = self._client or asyncio.create_task(asyncio.to_thread(self._connect))
+        return self._client
 
     async def close(self) -> None:
-        await self._http.close()
+        if self._client:
+            await (await self._client).close()
 
     async def post(self, request: bytes, deadline: float, on_growth: Callable[[Response], None]) -> Response:
         """Waits out a rate limit for `retry_seconds`, and tries once more after a fault. `deadline` is monotonic."""
@@ -62,45 +68,52 @@ class Endpoint:
             retries += 1
 
     async def _try(self, request: bytes, on_growth: Callable[[Response], None]) -> Response:
-        try:
-            async with self._http.post(self._url, data=request) as http:
-                if http.ok:
-                    return await _read(http, on_growth)
-                failure = refusal(http.status, b"".join([block async for block in _blocks(http, MAX_BODY_BYTES)]))
-        except aiohttp.ClientError as error:
-            raise _Passing(ModelUnavailable(f"the connection failed ({type(error).__name__})")) from error
-        throttled = http.status == TOO_MANY_REQUESTS
-        if throttled or http.status == 408 or http.status >= 500:
-            raise _Passing(failure, throttled=throttled, retry_after=http.headers.get("Retry-After", ""))
-        raise failure
+        client = await asyncio.shield(self.client())
+        import httpx2
+        import openai
 
-    @cached_property
-    def _http(self) -> aiohttp.ClientSession:
-        # The proxy is looked up once: trust_env would do it in a thread for each request.
-        url, proxies = self._settings.base_url, urllib.request.getproxies()
-        direct = urllib.request.proxy_bypass(f"{url.host}:{url.port}")
-        key = self._settings.api_key.get_secret_value().strip()
-        return aiohttp.ClientSession(
-            headers={"Authorization": f"Bearer {key}", "Content-Type": "application/json"},
-            proxy=None if direct else proxies.get(url.scheme) or proxies.get("all"),
-            connector=aiohttp.TCPConnector(limit=0),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            timeout=aiohttp.ClientTimeout(),
+        try:
+            # Always as a stream of bytes, since providers do not all answer in the form that was asked for.
+            stream = await client.post(
+                "/chat/completions", cast_to=object, content=request, stream=True, stream_cls=openai.AsyncStream[object]
+            )
+            async with stream:
+                return await _read(stream.response.aiter_bytes(), on_growth)
+        except (openai.APIConnectionError, httpx2.RequestError) as error:
+            raise _Passing(ModelUnavailable(f"the connection failed ({type(error).__name__})")) from error
+        except openai.APIStatusError as error:
+            status, http = error.status_code, error.response
+            failure, throttled = refusal(status, http.content[:MAX_BODY_BYTES]), status == TOO_MANY_REQUESTS
+            if throttled or status == 408 or status >= 500:
+                raise _Passing(failure, throttled=throttled, retry_after=http.headers.get("Retry-After", "")) from None
+            raise failure from None
+
+    def _connect(self) -> "AsyncOpenAI":
+        import openai
+
+        return openai.AsyncOpenAI(
+            base_url=str(self._settings.base_url),
+            api_key=self._settings.api_key.get_secret_value().strip(),
+            max_retries=0,
+            timeout=None,
+            http_client=openai.DefaultAioHttpClient(),
         )
 
 
-async def _read(http: aiohttp.ClientResponse, on_growth: Callable[[Response], None]) -> Response:
+async def _read(blocks: AsyncIterator[bytes], on_growth: Callable[[Response], None]) -> Response:
     """Reads a stream of events or one JSON body, whichever comes."""
     response, unread, streaming = Response(), bytearray(), False
-    async for block in _blocks(http, MAX_STREAM_BYTES):
+    received = 0
+    async for block in blocks:
         unread += block
+        received += len(block)
         streaming = streaming or unread[:64].lstrip().startswith(STREAM_OPENINGS)
         if streaming and b"\n" in block:
             *lines, unread = unread.split(b"\n")
             for line in lines:
                 _add_event(response, line)
             on_growth(response)
-        if len(unread) > MAX_BODY_BYTES:
+        if len(unread) > MAX_BODY_BYTES or received > MAX_STREAM_BYTES:
             raise ModelUnavailable("the response is too large")
     if streaming:
         _add_event(response, unread)
@@ -118,10 +131,3 @@ def _add_event(response: Response, line: bytearray) -> None:
         response.ended = True
     else:
         response.add(data)
-
-
-async def _blocks(http: aiohttp.ClientResponse, most_bytes: int) -> AsyncIterator[bytes]:
-    async for block in http.content.iter_any():
-        if (most_bytes := most_bytes - len(block)) < 0:
-            raise ModelUnavailable("the response is too large")
-        yield block

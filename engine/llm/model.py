@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from engine import metrics
 from engine.llm import prompts, visible
+from engine.llm.endpoint import Endpoint
 from engine.llm.errors import ModelUnavailable
 from engine.llm.response import Response, ToolCall
 from engine.llm.settings import ModelSettings
@@ -64,13 +65,14 @@ class _Preview:
 
 class Model:
     def __init__(self, settings: ModelSettings) -> None:
-        from engine.llm.endpoint import Endpoint  # commands that need no model do not load aiohttp
-
         self.settings = settings
         self._endpoint = Endpoint(settings)
         # Habits of the provider, learnt from its answers.
         self._wants_reasoning = False
         self.thinks_unannounced = False
+
+    def warm_up(self) -> None:
+        self._endpoint.client()
 
     async def close(self) -> None:
         await self._endpoint.close()

@@ -74,7 +74,9 @@ class Assessor:
         verdict = self._judge([*others, *assumed, *drugs])
         findings = [f for f in verdict.alerts if any(each.text in names for each in f.subjects)]
         questions = [question for question in verdict.questions if question not in without.questions]
-        return Candidate("、".join(sorted(names)), drugs[0].route, findings, questions, [e.value for e in assumed if e.value])
+        return Candidate(
+            "、".join(sorted(names)), drugs[0].route, findings, questions, [e.value for e in assumed if e.value]
+        )
 
     def _shown_by(self, value: Entity) -> list[str]:
         return [value.name, *(self._checker.graph.shown_by(value.value) if value.value else ())]
