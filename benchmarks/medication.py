@@ -147,7 +147,11 @@ def main() -> None:
     knowledge = loader.load()
     with_pack = Checker(knowledge, ddinter.apply(knowledge, ddinter.convert(DRUGS / "ddinter").data))
     given = [Path(argument) for argument in sys.argv[1:] if argument != "-v"]
-    for path in given or [SHARED / "cases/medication.jsonl", SHARED / "cases/doses.jsonl", *sorted(CASES.glob("*.jsonl"))]:
+    for path in given or [
+        SHARED / "cases/medication.jsonl",
+        SHARED / "cases/doses.jsonl",
+        *sorted(CASES.glob("*.jsonl")),
+    ]:
         score(path, with_pack)
     if not given:
         coverage()

@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 ENDPOINTS = [
     medication.check_medication,
+    medication.check_orders,
     medication.check_lists,
     cases.analyze_case,
     coding.search_codes,

@@ -38,7 +38,10 @@ _ASKED_FOR = {
     "ml": "(?:多少|几)(?:ml|毫升)",
     "equivalent": "换算|等效|当量|相当于|折合",
 }
-_NAMED = {name: re.compile(f"(?:{words})(?![ :为是]{{0,2}}(?:\\d++(?!岁|kg)|[abc](?![a-z])))") for name, words in _ASKED_FOR.items()}
+_NAMED = {
+    name: re.compile(f"(?:{words})(?![ :为是]{{0,2}}(?:\\d++(?!岁|kg)|[abc](?![a-z])))")
+    for name, words in _ASKED_FOR.items()
+}
 _ASKS = "算|多少|几|评分|分级|泵速|等效|当量|相当于|折合"
 
 
@@ -88,6 +91,8 @@ class CalculatorsSkill(Skill):
         text = "\n".join(calculate(checker, name, facts) for name in wanted)
         if not facts.names_drugs:
             self._medication.set_patient(turn, facts)
-        elif wanted != ["equivalent"] or any(f.kind not in ("duplicate", "drug_drug") for f in checker.judge(facts).alerts):
+        elif wanted != ["equivalent"] or any(
+            f.kind not in ("duplicate", "drug_drug") for f in checker.judge(facts).alerts
+        ):
             await self._medication.check_with(turn, Facts())
         return Receipt(text)

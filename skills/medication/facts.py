@@ -74,7 +74,9 @@ class Facts:
         """
         kinds = ("drug", "condition", "value") if values else ("drug", "condition")
         risks = [
-            replace(entity, route="", days_ago=None, aside=True, risk_only=True, patient=0, order="", regimen=None, uses=())
+            replace(
+                entity, route="", days_ago=None, aside=True, risk_only=True, patient=0, order="", regimen=None, uses=()
+            )
             for entity in self.entities
             if entity.kind in kinds and entity.status in ("present", "past", "allergy")
         ]

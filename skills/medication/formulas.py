@@ -77,7 +77,9 @@ def surface_by_weight(weight: float) -> float:
 
 
 def qtc_bazett(qt: float, heart_rate: float) -> Derived:
-    return _derived("qtc_bazett", "QTc（Bazett）", f"{qt:g}÷√(60÷{heart_rate:g})", qt * (heart_rate / 60) ** 0.5, "ms", 0)
+    return _derived(
+        "qtc_bazett", "QTc（Bazett）", f"{qt:g}÷√(60÷{heart_rate:g})", qt * (heart_rate / 60) ** 0.5, "ms", 0
+    )
 
 
 def qtc_fridericia(qt: float, heart_rate: float) -> Derived:
@@ -95,7 +97,9 @@ def child_pugh(bilirubin: float, albumin: float, inr: float, ascites: int, encep
         "肝性脑病": encephalopathy,
     }
     score = _score("child_pugh", "Child-Pugh", points)
-    return Derived(score.name, score.value, score.unit, f"{score.working}，{'ABC'[child_pugh_grade(score.value) - 1]}级")
+    return Derived(
+        score.name, score.value, score.unit, f"{score.working}，{'ABC'[child_pugh_grade(score.value) - 1]}级"
+    )
 
 
 def child_pugh_grade(score: float) -> int:
@@ -109,7 +113,9 @@ def cha2ds2_vasc(age: float, history: Mapping[str, int], *, female: bool) -> Der
 
 
 def _score(name: str, label: str, points: Mapping[str, int]) -> Derived:
-    return _derived(name, label, " + ".join(f"{item} {each}" for item, each in points.items()), sum(points.values()), "分")
+    return _derived(
+        name, label, " + ".join(f"{item} {each}" for item, each in points.items()), sum(points.values()), "分"
+    )
 
 
 def steroid_equivalent(source: str, milligrams: float, target: str) -> Derived:

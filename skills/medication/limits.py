@@ -25,6 +25,7 @@ class Limit:
     max_single: tuple[Amount, ...]
     max_daily: tuple[Amount, ...]
     most_often: float | None  # times a day
+    per_cycle: bool  # the single ceiling is also that of a cycle whose dose is spread over days
     least_often: float | None
     max_days: float | None
     harm: str

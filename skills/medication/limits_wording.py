@@ -28,7 +28,9 @@ def usual(limit: Limit) -> str:
 def card_lines(dosing: Dosing) -> list[str]:
     """A line for each regimen, infusion and form that must stay whole. None for a drug that the table lacks."""
     infusions = (f"{_heading(row)}：{'；'.join(parts)}" for row in dosing.infusions if (parts := list(_infusion(row))))
-    limits = (f"{_heading(row, row.patients)}：{'；'.join(parts)}" for row in dosing.limits if (parts := list(_limit(row))))
+    limits = (
+        f"{_heading(row, row.patients)}：{'；'.join(parts)}" for row in dosing.limits if (parts := list(_limit(row)))
+    )
     return [*limits, *infusions, *(f"{form.name}：{_WHOLE[form.whole]}" for form in dosing.forms if form.whole)]
 
 
@@ -47,6 +49,7 @@ def _limit(row: Limit) -> Iterator[str]:
         row.max_single and f"每次{_ceiling(row.max_single)}",
         row.max_daily and f"每日{_ceiling(row.max_daily)}",
         row.most_often is not None and f"最多{frequency(row.most_often)}",
+        row.per_cycle and "分几天给时合计不超过单次上限",
         row.least_often and f"至少{frequency(row.least_often)}",
         row.max_days and f"疗程≤{figure(row.max_days)}天",
         row.note,

@@ -33,6 +33,15 @@ async def test_a_check_gives_the_verdict_of_the_command(api, xinglin):
     assert verdict == json.loads(xinglin("check", text, "--json").stdout)
 
 
+async def test_orders_are_checked_field_by_field(api):
+    order = {"drug": "二甲双胍片", "strength": "0.5g", "dose": "2片", "frequency": "bid", "route": "口服"}
+    _, found = await api("/medication/orders", {"orders": [order], "patient": "女 75岁 50kg 肌酐120"})
+    assert (found["orders"][0]["dose"], found["orders"][0]["per_day"]) == ({"value": 1, "unit": "g"}, 2)
+    assert "dose" in {finding["kind"] for finding in found["findings"]} and found["derived"]
+    _, unknown = await api("/medication/orders", {"orders": [{"drug": "某某", "dose": "1g", "diluent": "NS 100ml"}]})
+    assert (unknown["action_type"], unknown["unrecognised"]) == ("CLARIFY", ["某某"])
+
+
 async def test_lists_of_drugs_are_checked_and_an_unknown_name_does_not_pass(api):
     _, found = await api("/clinical/ddi/check", {"new_drugs": ["ibuprofen"], "current_drugs": ["华法林钠片"]})
     assert found["has_major_interaction"] and found["interaction_count"] == len(found["interactions"])

@@ -11,8 +11,8 @@ from skills.medication.chat.wording import answer
 from skills.medication.check import verdict as verdicts
 from skills.medication.check.verdict import Action, Finding
 from skills.medication.checker import CHECKER, Checker
-from skills.medication.formulas import Derived
 from skills.medication.facts import Facts
+from skills.medication.formulas import Derived
 
 QUICK_CHARS = 300  # a longer text goes to a thread, so that it holds up no other request
 

@@ -181,7 +181,9 @@ def _footer(verdict: Verdict) -> Iterator[str]:
 
 def _doses(verdict: Verdict) -> Iterator[str]:
     yield from (f"计算：{each.working}" for each in verdict.derived)
-    if checked := [f"{each.drug}（{each.note}）" if each.note else each.drug for each in verdict.orders if each.checked]:
+    if checked := [
+        f"{each.drug}（{each.note}）" if each.note else each.drug for each in verdict.orders if each.checked
+    ]:
         yield f"剂量已核对：{'、'.join(dict.fromkeys(checked))}"
     unchecked: dict[str, dict[str, None]] = {}
     for order in verdict.orders:

@@ -30,7 +30,12 @@ def wrong_route(step: Step) -> Iterator[Excess]:
             listed = listed.replace("静推", "静推（不作静滴）")
         blocks = typed in _INTO_THE_CORE and (typed == "intrathecal" or (step.dosing.dangerous and "iv" not in routes))
         advice = "稀释后静滴" if typed == "iv_push" and "iv" in routes else f"核对途径，已收录的是{listed}"
-        yield Excess("route", f"该药没有{ROUTE_NAMES[typed]}给药的用法", advice, blocks and "iv_push" not in routes or typed == "intrathecal")
+        yield Excess(
+            "route",
+            f"该药没有{ROUTE_NAMES[typed]}给药的用法",
+            advice,
+            (blocks and "iv_push" not in routes) or typed == "intrathecal",
+        )
 
 
 def broken_open(step: Step) -> Iterator[Excess]:
@@ -41,7 +46,9 @@ def broken_open(step: Step) -> Iterator[Excess]:
     slow = any(word in step.drug.text for word in ("缓释", "控释"))
     swallowed = [form.whole for form in step.forms if "oral" in form.routes] or ["no_crush" if slow else ""]
     if regimen.crushed and all(swallowed):
-        mechanism = "该剂型不能碾碎、嚼碎或经管饲给药，" + ("否则药物一次释放，可致过量" if slow else "否则药效或刺激性改变")
+        mechanism = "该剂型不能碾碎、嚼碎或经管饲给药，" + (
+            "否则药物一次释放，可致过量" if slow else "否则药效或刺激性改变"
+        )
         yield Excess("administration", mechanism, "整片（粒）吞服，或换用其他剂型", slow and step.dosing.dangerous)
     elif halved and set(swallowed) == {"no_split"}:
         yield Excess("administration", "该剂型不能掰开，否则释放结构被破坏", "整片（粒）吞服，或换用小规格")
@@ -49,7 +56,9 @@ def broken_open(step: Step) -> Iterator[Excess]:
 
 def infusion_of(step: Step) -> Infusion | None:
     """The row for this form, route and use."""
-    if step.route not in ("iv", "iv_push") and (step.route not in ("", "injection") or not (step.regimen.rate or step.regimen.minutes)):
+    if step.route not in ("iv", "iv_push") and (
+        step.route not in ("", "injection") or not (step.regimen.rate or step.regimen.minutes)
+    ):
         return None
     rows = step.dosing.infusions
     rows = [row for row in rows if step.names(row.form)] or [row for row in rows if not row.form]
@@ -81,7 +90,11 @@ def too_fast(step: Step, row: Infusion) -> Iterator[Excess]:
         for rate, working in found:
             given = Quantity(step.quantities(rate.amount.times(most.minutes / rate.minutes))[0].amounts)
             if (each := compare(given, most.amount, step.body.sizes)) and each.times > ROUNDING:
-                limit = f"{most}，{step.body.sizes and sized(most.amount, each.size)}" if most.amount.per != rate.amount.per and most.amount.per else str(most)
+                limit = (
+                    f"{most}，{step.body.sizes and sized(most.amount, each.size)}"
+                    if most.amount.per != rate.amount.per and most.amount.per
+                    else str(most)
+                )
                 yield _excess(row, f"{working}，是速度上限（{limit}）的{each.times:.1f}倍", "减慢速度", each.times)
                 return
     if minutes and row.min_minutes and _dripped(step, row, pushes=True) and minutes * ROUNDING < row.min_minutes:
@@ -103,7 +116,9 @@ def _dripped(step: Step, row: Infusion, *, pushes: bool = False) -> bool:
     """A drip's concentration and time do not bind a push, where the drug may be pushed."""
     if step.route != "iv_push" or "iv_push" in row.routes:
         return True
-    return not any("iv_push" in form.routes for form in step.dosing.forms) and (pushes or _is_neat(step, row) or bool(step.regimen.diluent_ml))
+    return not any("iv_push" in form.routes for form in step.dosing.forms) and (
+        pushes or _is_neat(step, row) or bool(step.regimen.diluent_ml)
+    )
 
 
 def _is_neat(step: Step, row: Infusion) -> bool:
@@ -146,7 +161,11 @@ def rates(step: Step, row: Infusion | None = None) -> list[tuple[Rate, str]]:
         rate = Rate(found[0].times(regimen.rate.amount.value), regimen.rate.minutes)
         return [(rate, f"{found[1]}，{regimen.rate}即{rate}"), (regimen.rate, f"速度{regimen.rate}")]
     if regimen.rate:
-        return [] if regimen.rate.amount.dimension == VOLUME and regimen.diluent else [(regimen.rate, f"速度{regimen.rate}")]
+        return (
+            []
+            if regimen.rate.amount.dimension == VOLUME and regimen.diluent
+            else [(regimen.rate, f"速度{regimen.rate}")]
+        )
     if regimen.minutes and step.doses:
         period = row.max_rates[0].minutes if row and row.max_rates else 60
         dose = step.doses[0].amounts[0]

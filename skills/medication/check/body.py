@@ -94,7 +94,10 @@ class Body:
         weight, surface = self.exact("weight"), self.exact("bsa") or (self.surface and self.surface.value)
         least, most = _ADULT_KILOGRAMS
         if self.age and self.age.high < 16:
-            least, most = min(3 + 5 * self.age.low, 6 + 1.7 * self.age.low), min(5 + 14 * self.age.high, 11 + 4 * self.age.high)
+            least, most = (
+                min(3 + 5 * self.age.low, 6 + 1.7 * self.age.low),
+                min(5 + 14 * self.age.high, 11 + 4 * self.age.high),
+            )
         sizes = (
             Size(kg, surface or formulas.surface_by_weight(kg) * margin, not weight, not surface)
             for kg, margin in ((weight or round(least), 0.9), (weight or round(most), 1.05))
@@ -113,7 +116,9 @@ class Body:
         if not (age and weight and creatinine) or age < _ADULT_YEARS:
             return []
         height = self.exact("height") or 0
-        return self._by_sex([formulas.cockcroft_gault(age, weight, creatinine, female=f, height=height) for f in (True, False)])
+        return self._by_sex(
+            [formulas.cockcroft_gault(age, weight, creatinine, female=f, height=height) for f in (True, False)]
+        )
 
     @cached_property
     def egfr(self) -> list[Derived]:
@@ -126,7 +131,9 @@ class Body:
 
     def _by_sex(self, both: list[Derived]) -> list[Derived]:
         if self.female is None:
-            return [replace(each, working=f"若为{sex}性，{each.working}") for sex, each in zip("女男", both, strict=True)]
+            return [
+                replace(each, working=f"若为{sex}性，{each.working}") for sex, each in zip("女男", both, strict=True)
+            ]
         return [both[not self.female]]
 
     @cached_property
@@ -182,7 +189,9 @@ class Body:
             entities.append(replace(self.values["qtc"], value=Range("qtc", self.qtc[0].value, self.qtc[0].value)))
         if self._scores_the_liver and self.child_pugh:
             grade = formulas.child_pugh_grade(self.child_pugh.value)
-            entities.append(replace(self.values["bilirubin"], name="child_pugh", value=Range("child_pugh", grade, grade)))
+            entities.append(
+                replace(self.values["bilirubin"], name="child_pugh", value=Range("child_pugh", grade, grade))
+            )
         return entities
 
     def with_worked_out(self, entities: list[Entity]) -> list[Entity]:

@@ -10,11 +10,17 @@ from skills.medication.check.regimens import Choice, Step, choices
 from skills.medication.concepts import ROUTE_NAMES
 from skills.medication.limits import ONCE, Excess, Limit, grave
 from skills.medication.limits_wording import frequency, usual
-from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, Amount, figure
+from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, VOLUME, Amount, figure
 
 ROUNDING = 1.1  # a dose by weight is rounded to what can be measured, and four weeks are a month
 _TOO_SMALL = 200  # times under the least usual dose: only a wrong unit explains it
-_SHORT_COURSE_DAYS = 3
+_SHORT_COURSE_DAYS, _LONGEST_CYCLE_DAYS = 5, 21
+_A_PUMP_RUNS_MINUTES = 360  # at least, where the order does not say
+
+
+class Period(NamedTuple):
+    name: str
+    summed: str = ""  # how its amount was added up
 
 
 class Comparison(NamedTuple):
@@ -58,11 +64,11 @@ def compare(quantity: Quantity, ceiling: Amount, sizes: tuple[Size, ...]) -> Com
 
 def judge(step: Step) -> Outcome:
     """An order is right if it fits any regimen at any strength. Otherwise its smallest fault stands."""
-    totals = step.quantities(step.regimen.daily)
+    totals = step.quantities(step.regimen.daily or _pumped(step))
     readings = [(_at(step.doses, at), _at(totals, at)) for at in range(max(len(step.doses), len(totals), 1))]
     outcomes = [_against(step, choice, *reading) for choice in choices(step) for reading in readings]
     # A regimen in other units, such as drops, excuses nothing; one that sets no ceiling does.
-    comparable = [each for each in outcomes if each.compared or (each.choice and _unlimited(each.choice))]
+    comparable = [each for each in outcomes if each.compared or (each.choice and unlimited(each.choice))]
     outcome = min(comparable or outcomes, key=Outcome.badness, default=Outcome(dose=_at(step.doses, 0)))
     if outcome.excesses and comparable:
         # What is wrong is best told against the first regimen, unless another makes it less grave.
@@ -71,33 +77,53 @@ def judge(step: Step) -> Outcome:
     return outcome
 
 
+def _pumped(step: Step) -> Amount | None:
+    """The least that a pump with only a rate gives in a day."""
+    regimen = step.regimen
+    if not regimen.rate or not regimen.pump or regimen.dose or regimen.rate.amount.dimension == VOLUME:
+        return None
+    if any(row.max_rates for row in step.dosing.infusions):
+        return None
+    minutes = regimen.minutes or (regimen.days or 0) * MINUTES_A_DAY or _A_PUMP_RUNS_MINUTES
+    return regimen.rate.amount.times(min(minutes, MINUTES_A_DAY) / regimen.rate.minutes)
+
+
 def _at(found: list[Quantity], at: int) -> Quantity | None:
     return found[at] if found[at:] else None
 
 
-def _unlimited(choice: Choice) -> bool:
+def unlimited(choice: Choice) -> bool:
     return bool(choice.uses) and not any(limit.max_single or limit.max_daily for limit in choice.limits)
 
 
 def _against(step: Step, choice: Choice, dose: Quantity | None, total: Quantity | None) -> Outcome:
-    regimen, outcome = step.regimen, Outcome(choice, dose)
-    # A pump's syringe is no single dose, and one that runs for days is no day's dose either.
-    single = None if regimen.pump and not regimen.minutes else dose
-    times = max(regimen.per_day or 1, 1) / max((regimen.minutes or 0) / MINUTES_A_DAY, 1)
-    daily = total or (dose and dose.times(times))
-    how = f"{figure(times)}次共" if dose and not total and times > 1 else ""
-    over = []
+    outcome, found = Outcome(choice, dose), []
     for limit in choice.limits:
-        for label, quantity, ceilings in (("每次", single, limit.max_single), (f"每日{how}", daily, limit.max_daily)):
-            for ceiling in ceilings:
-                if quantity and (comparison := compare(quantity, ceiling, step.body.sizes)):
-                    outcome.compared.append((limit, comparison))
-                    over += [_over(step, choice, limit, label, quantity, comparison)] if comparison.over else []
-    timing = [excess for limit in choice.limits for excess in _timing(step, choice, limit, dose)]
+        for period, quantity, ceiling in _ceilings(step, limit, dose, total):
+            if comparison := compare(quantity, ceiling, step.body.sizes):
+                outcome.compared.append((limit, comparison))
+                found += [_over(step, choice, limit, period, quantity, comparison)] if comparison.over else []
+        found += _timing(step, choice, limit, dose)
     for kind in ("frequency", "dose", "duration"):
-        same = [excess for excess in over + timing if excess.kind == kind]
+        same = [excess for excess in found if excess.kind == kind]
         outcome.excesses += [max(same, key=lambda excess: (excess.blocks, round(excess.times, 6)))] if same else []
     return outcome
+
+
+def _ceilings(
+    step: Step, limit: Limit, dose: Quantity | None, total: Quantity | None
+) -> Iterator[tuple[Period, Quantity, Amount]]:
+    """Each ceiling of a row, with what the order gives in that time."""
+    regimen = step.regimen
+    # A pump's syringe is no single dose, and one that runs for days is no day's dose either.
+    if dose and (regimen.minutes or not regimen.pump):
+        yield from ((Period("每次"), dose, ceiling) for ceiling in limit.max_single)
+    times = max(regimen.per_day or 1, 1) / max((regimen.minutes or 0) / MINUTES_A_DAY, 1)
+    if daily := total or (dose and dose.times(times)):
+        day = Period("每日", f"{figure(times)}次共" if times > 1 and not total else "")
+        yield from ((day, daily, ceiling) for ceiling in limit.max_daily)
+        if limit.per_cycle and (regimen.per_day or 1) >= 1 and 1 < (days := regimen.days or 1) <= _LONGEST_CYCLE_DAYS:
+            yield from ((Period("每周期", f"{days:g}天共"), daily.times(days), each) for each in limit.max_single)
 
 
 def sized(amount: Amount, size: Size) -> str:
@@ -105,13 +131,13 @@ def sized(amount: Amount, size: Size) -> str:
     return f"{size.words(amount.per)} × {amount} = {absolute(amount, size)}" if amount.per else str(amount)
 
 
-def _over(step: Step, choice: Choice, limit: Limit, label: str, quantity: Quantity, found: Comparison) -> Excess:
+def _over(step: Step, choice: Choice, limit: Limit, period: Period, quantity: Quantity, found: Comparison) -> Excess:
     given, ceiling = found.given, found.ceiling
     if given.per == ceiling.per:
         amounts = str(given), str(ceiling if ceiling.dimension == PIECE else ceiling.to(given.unit))
     else:
         amounts = sized(given, found.size), sized(ceiling, found.size)
-    mechanism = f"{label}{amounts[0]}，是{_scope(step, choice, limit)}{label[:2]}上限（{amounts[1]}）的{found.times:.1f}倍"
+    mechanism = f"{period.name}{period.summed}{amounts[0]}，是{_scope(step, choice, limit)}{period.name}上限（{amounts[1]}）的{found.times:.1f}倍"
     if quantity.working and given.dimension == quantity.amounts[0].dimension:
         mechanism = f"{quantity.working}；{mechanism}"
     check = "核对单位" if found.times >= 100 else "核对剂量"
@@ -131,7 +157,7 @@ def _scope(step: Step, choice: Choice, limit: Limit) -> str:
 
 
 def _advice(action: str, limit: Limit) -> str:
-    return "。".join(filter(None, (action, limit.usual and f"常用每次{usual(limit)}", limit.note)))
+    return "。".join(filter(None, (action, f"常用每次{usual(limit)}" if limit.usual else "", limit.note)))
 
 
 def _timing(step: Step, choice: Choice, limit: Limit, dose: Quantity | None) -> Iterator[Excess]:
@@ -149,7 +175,9 @@ def _timing(step: Step, choice: Choice, limit: Limit, dose: Quantity | None) -> 
     if regimen.days and limit.max_days and regimen.days > limit.max_days * 1.02:
         length = "长期使用" if regimen.days >= LONG_TERM_DAYS else f"疗程{figure(regimen.days)}天"
         mechanism = f"{length}，超过{scope}最长疗程{figure(limit.max_days)}天"
-        yield Excess("duration", mechanism, "。".join(filter(None, ("缩短疗程，或重新评估", limit.note))), layer=limit.layer)
+        yield Excess(
+            "duration", mechanism, "。".join(filter(None, ("缩短疗程，或重新评估", limit.note))), layer=limit.layer
+        )
 
 
 def _too_often(step: Step, limit: Limit, per_day: float, dose: Quantity | None) -> bool:
@@ -169,16 +197,29 @@ def _too_often(step: Step, limit: Limit, per_day: float, dose: Quantity | None) 
 
 def _too_seldom(step: Step, least: float) -> bool:
     regimen, kidney = step.regimen, step.body.known("egfr")
-    spared = regimen.prn or regimen.once or regimen.pump or (kidney and kidney.low < 60) or "creatinine" in step.body.values and not kidney
+    spared = (
+        regimen.prn
+        or regimen.once
+        or regimen.pump
+        or (kidney and kidney.low < 60)
+        or ("creatinine" in step.body.values and not kidney)
+    )
     return not spared and (regimen.per_day or least) * ROUNDING < least
 
 
 def _too_small(step: Step, outcome: Outcome) -> list[Excess]:
-    if not (outcome.choice and step.doses) or step.regimen.pump or "皮试" in step.drug.order or "脱敏" in step.drug.order:
+    if (
+        not (outcome.choice and step.doses)
+        or step.regimen.pump
+        or "皮试" in step.drug.order
+        or "脱敏" in step.drug.order
+    ):
         return []
     rows = [row for row in step.dosing.limits if outcome.choice.route in row.routes and row.usual]
     found = [(each, row) for row in rows if (each := compare(step.doses[-1], row.usual[0], step.body.sizes[:1]))]
     if not found or any(each.times * _TOO_SMALL > 1 for each, _ in found):
         return []
     nearest, row = found[0]
-    return [Excess("dose", f"每次{nearest.given}，不到常用量的1/{_TOO_SMALL}，多半写错了单位", _advice("核对单位", row))]
+    return [
+        Excess("dose", f"每次{nearest.given}，不到常用量的1/{_TOO_SMALL}，多半写错了单位", _advice("核对单位", row))
+    ]

@@ -77,7 +77,9 @@ def steps_of(graph: ConflictGraph, body: Body, drug: Entity) -> list[Step]:
 
 
 def _step(graph: ConflictGraph, body: Body, drug: Entity, regimen: Regimen) -> Step:
-    return Step(drug, regimen, graph.doses.of(drug.name) if regimen != _UNSAID else Dosing(), body, graph.tags(drug.name))
+    return Step(
+        drug, regimen, graph.doses.of(drug.name) if regimen != _UNSAID else Dosing(), body, graph.tags(drug.name)
+    )
 
 
 def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> None:
@@ -99,7 +101,9 @@ def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> No
     first = outcomes[0]
     dose = _dose(steps[0])
     note = gap or _fit(steps[0], first)
-    result.orders.append(Order(drug.order or drug.text, drug.name, dose, steps[0].regimen.per_day, not gap, note, drug.text))
+    result.orders.append(
+        Order(drug.order or drug.text, drug.name, dose, steps[0].regimen.per_day, not gap, note, drug.text)
+    )
 
 
 def _reduced(step: Step, outcome: ceilings.Outcome, measure: str) -> bool:
@@ -134,6 +138,8 @@ def _gap(step: Step, outcome: ceilings.Outcome) -> str:
     regimen = step.regimen
     if not (step.doses or regimen.daily or regimen.rate):
         return NO_DOSE
+    if outcome.choice and ceilings.unlimited(outcome.choice) and not regimen.rate:
+        return "该用途不设上限"
     if not outcome.compared:
         limited = outcome.choice and any(row.max_single or row.max_daily for row in outcome.choice.limits)
         return "速度未收录" if regimen.rate else "单位或规格无法换算" if limited else "未收录上限"
@@ -141,7 +147,7 @@ def _gap(step: Step, outcome: ceilings.Outcome) -> str:
         return ""
     if step.body.is_child and not any(row.for_children or found.ceiling.per == "m2" for row, found in outcome.compared):
         return "" if outcome.choice and step.states(outcome.choice.uses) else "未收录儿童上限，只知未超过成人上限"
-    return "速度未收录" if regimen.rate and regimen.pump else ""
+    return "速度未收录" if regimen.rate and regimen.pump and not regimen.minutes else ""
 
 
 def _fit(step: Step, outcome: ceilings.Outcome) -> str:
@@ -152,25 +158,47 @@ def _fit(step: Step, outcome: ceilings.Outcome) -> str:
     uses = outcome.choice.uses
     if uses and not step.states(uses):
         notes.append("只适合作负荷量" if LOADING in uses else f"只适用于{'、'.join(uses[:3])}")
-    row, nearest = max(outcome.compared, key=lambda pair: pair[1].times, default=(None, None))
+    row, nearest = max(reversed(outcome.compared), key=lambda pair: pair[1].times, default=(None, None))
     if row and nearest and (row.who or nearest.ceiling.per != nearest.given.per):
         period = "每次" if nearest.ceiling in row.max_single else "每日"
-        notes.append(f"{row.patients and f'{row.patients}者'}{period}上限 {ceilings.sized(nearest.ceiling, nearest.size)}")
+        notes.append(
+            f"{row.patients and f'{row.patients}者'}{period}上限 {ceilings.sized(nearest.ceiling, nearest.size)}"
+        )
     return "，".join(notes)
 
 
 def _finding(step: Step, excess: Excess, outcome: ceilings.Outcome) -> Finding:
     drug = step.drug
     severity: Severity = "contraindicated" if excess.blocks else "major"
-    if _HERBS in step.tags and excess.kind == "dose" and not step.dosing.dangerous and 1 < excess.times <= _COMMON_FOR_A_HERB:
+    if (
+        _HERBS in step.tags
+        and excess.kind == "dose"
+        and not step.dosing.dangerous
+        and 1 < excess.times <= _COMMON_FOR_A_HERB
+    ):
         severity = "minor"
-    general = outcome.choice and not outcome.choice.uses and not any(row.who or row.form for row in outcome.choice.limits)
-    agreeing = step.dosing.support.get(outcome.choice.route, []) if outcome.choice and general and excess.kind == "dose" else []
+    general = (
+        outcome.choice and not outcome.choice.uses and not any(row.who or row.form for row in outcome.choice.limits)
+    )
+    agreeing = (
+        step.dosing.support.get(outcome.choice.route, [])
+        if outcome.choice and general and excess.kind == "dose"
+        else []
+    )
     sources = (HOSPITAL,) if excess.layer == "hospital" else (BUILTIN, *agreeing)
     regimen = Subject(_words(step), REGIMEN_KINDS[excess.kind])
     provided = f"若“{drug.text}”是{drug.name}" if drug.uncertain else ""
     subjects = Subject(drug.text, drug.name), regimen
-    return Finding(excess.kind, severity, subjects, excess.mechanism, excess.advice, sources, f"{excess.kind}-{drug.name}", provided)
+    return Finding(
+        excess.kind,
+        severity,
+        subjects,
+        excess.mechanism,
+        excess.advice,
+        sources,
+        f"{excess.kind}-{drug.name}",
+        provided,
+    )
 
 
 def _words(step: Step) -> str:
@@ -202,7 +230,9 @@ def _total(graph: ConflictGraph, name: str, parts: list[tuple[Step, Amount]]) ->
     last = parts[-1][0]
     routes = {step.route or "oral" for step, _ in parts}
     ingredient = replace(last.drug, text=name, name=name, order="", route="")
-    steps = [_step(graph, last.body, ingredient, Regimen(daily=total, route=route, drip=True)) for route in sorted(routes)]
+    steps = [
+        _step(graph, last.body, ingredient, Regimen(daily=total, route=route, drip=True)) for route in sorted(routes)
+    ]
     outcome, step = min(((ceilings.judge(step), step) for step in steps), key=lambda pair: pair[0].badness())
     working = " + ".join(f"{each.drug.text} {amount}" for each, amount in parts)
     for excess in outcome.excesses:

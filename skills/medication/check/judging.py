@@ -64,7 +64,9 @@ def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
     ruled = {exposure.entity for exposure in patient.exposures if graph.has_rules(exposure.tags)}
     without_rules = [drug.text for drug in facts.drugs if drug not in ruled]
     questions = list({question.about or question.text: question for question in questions}.values())
-    return Verdict(facts, findings, questions, without_rules, list(dict.fromkeys(precautions)), review.orders, body.derived)
+    return Verdict(
+        facts, findings, questions, without_rules, list(dict.fromkeys(precautions)), review.orders, body.derived
+    )
 
 
 def _by_the_right_formula(body: Body, hit: Hit) -> bool:

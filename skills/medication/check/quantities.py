@@ -9,14 +9,23 @@ from skills.medication.check.body import Size
 from skills.medication.concepts import INJECTED
 from skills.medication.facts import Entity
 from skills.medication.limits import Dosing, Form
-from skills.medication.orders import MASS, MOLES, PIECE, VOLUME, Amount, Regimen, Strength
+from skills.medication.orders import MASS, PIECE, VOLUME, Amount, Regimen, Strength
 
 RELEASES = ("缓释", "控释", "肠溶")
-_MG_A_MMOL = {name: float(mass) for name, mass in words.table("molar_masses").items()}
+_MILLIGRAMS_IN = words.headings("milligrams_in")
 _ALIKE = ("片粒颗", "喷揿吸", "袋包", "支瓶")
 # Words of the forms that come in each kind of piece.
-_COMES_IN = {"片": "片 胶囊", "粒": "片 胶囊 栓 丸", "颗": "片 胶囊 栓 丸", "支": "注射 液", "瓶": "注射", "枚": "栓 片"}
-_COMES_IN |= dict.fromkeys("袋包", "颗粒 散 干混悬 注射") | dict.fromkeys("喷揿吸", "雾 喷 吸入") | {"贴": "贴", "丸": "丸"}
+_COMES_IN = {
+    "片": "片 胶囊",
+    "粒": "片 胶囊 栓 丸",
+    "颗": "片 胶囊 栓 丸",
+    "支": "注射 液",
+    "瓶": "注射",
+    "枚": "栓 片",
+}
+_COMES_IN |= (
+    dict.fromkeys("袋包", "颗粒 散 干混悬 注射") | dict.fromkeys("喷揿吸", "雾 喷 吸入") | {"贴": "贴", "丸": "丸"}
+)
 
 
 class Quantity(NamedTuple):
@@ -59,14 +68,14 @@ def quantities(written: Amount | None, step: Regimen, drug: Entity, forms: list[
     if written is None:
         return []
     if written.dimension not in (PIECE, VOLUME):
-        return [Quantity(_with_moles(written, drug.name))]
+        return [Quantity((*_in_both_units(written, drug.name), *_as_tablets(written, forms)))]
     typed = [step.strength] if step.strength and (written.dimension == PIECE or step.strength.ml) else []
     found = []
     for strength in typed or sorted(set(_strengths(written, forms)), key=lambda each: _held(written, each).base):
         held = _held(written, strength)
         volume = [Amount(strength.ml * written.value, "ml")] if strength.ml and written.dimension == PIECE else []
         working = f"{written} × {strength}{'' if typed else '（未写规格，按此计）'} = {held}"
-        found.append(Quantity((*_with_moles(held, drug.name), written, *volume), working))
+        found.append(Quantity((*_in_both_units(held, drug.name), written, *volume), working))
     if typed and _restates(written, typed[0], drug, forms):
         return [Quantity((typed[0].amount, written), f"{typed[0]}按{written}的总量计")]
     return found or [Quantity((written,))]
@@ -99,16 +108,27 @@ def _held(written: Amount, strength: Strength) -> Amount:
 
 def _restates(written: Amount, typed: Strength, drug: Entity, forms: list[Form]) -> bool:
     """In 1g 2片 the gram is the dose, if pieces of half a gram are sold and pieces of one are not."""
-    if written.dimension != PIECE or not written.value or any(mark in drug.order for mark in ("每次", "一次", "*", "/")):
+    if (
+        written.dimension != PIECE
+        or not written.value
+        or any(mark in drug.order for mark in ("每次", "一次", "*", "/"))
+    ):
         return False
     sold = {round(strength.amount.base, 6) for strength in _strengths(written, forms)}
     return round(typed.amount.base, 6) not in sold and round(typed.amount.base / written.value, 6) in sold
 
 
-def _with_moles(amount: Amount, name: str) -> tuple[Amount, ...]:
-    mass = _MG_A_MMOL.get(name)
-    if mass and amount.dimension == MASS:
-        return amount, Amount(amount.base / mass, MOLES, amount.per)
-    if mass and amount.dimension == MOLES:
-        return amount, Amount(amount.value * mass, MASS, amount.per)
-    return (amount,)
+def _in_both_units(amount: Amount, name: str) -> tuple[Amount, ...]:
+    if name not in _MILLIGRAMS_IN:
+        return (amount,)
+    milligrams, unit = _MILLIGRAMS_IN[name].split()
+    if amount.dimension == MASS:
+        return amount, Amount(amount.base / float(milligrams), unit, amount.per)
+    return (amount, Amount(amount.value * float(milligrams), MASS, amount.per)) if amount.unit == unit else (amount,)
+
+
+def _as_tablets(written: Amount, forms: list[Form]) -> list[Amount]:
+    """The fewest pieces of a compound that weigh so much, for limits that are in pieces."""
+    held = [each.values() for form in forms if _comes_in(Amount(1, "片"), form) for each in form.compounds]
+    totals = [sum(each.base for each in amounts) for amounts in held if {each.dimension for each in amounts} == {MASS}]
+    return [Amount(written.base / max(totals), "片", written.per)] if totals and written.dimension == MASS else []

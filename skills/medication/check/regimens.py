@@ -144,7 +144,8 @@ def _by_use(step: Step, rows: list[Limit]) -> list[tuple[tuple[str, ...], tuple[
     found = []
     for uses in dict.fromkeys(row.uses for row in sorted(rows, key=lambda row: bool(row.uses))):
         bands = [row for row in rows if row.who and row.uses == uses]
-        for adult in [row for row in rows if not row.who and row.uses == uses] or [None]:
+        adults: list[Limit | None] = [row for row in rows if not row.who and row.uses == uses]
+        for adult in adults or [None]:
             special = bool(adult and step.states(uses) and (adult.stated or _by_size(adult)))
             kept = bands + [row for row in general if uses and _still_holds(step, row, bands, special=special)]
             if step.regimen.loading:

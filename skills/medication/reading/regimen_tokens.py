@@ -121,6 +121,7 @@ _RULES: list[tuple[str, _Read]] = [
     (r"1:(10{3,5})(?!\d)", lambda m: ("strength", Strength(Amount(1000 / int(m[1]), "mg"), 1))),
     (rf"(?P<ml>{_ONE}) ?(?:ml|毫升) ?[:∶含] ?(?P<count>{_ONE}) ?(?P<unit>{_UNIT})", _solution),
     (rf"(?P<count>{_ONE}) ?(?P<unit>{_UNIT}) ?[/:∶] ?(?P<ml>{_ONE})? ?(?:ml|毫升)(?!/)", _solution),
+    (rf"{_ONE} ?(?:[mμu]?g)?(?:[/:∶]{_ONE} ?(?:[mμu]?g)?){{1,3}}(?<=g)(?<!kg)", lambda m: ("other", None)),  # 80mg/5mg
     (rf"{_ONE} ?{_UNIT}/d?l(?![a-z])|{_ONE} ?(?:kg|公斤|斤|岁|盒|板|mmhg)", lambda m: ("other", None)),
     (rf"(?:每(?P<size>{_SIZE})(?:体重)? ?)?(?P<count>{_N}) ?个?(?P<unit>{_UNIT})(?P<per>{_PER})", _amount),
     (

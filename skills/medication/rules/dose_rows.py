@@ -10,7 +10,17 @@ from skills.medication.rules.loader import BadRow, Row, items, one_of, parse_ran
 
 _NUMBER = r"\d+(?:\.\d+)?"
 _AMOUNT = re.compile(rf"({_NUMBER})(g|mg|ug|ng|U|mmol|ml|[{PIECES}])(?:/(kg|m2))?")
-_TIMES_A_DAY = {"once": ONCE, "qd": 1, "bid": 2, "tid": 3, "qid": 4, "qod": 1 / 2, "tiw": 3 / 7, "biw": 2 / 7}
+_TIMES_A_DAY = {
+    "once": ONCE,
+    "qd": 1,
+    "cycle": 1,
+    "bid": 2,
+    "tid": 3,
+    "qid": 4,
+    "qod": 1 / 2,
+    "tiw": 3 / 7,
+    "biw": 2 / 7,
+}
 _DAYS_IN = {"h": 1 / 24, "d": 1, "w": 7, "m": 30}
 _HARMS = ("", "high", "lethal")
 
@@ -26,6 +36,7 @@ def parse_limit(row: Row, layer: Layer) -> Limit:
         max_single=tuple(map(_amount, _parts(row["max_single"]))),
         max_daily=tuple(map(_amount, _parts(row["max_daily"]))),
         most_often=_frequency(row["most_often"]),
+        per_cycle=row["most_often"] == "cycle",
         least_often=_frequency(row["least_often"]),
         max_days=_number(row["max_days"]),
         harm=one_of(row["harm"], _HARMS),

@@ -1,9 +1,9 @@
-"""The dose table: files are read on first use, and a drug's rows are parsed when it is first asked for."""
+"""The dose table: its files are read at once, and a drug's rows are parsed when it is first asked for."""
 
 import csv
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -43,10 +43,10 @@ class DoseTable:
         """
         self._knowledge, self._folder, self._overlay = knowledge, folder, list(overlay)
         self._misshapen: list[str] = []
+        self.lines, self._support = self._read(), self._read_support()
         self.of = cache(self._of)
 
-    @cached_property
-    def lines(self) -> dict[str, list[Line]]:
+    def _read(self) -> dict[str, list[Line]]:
         """Each drug's rows, unparsed."""
         lines: dict[str, list[Line]] = defaultdict(list)
         for table, columns in COLUMNS.items():
@@ -89,8 +89,7 @@ class DoseTable:
         else:
             dosing.infusions.append(dose_rows.parse_infusion(line.row, self._knowledge, line.layer))
 
-    @cached_property
-    def _support(self) -> dict[str, dict[str, list[str]]]:
+    def _read_support(self) -> dict[str, dict[str, list[str]]]:
         support: dict[str, dict[str, list[str]]] = defaultdict(dict)
         if (path := self._folder / SUPPORT).exists():
             with path.open(encoding="utf-8", newline="") as file:
