@@ -18,7 +18,7 @@ import asyncpg
 from bot.accounts import binding
 from bot.accounts.tokens import digest
 from bot.channels.base import Channel, Message
-from bot.messaging.quotes import scopes_of_quote
+from bot.messaging.quotes import scopes_of_quote, text_and_quote
 from engine import metrics
 from engine.db.pool import Connection, Executor, Pool, is_outage, transaction
 from engine.queues import outbox
@@ -93,6 +93,8 @@ class Inbox:
     async def _answer(self, row: asyncpg.Record) -> None:
         stored, turn_id = row["message"], row["id"]
         message = Message(**stored | {"rating": stored["rating"] and Rating(**stored["rating"])})
+        text, quote = text_and_quote(message.text, message.quote)
+        message = replace(message, text=text, quote=quote)
         if row["attempts"] > MAX_ATTEMPTS:
             return await self._close(turn_id, message, APOLOGY)
         if message.kind == "resume":

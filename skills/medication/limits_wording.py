@@ -49,6 +49,7 @@ def _limit(row: Limit) -> Iterator[str]:
         row.max_single and f"每次{_ceiling(row.max_single)}",
         row.max_daily and f"每日{_ceiling(row.max_daily)}",
         row.most_often is not None and f"最多{frequency(row.most_often)}",
+        row.per_cycle and "分几天给时合计不超过单次上限",
         row.least_often and f"至少{frequency(row.least_often)}",
         row.max_days and f"疗程≤{figure(row.max_days)}天",
         row.note,

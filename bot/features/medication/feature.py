@@ -59,7 +59,7 @@ class MedicationFeature(Feature):
     def endpoints(self) -> Sequence[Endpoint]:
         from bot.features.medication import api
 
-        return [api.check_medication, api.check_lists]
+        return [api.check_medication, api.check_orders, api.check_lists]
 
     def checks(self, settings: Settings) -> Iterable[Check]:
         return [Check("rules", _count_rules())]

@@ -138,6 +138,8 @@ def _gap(step: Step, outcome: ceilings.Outcome) -> str:
     regimen = step.regimen
     if not (step.doses or regimen.daily or regimen.rate):
         return NO_DOSE
+    if outcome.choice and ceilings.unlimited(outcome.choice) and not regimen.rate:
+        return "该用途不设上限"
     if not outcome.compared:
         limited = outcome.choice and any(row.max_single or row.max_daily for row in outcome.choice.limits)
         return "速度未收录" if regimen.rate else "单位或规格无法换算" if limited else "未收录上限"
@@ -145,7 +147,7 @@ def _gap(step: Step, outcome: ceilings.Outcome) -> str:
         return ""
     if step.body.is_child and not any(row.for_children or found.ceiling.per == "m2" for row, found in outcome.compared):
         return "" if outcome.choice and step.states(outcome.choice.uses) else "未收录儿童上限，只知未超过成人上限"
-    return "速度未收录" if regimen.rate and regimen.pump else ""
+    return "速度未收录" if regimen.rate and regimen.pump and not regimen.minutes else ""
 
 
 def _fit(step: Step, outcome: ceilings.Outcome) -> str:
@@ -156,7 +158,7 @@ def _fit(step: Step, outcome: ceilings.Outcome) -> str:
     uses = outcome.choice.uses
     if uses and not step.states(uses):
         notes.append("只适合作负荷量" if LOADING in uses else f"只适用于{'、'.join(uses[:3])}")
-    row, nearest = max(outcome.compared, key=lambda pair: pair[1].times, default=(None, None))
+    row, nearest = max(reversed(outcome.compared), key=lambda pair: pair[1].times, default=(None, None))
     if row and nearest and (row.who or nearest.ceiling.per != nearest.given.per):
         period = "每次" if nearest.ceiling in row.max_single else "每日"
         notes.append(
