@@ -12,15 +12,14 @@ from aiohttp.typedefs import Handler
 
 from bot.api.app import build_api
 from bot.api.endpoint import PREFIX
+from bot.api.hooks import Hooks
 from bot.channels.base import Malformed
 from bot.console.app import add_console
-from bot.hooks import Hooks
-from bot.ops.monitoring import monitoring_routes
-from bot.runtime import Process
-from engine import jobs
-from engine.db import OUTAGE
+from bot.runtime.monitoring import monitoring_routes
+from bot.runtime.process import Process
+from engine.db.pool import OUTAGE
 from engine.errors import UserError
-from engine.pump import Pump
+from engine.queues.pump import Pump
 
 log = logging.getLogger(__name__)
 
@@ -87,10 +86,10 @@ def _job_pump(process: Process) -> Pump:
     engine = process.engine
 
     async def claim(running: list[int], room: int) -> Sequence[asyncpg.Record]:
-        due = await jobs.due(engine, process.id, running, immediate=True)
-        return await jobs.claim(engine, process.id, running, due[:room]) if due else ()
+        due = await engine.jobs.due(process.id, running, immediate=True)
+        return await engine.jobs.claim(process.id, running, due[:room]) if due else ()
 
-    return Pump(claim, lambda row: jobs.run(engine, row), JOBS_AT_ONCE)
+    return Pump(claim, engine.jobs.run, JOBS_AT_ONCE)
 
 
 @web.middleware

@@ -1,10 +1,10 @@
 """What a message says about one patient."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Literal
 
-from skills.medication.model import Range
+from skills.medication.concepts import Range
+from skills.medication.orders import Regimen
 
 Status = Literal["present", "past", "allergy", "stopped", "denied", "relative", "hypothetical", "unlisted"]
 
@@ -31,6 +31,8 @@ class Entity:
     phrase: str = ""  # `text` with the words that qualify it: 严重骨质疏松, 磺胺过敏
     route_text: str = ""  # the route as typed
     patient: int = 0  # which of a message's several patients it is about; 0 for any
+    order: str = ""  # of a drug: its order's whole words, as typed
+    regimen: Regimen | None = None  # what those words say
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,25 +73,13 @@ class Facts:
         """
         kinds = ("drug", "condition", "value") if values else ("drug", "condition")
         risks = [
-            replace(entity, route="", days_ago=None, aside=True, risk_only=True, patient=0)
+            replace(entity, route="", days_ago=None, aside=True, risk_only=True, patient=0, regimen=None)
             for entity in self.entities
             if entity.kind in kinds and entity.status in ("present", "past", "allergy")
         ]
         return Facts(risks if values else [replace(entity, route_text="") for entity in risks], list(self.unknown))
 
-    def to_json(self) -> dict[str, Any]:
-        return {
-            "entities": [vars(each) | {"value": each.value and list(each.value)} for each in self.entities],
-            "unknown": [{"text": each.text, "options": list(each.options)} for each in self.unknown],
-        }
-
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> "Facts":
-        return cls(
-            [Entity(**{**each, "value": each["value"] and Range(*each["value"])}) for each in data["entities"]],
-            [Unknown(each["text"], tuple(each["options"])) for each in data["unknown"]],
-        )
-
 
 def _identity(entity: Entity) -> object:
-    return entity.name, entity.status, entity.route, entity.route_text, entity.value, entity.uncertain, entity.patient
+    how = entity.route, entity.route_text, entity.regimen
+    return entity.name, entity.status, how, entity.value, entity.uncertain, entity.patient

@@ -6,18 +6,18 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from engine.tables import fold
-from engine.tools import Receipt
-from engine.turn import Turn
-from engine.when import spell
+from engine.text.dates import spell
+from engine.text.folding import label_key
+from engine.turn.answer import Receipt
+from engine.turn.turn import Turn
 from skills.trial.chat.subjects import Id, Subject, find_subject
-from skills.trial.records import ENROLLED, Lab, Medication
-from skills.trial.reports.wording import STATUSES, adverse_event, booking, framed, limits, section, site_name
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.safety.prohibited import ProtocolList
 from skills.trial.store.notes import Appointment, load_notes
-from skills.trial.study import Study
-from skills.trial.visits import DUE, PENDING, Window, schedule, unschedulable
+from skills.trial.study.config import Study
+from skills.trial.study.records import ENROLLED, Lab, Medication
+from skills.trial.study.visits import DUE, PENDING, Window, schedule, unschedulable
+from skills.trial.wording import STATUSES, adverse_event, booking, framed, limits, section, site_name
 
 Part = Literal["summary", "next_visit", "visits", "labs", "adverse_events", "medications"]
 
@@ -53,7 +53,7 @@ async def read_clinical_data(
             lines = section("不良事件", events, adverse_event, LINES) or ["没有不良事件记录。"]
         case "medications":
             lines = section("合并用药", person.medications, _medication, LINES) or ["没有合并用药记录。"]
-            lines += [f"⚠️{fault.message}" for fault in (await ProtocolList.current(view.study)).faults(person)]
+            lines += [f"⚠️{fault.message}" for fault in (await ProtocolList.of(view)).faults(person)]
             lines += [f"病史：{'；'.join(person.history)}"] if person.history else []
     return Receipt(framed(view, person.id, [*clocks, *lines]))
 
@@ -67,10 +67,12 @@ async def where_to_correct(
     view, person = await find_subject(turn, id)
     fields = view.study.fields
     mapped = {**fields.values, **{name: lab.field for name, lab in fields.labs.items()}}
-    name = next((name for name in mapped if fold(item) in (fold(name), fold(mapped[name]))), "")
-    wanted = fold(mapped[name].rpartition(".")[2] if name else item)
+    name = next((name for name in mapped if label_key(item) in (label_key(name), label_key(mapped[name]))), "")
+    wanted = label_key(mapped[name].rpartition(".")[2] if name else item)
     known = await turn.engine.db.fetchval("SELECT fields FROM trial_source WHERE study = $1", view.study.id)
-    places = [f"表单 {form} 的字段 {field}" for field, label, form in known if wanted in (fold(field), fold(label))]
+    places = [
+        f"表单 {form} 的字段 {field}" for field, label, form in known if wanted in (label_key(field), label_key(label))
+    ]
     place = "，或".join(places[:3]) or (f"“{mapped[name]}”一项" if name else "对应的记录")
     if latest := max(
         (lab for lab in person.labs if lab.name == name), key=lambda lab: lab.on or date.min, default=None

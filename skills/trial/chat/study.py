@@ -9,16 +9,16 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from engine.errors import UserError
-from engine.outbox import File
-from engine.staff import same_site
-from engine.tables import write_workbook
-from engine.tools import Receipt
-from engine.turn import Turn
-from engine.when import Span, parse_span
+from engine.files.tables import write_workbook
+from engine.people.staff import same_site
+from engine.queues.outbox import File
+from engine.text.dates import Span, parse_span
+from engine.turn.answer import Receipt
+from engine.turn.turn import Turn
 from skills.trial.reports import figures, problems, weekly
-from skills.trial.reports.wording import data_age, framed
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.store.view import View, views_of
+from skills.trial.wording import data_age, framed
 
 Topic = Literal["enrolment", "safety", "sae_clocks", "arms"]
 Kind = Literal["out_of_window", "backlog", "data_checks", "before_consent"]
@@ -100,7 +100,7 @@ async def list_problems(
                 [f"{view.now:%F %R} 导出，{data_age(view)}"],
             ]
             content = await asyncio.to_thread(write_workbook, {found.name: [found.header, *found.rows], "说明": about})
-            turn.files.append(File(f"{view.study.id}-{found.name}-{view.today}.xlsx", content))
+            turn.answer.files.append(File(f"{view.study.id}-{found.name}-{view.today}.xlsx", content))
     turn.explain("\n\n".join(bases))
     return Receipt("\n\n".join(parts), empty=empty)
 

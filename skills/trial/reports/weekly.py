@@ -5,18 +5,18 @@ from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
-from engine.staff import Scope
-from engine.turn import Turn
-from engine.when import Span
-from skills.trial.counts import enrolled_between
+from engine.people.staff import Scope
+from engine.text.dates import Span
+from engine.turn.turn import Turn
 from skills.trial.reports import chart, figures
 from skills.trial.reports.backlog import backlog
 from skills.trial.reports.problems import deviations_in
-from skills.trial.reports.wording import framed, moment, title
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.store.findings import open_findings
 from skills.trial.store.notes import appointments
 from skills.trial.store.view import View, synced_views
+from skills.trial.study.counts import enrolled_between
+from skills.trial.wording import framed, moment, title
 
 WEEK = timedelta(weeks=1)
 # A focus area of Hot Memory, the words that show interest in it, and its heading. Also the default order.
@@ -44,20 +44,20 @@ async def issue(turn: Turn, view: View, *, with_chart: bool) -> str:
     week, clocks = week_of(view), await open_clocks(view)
     parts = await _parts(view, week)
     lines = [clock.describe(view.study, view.now) for clock in clocks]
-    for area in sorted(parts, key=lambda area: area not in turn.profile.focus_areas):
+    for area in sorted(parts, key=lambda area: area not in turn.conversation.profile.focus_areas):
         lines += [f"\n■ {AREAS[area][0]}", *parts[area]]
     text = framed(view, f"周报 {week.first} 至 {week.last}", lines)
     sites = sorted({*view.sites, *(clock.site for clock in clocks)})
     serious = (p.id for p in view.people if any(event.possibly_serious for event in p.adverse_events))
     turn.saw(view.study.id, sites, serious)
     if with_chart and (file := await asyncio.to_thread(chart.workbook, view, week.last)):
-        turn.files.append(file)
+        turn.answer.files.append(file)
     if view.source.read_at:
         turn.effects.append(
             lambda db: db.execute(
                 """INSERT INTO trial_report (staff_id, study, week, scheduled, sites, text, issued_at)
                    VALUES ($1, $2, $3, $4, $5, $6, $7)""",
-                *(turn.caller.id, view.study.id, week.first, turn.origin is None, sites, text, turn.now),
+                *(turn.caller.id, view.study.id, week.first, turn.request.origin is None, sites, text, turn.now),
             )
         )
     return text

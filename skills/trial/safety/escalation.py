@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
-from engine.core import Engine
-from engine.db import Executor, transaction
-from engine.jobs import Job, Later
-from engine.outbox import FAILURE_NOTICE, Outgoing, queue
-from engine.staff import Caller, Role, Scope, all_staff
-from engine.turn import Turn
+from engine.db.pool import Executor, transaction
+from engine.people.staff import Caller, Role, Scope, all_staff
+from engine.queues.jobs import Job, Later
+from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue
+from engine.turn.engine import Engine
+from engine.turn.turn import Turn
+from skills.trial.safety import wording
 from skills.trial.safety.clocks import Clock, find_clock, schedule_escalation
-from skills.trial.store.library import Library
-from skills.trial.study import Study
+from skills.trial.store.studies import Studies
+from skills.trial.study.config import Study
 
 KIND = "sae"
 HOURS_BETWEEN = (1, 2, 4)  # the last repeats
@@ -30,7 +31,7 @@ def investigators(people: list[Caller], study: Study) -> list[Caller]:
 
 
 def how_to_close(clock: Clock) -> str:
-    return f"杏林不会代为上报。报申办方和伦理后由 PI 回复“关闭SAE {clock.subject} 已上报”，或写明不是 SAE 的理由。"
+    return wording.HOW_TO_CLOSE.format(id=clock.subject)
 
 
 def notice(study: Study, clock: Clock, now: datetime, heading: str) -> str:
@@ -41,7 +42,7 @@ async def first_notice(turn: Turn, payload: Mapping[str, Any]) -> str:
     """The action of the SAE watch definition."""
     number = payload.get("clock")
     clock = await find_clock(turn.engine.db, number) if isinstance(number, int) else None
-    study = clock and turn.engine.skill(Library).studies.get(clock.study)
+    study = clock and turn.engine.service(Studies).studies.get(clock.study)
     if not (clock and study and turn.caller.may_see(clock.scope)):
         return ""
     if clock.closed_at or turn.caller.id in (clock.opened_by, *clock.told):
@@ -57,7 +58,7 @@ async def escalate(engine: Engine, job: Job) -> None:
     clock, step, now = await find_clock(engine.db, job.payload["clock"]), job.payload["step"], engine.clock.now()
     if clock is None or clock.closed_at:
         return
-    if not (study := engine.skill(Library).studies.get(clock.study)):
+    if not (study := engine.service(Studies).studies.get(clock.study)):
         raise Later(60)  # a process whose settings lack the study must not end its escalation
     key = f"sae:{clock.id}:{step}"
     async with transaction(engine.db) as db:

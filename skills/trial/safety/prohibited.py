@@ -5,13 +5,13 @@ from datetime import date, timedelta
 from typing import NamedTuple, Self
 
 from engine.errors import UserError
-from engine.tables import fold
-from skills.medication.checker import CHECKER, Checker
-from skills.medication.facts import Entity, Facts, Unknown
-from skills.medication.model import ROUTE_NAMES
-from skills.trial.records import Medication, Participant, span
+from engine.text.folding import label_key
+from skills.medication.interface import ROUTE_NAMES, Checker, Entity, Facts, Unknown
 from skills.trial.store.findings import Fault
-from skills.trial.study import Prohibited, Study
+from skills.trial.store.studies import Studies
+from skills.trial.store.view import View
+from skills.trial.study.config import Prohibited, Study
+from skills.trial.study.records import Medication, Participant, span
 
 
 class Match(NamedTuple):
@@ -26,8 +26,8 @@ class ProtocolList:
         self._read: dict[tuple[str, str], Facts] = {}
 
     @classmethod
-    async def current(cls, study: Study) -> Self:
-        return cls(study, await CHECKER.current())
+    async def of(cls, view: View) -> Self:
+        return cls(view.study, await view.engine.service(Studies).medication.current())
 
     @property
     def unrecognised(self) -> list[str]:
@@ -40,7 +40,9 @@ class ProtocolList:
         for entry, names in self._entries:
             drugs = [drug for drug in facts.drugs if not _excepted(entry, drug, route)]
             hits = [drug for drug in drugs if self._is_one_of(drug.name, names)]
-            if hits or (not names and fold(entry.name) in fold(written) and not _excepted(entry, None, route)):
+            if hits or (
+                not names and label_key(entry.name) in label_key(written) and not _excepted(entry, None, route)
+            ):
                 found.append(Match(entry, certain=not hits or not all(drug.uncertain for drug in hits)))
             else:
                 # A class that was named, or a misspelling, may stand for a prohibited drug.
@@ -83,7 +85,7 @@ class ProtocolList:
 
 def _excepted(entry: Prohibited, drug: Entity | None, route: str) -> bool:
     routes = {route, drug.route, ROUTE_NAMES.get(drug.route, "")} if drug else {route}
-    return any(fold(allowed) in map(fold, filter(None, routes)) for allowed in entry.except_routes)
+    return any(label_key(allowed) in map(label_key, filter(None, routes)) for allowed in entry.except_routes)
 
 
 def _taken_while_prohibited(entry: Prohibited, drug: Medication, person: Participant) -> bool | None:

@@ -4,13 +4,14 @@ import re
 
 import pytest
 
-from engine.conversation import open_turn
-from engine.staff import Caller, Grant, Role
-from engine.tables import parse_sheets
-from engine.think import think
+from engine.files.tables import parse_sheets
+from engine.people.staff import Caller, Grant, Role
+from engine.turn.store import open_turn
+from engine.turn.think import think
+from engine.turn.turn import Request
 from skills.trial.safety.noticing import signs
-from tests.deployment import eventually
-from tests.fakes import model
+from tests.support.deployment import eventually
+from tests.support.fakes import model
 
 PI = "zhangmingyuan"
 
@@ -83,9 +84,10 @@ async def test_a_quoted_message_says_who_is_meant(start_trial):
     bot = await start_trial(model=None)
     await bot.ask("wangfang", "P001")
     for quote, expected in (("P005 V5 已约", "P005 疑似SAE"), ("P007 V4\nP008 V4", "带上编号")):
-        turn = await open_turn(bot.engine, "wangfang", await bot.db.fetchval("SELECT chat FROM turn"), "他住院了")
-        turn.quote = quote
-        assert expected in await think(turn)
+        chat = await bot.db.fetchval("SELECT chat FROM turn")
+        turn = await open_turn(bot.engine, "wangfang", Request(chat, "他住院了", quote=quote))
+        await think(turn)
+        assert expected in turn.answer.render()
     assert await clocks(bot) == ["P005"]
 
 
@@ -186,3 +188,9 @@ async def test_a_long_first_list_comes_whole_as_a_file(start_trial, export):
     bot = await start_trial()
     ((name, content),) = bot.wecom.files("wangfang").items()
     assert [row[0] for row in parse_sheets(content, name)[0].rows[1:]] == ["P001", *["P003"] * 60]
+
+
+async def test_the_question_about_the_time_takes_a_bare_answer(start_trial):
+    bot = await start_trial(model=None, now="2027-01-04 10:00")
+    assert "什么时候得知" in await bot.ask("wangfang", "P003住院了")
+    assert "08:00获知" in await bot.ask("wangfang", "今早8点")

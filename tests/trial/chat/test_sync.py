@@ -5,14 +5,14 @@ import json
 
 import pytest
 
-from bot.tokens import create_token
+from bot.accounts.tokens import create_token
 from engine.definitions.schema import parse_definition
 from engine.definitions.store import save_definition
 from engine.errors import UserError
-from engine.tables import parse_sheets
+from engine.files.tables import parse_sheets
 from skills.trial.sources.read import ReadFailed
-from tests.deployment import eventually, person
-from tests.fakes.model import call
+from tests.support.deployment import eventually, person
+from tests.support.fakes.model import call
 
 SECRET = "a-long-random-secret"
 UPCOMING = {
@@ -129,7 +129,7 @@ async def test_hard_rules_read_the_recipients_rows(trial):
     await define(trial, name="rules", trigger_type="cron", cron_schedule="30 7 * * *", hard_rules=rules)
     await trial.at("2027-01-04 07:30")
     texts = dict(await sent(trial, "rules"))
-    assert texts["wangfang"].splitlines()[1:-1] == ["P002 ALT 135", "P007 2026-12-30"]
+    assert texts["wangfang"].split("\n\n")[0].splitlines()[1:] == ["P002 ALT 135", "P007 2026-12-30"]
     assert {"P042 低血糖", "P045 禁用药", "P046 2026-12-27"} < set(texts["lijing"].splitlines())
 
 
@@ -155,7 +155,7 @@ async def test_a_webhook_skill_fires_once_per_delivery(trial):
 
 
 async def test_the_data_entry_trigger_is_only_a_hint(start_trial, export, monkeypatch):
-    monkeypatch.setattr("bot.hooks.CALLS_PER_MINUTE", 5)
+    monkeypatch.setattr("bot.api.hooks.CALLS_PER_MINUTE", 5)
     bot = await start_trial(trial={"trigger_secret": SECRET})
     export.enter("P005", "v5", booked_date="2027-01-08")
     saved = {"data": {"record": "P005", "instrument": "booking"}}
@@ -176,7 +176,7 @@ def test_the_sync_command(xinglin, config_file, export):
 async def test_a_process_follows_a_sync_before_anyone_asks(trial, export):
     export.enter("P039", site="01", enrol_date="2027-01-03")
     await trial.sync()
-    await eventually(lambda: list(trial.engine.spared("P039")))
+    await eventually(lambda: list(trial.engine.unmasked_spans("P039")))
 
 
 async def test_the_weekly_report_comes_with_a_chart_of_ones_own_sites(trial):

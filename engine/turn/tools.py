@@ -1,0 +1,61 @@
+"""A tool is something that the model may call: a name, a schema and a call."""
+
+import inspect
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Concatenate, Self, get_type_hints
+
+from pydantic import ConfigDict, ValidationError, create_model
+
+from engine.llm.model import explain
+from engine.people.staff import Caller
+from engine.turn.answer import Part
+from engine.turn.turn import Turn
+
+# A part is shown to the person whatever the model goes on to say. Text is for the model alone.
+Result = Part | str
+ToolFunction = Callable[Concatenate[Turn, ...], Awaitable[Result]]
+LOOKING_UP, RECORDING = "正在查询…", "正在记录…"
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    description: str
+    parameters: Mapping[str, Any]  # JSON Schema
+    call: Callable[[Turn, Any], Awaitable[Result]]  # a UserError that it raises is shown as a receipt
+    acts: bool = False  # changes something, so it runs after the look-ups of its step, and only once a turn
+    offered: Callable[[Caller], bool] = lambda _: True  # keeps prompts short; the call still checks rights
+    in_scheduled_runs: bool = True
+    activity: str = LOOKING_UP  # shown while it runs, on channels that stream
+
+    @classmethod
+    def from_function(cls, function: ToolFunction, **options: Any) -> Self:
+        """Takes the name, the docstring and the signature after the turn, which is injected.
+
+        Describe an argument with `Annotated[str, Field(description=...)]`.
+        """
+        hints = get_type_hints(function, include_extras=True)
+        _turn, *parameters = inspect.signature(function).parameters.values()
+        fields: dict[str, Any] = {
+            each.name: (hints[each.name], ... if each.default is each.empty else each.default) for each in parameters
+        }
+        config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        shape = create_model(function.__name__, __config__=config, **fields)
+        schema = shape.model_json_schema()
+        for part in (schema, *schema["properties"].values()):
+            part.pop("title", None)
+
+        async def call(turn: Turn, arguments: Any) -> Result:
+            try:
+                checked = shape.model_validate(arguments)
+            except ValidationError as error:
+                return f"参数有误：{explain(error)}"
+            return await function(turn, **dict(checked))
+
+        return cls(function.__name__, inspect.getdoc(function) or "", schema, call, **options)
+
+    @classmethod
+    def recording(cls, function: ToolFunction, **options: Any) -> Self:
+        """A tool that stores something at a person's word, and so has no place in a scheduled run."""
+        return cls.from_function(function, acts=True, in_scheduled_runs=False, activity=RECORDING, **options)
