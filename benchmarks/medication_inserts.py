@@ -18,8 +18,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 from benchmarks.medication_references import DRUGS, SHARED, checker, concepts, rows
-from skills.medication import loader
 from skills.medication.facts import Entity, Facts
+from skills.medication.rules import loader
 
 INSERTS = SHARED / "labels/data/inserts/inserts.jsonl.gz"
 # What a clause of each section is about when it names nobody.
