@@ -5,18 +5,26 @@ checker.check("胃溃疡能用布洛芬吗").action
 checker.judge(checker.read(history) + checker.read_names(["WARFARIN", "阿司匹林肠溶片"]))
 """
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
 from engine.files.packs import Live
+from engine.masking.names import SURNAME
 from engine.text.folding import fold
 from skills.medication.check.judging import judge
 from skills.medication.check.verdict import Verdict
 from skills.medication.concepts import Knowledge, Pair
 from skills.medication.facts import Facts, Unknown
+from skills.medication.reading.lexicon import Span
 from skills.medication.reading.reader import Reader
 from skills.medication.rules import ddinter, hospital, loader, packs
 from skills.medication.rules.graph import ConflictGraph
+
+TRADITIONAL = frozenset({"中药材", "中成药制剂"})
+# Two or three characters that begin with a surname, after a name's label or before a sex.
+_NAME = f"(?={SURNAME})[一-鿿]{{2,3}}"
+PERSON = re.compile(rf"(?<=姓名)[\s:]{{0,3}}({_NAME})(?![一-鿿])|({_NAME})(?=[\s,、(/|]{{1,3}}(?:性别:?)?[男女])")
 
 
 class Checker:
@@ -71,9 +79,17 @@ class Checker:
         return frozenset().union(*map(self.graph.tags, (name, *self.knowledge.concepts[name].ingredients)))
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """Where the names of drugs and conditions stand."""
-        found = self.reader.lexicon.scan(fold(text), text)
-        return [(span.start, span.end) for span in found if span.meanings and not span.misspelt]
+        """Where the names of drugs and conditions stand. A patient who bears a herb's name (姓名：白薇) is not one."""
+        folded = fold(text)
+        people = {person.span(person.lastindex or 0) for person in PERSON.finditer(folded)}
+        return [
+            (span.start, span.end)
+            for span in self.reader.lexicon.scan(folded, text)
+            if span.meanings and not span.misspelt and not ((span.start, span.end) in people and self._is_herbal(span))
+        ]
+
+    def _is_herbal(self, span: Span) -> bool:
+        return all(TRADITIONAL & self.kinds(meaning.name) for meaning in span.meanings)
 
 
 def build() -> Checker:

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from engine.masking.masker import Masker
+from skills.medication.checker import CHECKER
 from tests.masking.labelled import masked_offsets, read_notes
 
 NOTES = list(read_notes("tuning"))
@@ -48,6 +49,20 @@ def test_a_value_is_found_again_in_another_width():
 )
 def test_spared_words_stay_but_shelter_nothing_longer(text, spared, masked):
     assert Masker(sparing(*spared)).mask(text) == masked
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("姓名：白薇", "姓名：[姓名1]"),
+        ("患者黄杨宁，男，56岁", "患者[姓名1]，男，56岁"),
+        ("苏叶 女 30岁", "[姓名1] 女 30岁"),
+        ("白薇10g，徐长卿10g", "白薇10g，徐长卿10g"),
+        ("高血压，男，56岁", "高血压，男，56岁"),
+    ],
+)
+def test_a_herbs_name_is_masked_where_only_a_person_stands(text, masked):
+    assert Masker(CHECKER.get().spans).mask(text) == masked
 
 
 def test_skills_are_not_asked_about_a_message_with_nothing_to_mask():

@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import TypeAdapter
 
 from engine.errors import UserError
 from engine.text.folding import fold
@@ -10,6 +11,8 @@ from skills.medication.facts import Facts
 from skills.medication.reading.reader import MAX_CHARS
 from tests.medication.hostile import PIECES, hostile_texts
 from tests.medication.scoring import CASES, meets, read_cases
+
+STORED = TypeAdapter(Facts)
 
 
 def statuses(checker, text):
@@ -154,7 +157,7 @@ def test_any_text_gives_a_verdict_that_quotes_it_exactly(checker, text):
     assert len(fold(text)) == len(text)
     assert all(entity.text in text for entity in verdict.facts.entities)
     assert answer(checker.graph, verdict, text)
-    assert checker.judge(Facts.from_json(verdict.facts.to_json())).to_json() == verdict.to_json()
+    assert checker.judge(STORED.validate_json(STORED.dump_json(verdict.facts))).to_json() == verdict.to_json()
 
 
 @given(text=messages, claims=messages)
