@@ -68,6 +68,9 @@ class FakeModel(FakeServer):
         self.thinks = False  # wants its reasoning back as DeepSeek does, and refuses JSON mode as DashScope does
         self.only_streams = False
         self.window = None  # characters; older messages are dropped in silence, as Ollama does
+        # The second call that holds a draft against a warning. With None, it is a step like any other.
+        self.judge = {"softens": False}
+        self.judged = []
         self._steps = deque()
 
     def routes(self):
@@ -83,7 +86,7 @@ class FakeModel(FakeServer):
     @property
     def seen(self):
         """Everything that was ever sent to the model."""
-        return json.dumps(self.requests, ensure_ascii=False)
+        return json.dumps([self.requests, self.judged], ensure_ascii=False)
 
     @property
     def observations(self):
@@ -92,11 +95,12 @@ class FakeModel(FakeServer):
 
     async def _complete(self, request):
         body = await request.json()
-        self.requests.append(body)
+        judging = self.judge is not None and "softens" in body["messages"][0]["content"]
+        (self.judged if judging else self.requests).append(body)
         if problem := _refusal(request, body) or self._own_refusal(body):
             error = {"message": problem, "type": "invalid_request_error", "code": "invalid_parameter"}
             return web.json_response({"error": error}, status=400)
-        step = self._steps.popleft() if self._steps else self.otherwise
+        step = self.judge if judging else self._steps.popleft() if self._steps else self.otherwise
         if callable(step):
             step = step(self._within_window(body))
             step = await step if inspect.isawaitable(step) else step
