@@ -130,7 +130,9 @@ async def test_a_hand_over_moves_the_list_for_its_days_only(start_trial):
 
 async def test_an_old_weekly_report_comes_back_as_issued_and_a_new_one_leads_with_the_focus(trial, export):
     await trial.at("2027-01-04 08:30")
-    issued = await trial.db.fetchval("SELECT text FROM outbox WHERE kind = 'weekly-report' AND staff_id = 'zhaomin'")
+    issued = await trial.db.fetchval(
+        "SELECT text FROM outbox WHERE kind = 'weekly-report' AND staff_id = 'zhaomin' ORDER BY id"
+    )
     assert issued.index("■ 入组") < issued.index("■ 安全性")
     trial.model.script(call("remember_preference", kind="focus", value="AE"))
     await trial.ask("zhaomin", "我主要关心安全")
