@@ -175,7 +175,49 @@ def test_a_larger_dose_never_gets_a_milder_verdict(checker, order, a, b, often):
     assert far_too_small or GRAVITY[larger.action] >= GRAVITY[smaller.action]
 
 
-WORDS = "0 1 0.5 十 半 两 . - / * + % ( ) ， mg g ml U 万 片 kg m2 次 每 日 周 分 小时 q h d qd bid NS 泵入 iv 再 早 晚 嚼碎".split()
+WORDS = [
+    "0",
+    "1",
+    "0.5",
+    "十",
+    "半",
+    "两",
+    ".",
+    "-",
+    "/",
+    "*",
+    "+",
+    "%",
+    "(",
+    ")",
+    "，",
+    "mg",
+    "g",
+    "ml",
+    "U",
+    "万",
+    "片",
+    "kg",
+    "m2",
+    "次",
+    "每",
+    "日",
+    "周",
+    "分",
+    "小时",
+    "q",
+    "h",
+    "d",
+    "qd",
+    "bid",
+    "NS",
+    "泵入",
+    "iv",
+    "再",
+    "早",
+    "晚",
+    "嚼碎",
+]
 
 
 @given(
