@@ -7,7 +7,7 @@ from engine.people import ratings
 from engine.people.profile import CONCISE, Field, Item, remember, unlearn
 from engine.people.ratings import INACCURATE
 from engine.text.folding import fold
-from engine.turn import prompts
+from engine.turn import gate, prompts
 from engine.turn.answer import Footnote, Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.conversation import LastAnswer
@@ -32,7 +32,7 @@ UP = rf"(?:(?:👍{TONE}|\[(?:强|thumbsup)\]|/:strong)\s*)+[\s,。!~]*(?:谢谢
 DOWN = rf"(?:(?:👎{TONE}|\[(?:弱|thumbsdown)\]|/:weak|/:mmweak)\s*)+[\s,]*(?P<comment>.*)"
 WHY = "rating"  # the topic of the question that follows a bare 👎
 PROSE_LIMIT = 100
-LONGEST_REASON = 40
+REASON_LENGTHS = range(3, 41)
 
 
 class FeedbackSkill(Skill):
@@ -93,10 +93,11 @@ async def _take_reason(turn: Turn, question: Question) -> Part | None:
     """Takes the person's own words for why an answer was bad, unless they ask something new."""
     text = turn.request.folded.strip()
     asks = text.endswith(("?", "吗", "呢")) or turn.engine.service(Skills).wants_another("feedback", text)
-    if question.passed_over or asks or len(text) > LONGEST_REASON or turn.answer.parts:
+    if question.passed_over or asks or len(text) not in REASON_LENGTHS or turn.answer.parts:
         return None
     turn.close(WHY)
     rating = Rating(int(question.details["turn"]), False, reason_in(text) or INACCURATE)
+    turn.answer.add(*gate.own_words(turn, turn.request.text).warnings)
     turn.answer.add(Footnote("（这句只记作意见。若要补充病情，请连同药名再发一次）"))
     return _complain(turn, rating, turn.request.text)
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from engine.errors import UserError
+from engine.errors import Ambiguous, UserError
 from engine.people.profile import CONCISE, DETAILED, MAX_RULE_CHARS, Field
 from engine.text.time_of_day import TIME_OF_DAY, parse_hours, parse_time
 from engine.turn import gate
@@ -22,7 +22,11 @@ _A_PATIENT = re.compile(r"患者|病人|受试者|患儿|[老小][\u4e00-\u9fff]
 
 
 def clock_time(text: str) -> str:
-    if (parsed := parse_time(text)) is None:
+    try:
+        parsed = parse_time(text)
+    except Ambiguous as error:  # the daily alert is a morning one
+        parsed = parse_time(error.options[0])
+    if parsed is None:
         raise UserError(f"没看懂时间“{text}”，可以说“以后7点半发”。")
     return f"{parsed:%H:%M}"
 

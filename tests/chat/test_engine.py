@@ -5,7 +5,7 @@ import asyncio
 import aiohttp
 import pytest
 
-from engine.turn.answer import Receipt
+from engine.turn.answer import LABEL, Receipt
 from engine.turn.tools import Tool
 from tests.support.deployment import STAFF, eventually, person
 from tests.support.fakes import model
@@ -62,7 +62,7 @@ async def test_lookups_run_together_and_actions_after_them_once(deploy, with_ski
     with_skill(tools=[Tool.from_function(look), Tool.from_function(act, acts=True)])
     bot = await deploy()
     bot.model.script([call("act"), call("look", what="甲"), call("look", what="乙")], call("act"), "完成")
-    assert await bot.ask("doc", "做事") == "陈立做完了\n\n完成"
+    assert await bot.ask("doc", "做事") == f"陈立做完了\n\n{LABEL}\n完成"
     assert order == ["look", "look", "act"]
     trace = await bot.db.fetchval("SELECT trace FROM turn")
     assert [step["step"] for step in trace] == ["model", "tool", "tool", "tool", "model", "tool", "model"]
@@ -83,7 +83,7 @@ async def test_a_failing_model_gets_an_apology_and_a_list_of_what_works(deploy, 
     bot = await deploy(model={"timeout_seconds": 1 if failure is model.hang else 30})
     bot.model.otherwise = failure
     reply = await bot.ask("doc", "写首诗")
-    assert "抱歉" in reply and "你记了我啥" in reply and "放心" not in reply
+    assert "抱歉" in reply and "可以试试" in reply and "放心" not in reply
     assert len(bot.model.requests) <= 8
 
 

@@ -37,6 +37,7 @@ class MedicationFeature(Feature):
 
     def services(self, settings: Settings) -> Sequence[Service]:
         from skills.calculators.skill import CalculatorsSkill
+        from skills.medication.calculators.skill import CalculatorsSkill
 
         return [self._skill, CalculatorsSkill(self._skill)]
 

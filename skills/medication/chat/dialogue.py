@@ -42,7 +42,8 @@ class Dialogue:
         bed = bed_in(self.turn.request.folded)
         relation = whose(self.checker, self.chart, message, bed) if self.chart.facts else Whose.ANOTHER
         wants_check = self._asks_for_a_check(message, relation) and not urgency.is_overdose(message)
-        if not (wants_check or urgent or _is_about_a_patient(message)):
+        clash = len(message.facts.drugs) > 1 and self.checker.judge(message.facts).alerts
+        if not (wants_check or urgent or clash or _is_about_a_patient(message)):
             self.restate()
             return False
         framing = self._enter(message, relation, bed)
@@ -83,6 +84,7 @@ class Dialogue:
         if not (verdict.alerts or (verdict.questions and chart.open_questions)):
             return None
         self.turn.answer.add(Standing(wording.standing(verdict), key=KEY, grounds=_grounds(verdict)))
+        self.turn.note("verdict", **verdict.to_json())
         if verdict.questions and chart.open_questions:
             self._ask(PREGNANCY_CHOICES if chart.open_questions == ["妊娠"] else (), waits=True)
         return verdict
@@ -123,7 +125,10 @@ class Dialogue:
         has_drugs = (chart.facts + chart.suggested).names_drugs
         instead = intent.asks_what_instead(skeleton)
         verdict = chart.judge(self.checker) if has_drugs else Verdict(chart.facts)
-        is_new = any(finding.key not in chart.shown and not finding.provided for finding in verdict.alerts)
+        is_new = any(finding.key not in chart.shown for finding in verdict.alerts) or any(
+            question.about in self.checker.knowledge.concepts and question.about not in chart.open_questions
+            for question in verdict.questions
+        )
         lost = intent.refers_back(skeleton) and not chart.earlier and not any(e.carried for e in chart.facts.entities)
         if has_drugs and (is_new or lost or (wants_check and not instead)):
             self.show(framing, ask=wording.NO_CHART if lost else "")
@@ -156,9 +161,11 @@ class Dialogue:
         follows = relation is Whose.SAME
         if any(drug.regimen and drug.regimen.has_amount for drug in facts.drugs):
             return not self._wants_another() or intent.asks_about_safety(skeleton)
+        if any(drug.role == "proposed" for drug in facts.drugs):
+            return True
         lone_drug = len(facts.entities) == 1 and not follows and not any(drug.route_text for drug in facts.drugs)
         if lone_drug and facts.drugs and not facts.unknown:
-            return facts.drugs[0].role == "proposed" or (intent.goes_on(skeleton) and intent.fully_read(skeleton))
+            return intent.goes_on(skeleton) and intent.fully_read(skeleton)
         return intent.asks_about_safety(skeleton) or intent.fully_read(skeleton)
 
     def _warn_of_urgency(self, message: Message) -> bool:

@@ -24,7 +24,7 @@ _WARNS_OF_IT = re.compile(
 )
 _GIVES_A_LIMIT = re.compile("超过|最[大多高]|上限|极量|max|up to")
 _PERMITS = re.compile(
-    "(?<![不别])(?:可以|能|可|继续|照常|正常)(?:安全|继续|同时|一起|少量|短期)?地?(?:[吃服]|使?用(?!户)|[合联]用|试)|尽管[吃用]|照[常旧]?[吃用服给]"
+    "(?<![不别])(?<!不能|不可)放心|(?<![不别])(?:可以|能|可|继续|照常|正常)(?:安全|继续|同时|一起|少量|短期)?地?(?:[吃服]|使?用(?!户)|[合联]用|试)|尽管[吃用]|照[常旧]?[吃用服给]"
     r"|[吃用服开]吧|^\W*(?:可以|能|行|yes|ok|sure)\W|\b(?:is|are|it's) (?:safe|fine)"
 )
 _NUMBER = r"\d+(?:\.\d+)?"
@@ -148,11 +148,13 @@ class Reviewer:
             return ""  # 不能用布洛芬，可以用对乙酰氨基酚 is for the second model call
         if any(finding.names(names) for finding in forbidding):
             return SOFTENS
+        if drugs and self.checker.check(sentence).action == "BLOCK":
+            return PERMITS_A_CONFLICT
         return PERMITS_A_CONFLICT if any(f.forbids and f.names(names) for f in review.conflicts) else ""
 
 
 def reassures(text: str) -> bool:
-    return bool(_PERMITS.search(fold(text)) or "放心" in text)
+    return bool(_PERMITS.search(fold(text)))
 
 
 def _drugs(facts: Facts) -> list[Entity]:

@@ -1,8 +1,8 @@
 """Calculations from orders: millilitres, pump rates, and equivalent doses."""
 
 from engine.errors import UserError
-from skills.calculators.patient import need
 from skills.medication import formulas
+from skills.medication.calculators.patient import need
 from skills.medication.check.administration import concentration
 from skills.medication.check.ceilings import sized
 from skills.medication.check.quantities import absolute

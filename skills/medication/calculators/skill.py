@@ -11,7 +11,7 @@ from engine.turn.commands import Command, Words
 from engine.turn.skill import Skill
 from engine.turn.tools import Tool
 from engine.turn.turn import Turn
-from skills.calculators import drugs, patient
+from skills.medication.calculators import drugs, patient
 from skills.medication.check.body import Body
 from skills.medication.check.dosing import steps_of
 from skills.medication.interface import Checker, Facts, Medication
