@@ -36,7 +36,6 @@ class MedicationFeature(Feature):
         return self._skill
 
     def services(self, settings: Settings) -> Sequence[Service]:
-        from skills.calculators.skill import CalculatorsSkill
         from skills.medication.calculators.skill import CalculatorsSkill
 
         return [self._skill, CalculatorsSkill(self._skill)]
