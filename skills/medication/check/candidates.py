@@ -7,7 +7,6 @@ from typing import Literal
 
 from skills.medication.check.verdict import Finding, Question, Verdict
 from skills.medication.checker import Checker
-from skills.medication.concepts import Range
 from skills.medication.facts import Entity, Facts
 from skills.medication.rules.loader import BUILTIN
 
@@ -20,7 +19,7 @@ class Candidate:
     route: str
     findings: list[Finding]
     questions: list[Question]
-    provided: list[Range]  # the values with which it was checked, in place of the chart's
+    provided: list[str]  # the values with which it was checked, in place of the chart's
 
     @property
     def standing(self) -> Standing:
@@ -74,9 +73,7 @@ class Assessor:
         verdict = self._judge([*others, *assumed, *drugs])
         findings = [f for f in verdict.alerts if any(each.text in names for each in f.subjects)]
         questions = [question for question in verdict.questions if question not in without.questions]
-        return Candidate(
-            "、".join(sorted(names)), drugs[0].route, findings, questions, [e.value for e in assumed if e.value]
-        )
+        return Candidate("、".join(sorted(names)), drugs[0].route, findings, questions, provided)
 
     def _shown_by(self, value: Entity) -> list[str]:
         return [value.name, *(self._checker.graph.shown_by(value.value) if value.value else ())]
@@ -91,4 +88,8 @@ def purposes_for(checker: Checker, folded: str, drugs: Collection[str]) -> Itera
     yield from (purpose for purpose in PURPOSES if not set(drugs).isdisjoint(purpose.drugs))
     for drug in drugs:
         family = checker.knowledge.concepts[drug].parents[:1] or [drug]
-        yield from (each for each in PURPOSES if any(family[0] in checker.kinds(other) for other in each.drugs))
+        yield from (
+            each
+            for each in PURPOSES
+            if any(family[0] in checker.kinds(other) for other in each.drugs if other in checker.knowledge.concepts)
+        )
