@@ -44,9 +44,9 @@ def taiwan() -> Iterator[Figure]:
     for row in rows(LABELS / "doses/taiwan_formulary.csv.gz"):
         strength = re.search(r"(?<![\d./])(\d+(?:\.\d+)?) ?(mg|gm|g|mcg)\b(?!/)", row["商品英文名稱"])
         pieces = row["門診每日最大量"]
-        if strength and row["次單位劑量"] in ("TAB", "CAP") and re.fullmatch(r"[\d.]+", pieces):
-            if "+" not in row["商品學名"] and 0 < float(pieces) < UNSET:
-                yield drug(row["商品學名"]), "oral", float(pieces) * float(strength[1]) * MG_IN[strength[2]]
+        plain_tablet = row["次單位劑量"] in ("TAB", "CAP") and "+" not in row["商品學名"]
+        if strength and plain_tablet and re.fullmatch(r"[\d.]+", pieces) and float(pieces) < UNSET:
+            yield drug(row["商品學名"]), "oral", float(pieces) * float(strength[1]) * MG_IN[strength[2]]
 
 
 def korean_dur() -> Iterator[Figure]:

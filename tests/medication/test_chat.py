@@ -188,7 +188,7 @@ async def test_a_forward_passes_the_same_gate(bot):
 
 async def test_one_drug_alone_gets_its_profile_and_no_dose(bot):
     reply = await bot.ask("doc", "二甲双胍剂量是多少")
-    assert all(part in reply for part in ("主要禁忌", "eGFR<", "剂量和用法不在核对范围内"))
+    assert all(part in reply for part in ("主要禁忌", "eGFR<", "写上每次用量和频次"))
 
 
 async def test_other_talk_is_left_alone(bot):

@@ -56,6 +56,10 @@ def test_an_order_is_read(checker, text, dose, per_day):
         ("顺铂 100mg/m2 ivgtt d1-5", "BLOCK", "dose", "5天共500mg/m²"),
         ("尼美舒利 0.1g bid 连服3个月", "WARN", "duration", "90天"),
         ("吗啡缓释片 30mg q12h 碾碎", "BLOCK", "administration", "不能碾碎"),
+        ("奥施康定 20mg q12h 嚼服", "BLOCK", "administration", "不能碾碎"),
+        ("0.9%氯化钠注射液 100ml\n氯化钾注射液 1.5g ivgtt qd", "BLOCK", "administration", "15mg/ml"),
+        ("CrCl 20 更昔洛韦 5mg/kg q12h", "WARN", "dose", "若为静脉给药"),
+        ("3岁 15kg 胰岛素 40U ih tid", "WARN", "dose", "由成人上限从宽推算"),
         ("硝苯地平控释片 半片 qd", "WARN", "administration", "不能掰开"),
         ("鲑降钙素 50IU 口服 qd", "WARN", "route", "没有口服"),
         ("NS 100ml+头孢曲松 2g+葡萄糖酸钙 1g ivgtt", None, "administration", "不能同瓶"),
@@ -80,6 +84,7 @@ def test_an_error_is_found_with_its_working(checker, text, action, kind, working
         ("3岁 14kg 布洛芬混悬液 6ml q8h", "100mg/5ml"),
         ("癌痛 吗啡缓释片 300mg q12h", "剂量未核对：吗啡缓释片（该用途不设上限）"),
         ("氨氯地平 5mg qd，阿托伐他汀", "剂量未核对：阿托伐他汀（未写剂量）"),
+        ("氨氯地平 5mg qd，皮下结节", "剂量已核对"),
         ("硝苯地平控释片 30mg qd 不可嚼碎或掰开", "剂量已核对"),
     ],
 )
@@ -119,7 +124,7 @@ def test_no_row_s_own_usual_dose_raises_an_alarm(checker):
     for drug in checker.graph.doses.lines:
         row = next(iter(checker.graph.doses.of(drug).limits), None)
         if row and row.usual and not (row.form or row.uses or row.who):
-            text = f"{drug} 每次{figure(row.usual[0].value)}{row.usual[0].unit}{row.usual[0].per and '/' + row.usual[0].per}"
+            text = f"{drug} 每次{row.usual[0]}"
             alarms += [text] * ("dose" in kinds(checker.check(f"60kg {text}")))
     assert alarms == []
 
@@ -175,49 +180,7 @@ def test_a_larger_dose_never_gets_a_milder_verdict(checker, order, a, b, often):
     assert far_too_small or GRAVITY[larger.action] >= GRAVITY[smaller.action]
 
 
-WORDS = [
-    "0",
-    "1",
-    "0.5",
-    "十",
-    "半",
-    "两",
-    ".",
-    "-",
-    "/",
-    "*",
-    "+",
-    "%",
-    "(",
-    ")",
-    "，",
-    "mg",
-    "g",
-    "ml",
-    "U",
-    "万",
-    "片",
-    "kg",
-    "m2",
-    "次",
-    "每",
-    "日",
-    "周",
-    "分",
-    "小时",
-    "q",
-    "h",
-    "d",
-    "qd",
-    "bid",
-    "NS",
-    "泵入",
-    "iv",
-    "再",
-    "早",
-    "晚",
-    "嚼碎",
-]
+WORDS = [*"01十半两.-/*+%()，gU万片次每日周分qhd再早晚 ", "0.5", "mg", "ml", "kg", "小时", "bid", "NS", "泵入", "iv"]
 
 
 @given(

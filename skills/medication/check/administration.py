@@ -1,10 +1,11 @@
 """Judges how a drug is given: its route, whether it may be crushed, and its bag and rate."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from engine.text.folding import fold
-from skills.medication.check.ceilings import ROUNDING, compare, sized
-from skills.medication.check.quantities import Quantity
+from skills.medication.check.ceilings import ROUNDING, Comparison, compare
+from skills.medication.check.quantities import Quantity, absolute, full_name
 from skills.medication.check.regimens import Step
 from skills.medication.concepts import INJECTED, ROUTE_NAMES
 from skills.medication.limits import DILUENT_NAMES, Excess, Infusion, grave
@@ -13,29 +14,24 @@ from skills.medication.rules.graph import ConflictGraph
 
 # The table need not list each surface that a drug may be put on.
 _JUDGED_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "intrathecal", "epidural", "inhaled")
+_SWALLOWED = ("片", "胶囊", "口服液", "糖浆")
 _INTO_THE_CORE = ("iv", "iv_push", "intrathecal")
 
 
 def wrong_route(step: Step) -> Iterator[Excess]:
-    typed, forms = step.regimen.route, step.dosing.forms
-    if typed not in _JUDGED_ROUTES or not forms:
+    typed = step.regimen.route
+    routes = list(dict.fromkeys(route for form in step.dosing.forms for route in form.routes))
+    if typed not in _JUDGED_ROUTES or not routes:
         return
-    routes = dict.fromkeys(route for form in forms for route in form.routes)
-    name = fold(step.drug.text)
-    if typed in INJECTED and step.drug.route == "oral" and name.endswith(("片", "胶囊", "混悬液", "口服液", "糖浆")):
-        yield Excess("route", f"口服剂型不能{ROUTE_NAMES[typed]}给药", "核对剂型和途径", typed in _INTO_THE_CORE)
-    elif typed not in routes and not (typed == "iv" and "iv_push" in routes and not step.regimen.drip):
-        listed = "、".join(ROUTE_NAMES[route] for route in list(routes)[:4])
-        if typed == "iv" and "iv_push" in routes:
-            listed = listed.replace("静推", "静推（不作静滴）")
-        blocks = typed in _INTO_THE_CORE and (typed == "intrathecal" or (step.dosing.dangerous and "iv" not in routes))
-        advice = "稀释后静滴" if typed == "iv_push" and "iv" in routes else f"核对途径，已收录的是{listed}"
-        yield Excess(
-            "route",
-            f"该药没有{ROUTE_NAMES[typed]}给药的用法",
-            advice,
-            (blocks and "iv_push" not in routes) or typed == "intrathecal",
-        )
+    name = ROUTE_NAMES[typed]
+    if typed in INJECTED and step.drug.route == "oral" and fold(step.drug.text).endswith(_SWALLOWED):
+        yield Excess("route", f"口服剂型不能{name}给药", "核对剂型和途径", typed in _INTO_THE_CORE)
+    elif typed == "iv_push" and typed not in routes and "iv" in routes:
+        yield Excess("route", "该药没有静推给药的用法", "稀释后静滴")
+    elif typed not in routes and not (typed == "iv" and "iv_push" in routes):
+        blocks = typed == "intrathecal" or (typed in _INTO_THE_CORE and step.dosing.dangerous)
+        listed = "、".join(ROUTE_NAMES[route] for route in routes[:4])
+        yield Excess("route", f"该药没有{name}给药的用法", f"核对途径，已收录的是{listed}", blocks)
 
 
 def broken_open(step: Step) -> Iterator[Excess]:
@@ -43,7 +39,7 @@ def broken_open(step: Step) -> Iterator[Excess]:
     halved = regimen.split or bool(regimen.dose and regimen.dose.dimension == PIECE and regimen.dose.value % 1)
     if not (regimen.crushed or halved):
         return
-    slow = any(word in step.drug.text for word in ("缓释", "控释"))
+    slow = any(word in full_name(step.drug) for word in ("缓释", "控释"))
     swallowed = [form.whole for form in step.forms if "oral" in form.routes] or ["no_crush" if slow else ""]
     if regimen.crushed and all(swallowed):
         mechanism = "该剂型不能碾碎、嚼碎或经管饲给药，" + (
@@ -75,7 +71,7 @@ def wrong_bag(graph: ConflictGraph, step: Step, row: Infusion) -> Iterator[Exces
     for other in regimen.mixed_with:
         if not graph.tags(other).isdisjoint(row.not_with):
             yield _excess(row, f"与{other}有配伍禁忌，不能同瓶", "分开配制，两组之间冲管")
-    if row.max_concentration and _dripped(step, row) and (found := concentration(step, row)):
+    if row.max_concentration and _binds(step, row) and (found := concentration(step, row)):
         strength, working = found
         most = row.max_concentration
         each = compare(Quantity((strength,)), most.amount.times(1 / (most.ml or 1)), step.body.sizes)
@@ -85,26 +81,23 @@ def wrong_bag(graph: ConflictGraph, step: Step, row: Infusion) -> Iterator[Exces
 
 
 def too_fast(step: Step, row: Infusion) -> Iterator[Excess]:
-    minutes, found = _minutes(step), rates(step, row)
-    for most in row.max_rates:
-        for rate, working in found:
-            given = Quantity(step.quantities(rate.amount.times(most.minutes / rate.minutes))[0].amounts)
-            if (each := compare(given, most.amount, step.body.sizes)) and each.times > ROUNDING:
-                limit = (
-                    f"{most}，{step.body.sizes and sized(most.amount, each.size)}"
-                    if most.amount.per != rate.amount.per and most.amount.per
-                    else str(most)
-                )
-                yield _excess(row, f"{working}，是速度上限（{limit}）的{each.times:.1f}倍", "减慢速度", each.times)
-                return
-    if minutes and row.min_minutes and _dripped(step, row, pushes=True) and minutes * ROUNDING < row.min_minutes:
+    minutes = _minutes(step)
+    if over := [(working, most, each) for working, most, each in compared_rates(step, row) if each.times > ROUNDING]:
+        working, most, each = over[0]
+        limit = Rate(absolute(most.amount, each.size), most.minutes)
+        words = f"{each.size.words('kg')} × {most} = {limit}" if most.amount.per and not each.given.per else most
+        yield _excess(row, f"{working}，是速度上限（{words}）的{each.times:.1f}倍", "减慢速度", each.times)
+    elif minutes and row.min_minutes and _binds(step, row) and minutes * ROUNDING < row.min_minutes:
         mechanism = f"{figure(minutes)}分钟给完，而至少需要{figure(row.min_minutes)}分钟"
         yield _excess(row, mechanism, "延长给药时间", row.min_minutes / minutes)
 
 
-def rate_is_judged(step: Step, row: Infusion) -> bool:
-    amounts = [step.quantities(rate.amount)[0] for rate, _ in rates(step, row)]
-    return any(each.like(most.amount) for each in amounts for most in row.max_rates)
+def compared_rates(step: Step, row: Infusion) -> Iterator[tuple[str, Rate, Comparison]]:
+    """The order's rate, as its working, beside each limit that it can be compared with."""
+    for most, (rate, working) in product(row.max_rates, rates(step, row)):
+        given = step.quantities(rate.amount.times(most.minutes / rate.minutes))[0]
+        if each := compare(given, most.amount, step.body.sizes):
+            yield working, most, each
 
 
 def _excess(row: Infusion, mechanism: str, advice: str, times: float = 1) -> Excess:
@@ -112,13 +105,10 @@ def _excess(row: Infusion, mechanism: str, advice: str, times: float = 1) -> Exc
     return Excess("administration", mechanism, advice, grave(row.harm, times), times, row.layer)
 
 
-def _dripped(step: Step, row: Infusion, *, pushes: bool = False) -> bool:
+def _binds(step: Step, row: Infusion) -> bool:
     """A drip's concentration and time do not bind a push, where the drug may be pushed."""
-    if step.route != "iv_push" or "iv_push" in row.routes:
-        return True
-    return not any("iv_push" in form.routes for form in step.dosing.forms) and (
-        pushes or _is_neat(step, row) or bool(step.regimen.diluent_ml)
-    )
+    may_be_pushed = any("iv_push" in form.routes for form in step.dosing.forms)
+    return step.route != "iv_push" or "iv_push" in row.routes or not may_be_pushed
 
 
 def _is_neat(step: Step, row: Infusion) -> bool:

@@ -1,7 +1,7 @@
 """Judges one step's amount, frequency and length against the regimens that it may be following."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from skills.medication.check.body import Size
@@ -42,6 +42,7 @@ class Outcome:
     dose: Quantity | None = None
     excesses: list[Excess] = field(default_factory=list)
     compared: list[tuple[Limit, Comparison]] = field(default_factory=list)
+    provided: str = ""  # what its excesses depend on
 
     @property
     def needs_weight(self) -> bool:
@@ -74,7 +75,18 @@ def judge(step: Step) -> Outcome:
         # What is wrong is best told against the first regimen, unless another makes it less grave.
         outcome = next(each for each in comparable if each.badness()[:2] == outcome.badness()[:2])
     outcome.excesses += _too_small(step, outcome)
-    return outcome
+    return outcome if outcome.excesses else _by_the_likeliest_route(step, outcome, outcomes) or outcome
+
+
+def _by_the_likeliest_route(step: Step, fitting: Outcome, outcomes: list[Outcome]) -> Outcome | None:
+    """A course of a dangerous drug is not excused by a rarer route that the order does not name."""
+    routes = [each.choice.route for each in outcomes if each.choice]
+    if step.route or not (step.dosing.dangerous and step.regimen.per_day and fitting.choice):
+        return None
+    if fitting.choice.route == routes[0] or step.states(fitting.choice.uses):
+        return None
+    likeliest = min((each for each in outcomes if each.choice and each.choice.route == routes[0]), key=Outcome.badness)
+    return replace(likeliest, provided=f"若为{ROUTE_NAMES[routes[0]]}给药") if likeliest.excesses else None
 
 
 def _pumped(step: Step) -> Amount | None:
@@ -133,11 +145,12 @@ def sized(amount: Amount, size: Size) -> str:
 
 def _over(step: Step, choice: Choice, limit: Limit, period: Period, quantity: Quantity, found: Comparison) -> Excess:
     given, ceiling = found.given, found.ceiling
+    which = f"{_scope(step, choice, limit)}{period.name}上限"
     if given.per == ceiling.per:
         amounts = str(given), str(ceiling if ceiling.dimension == PIECE else ceiling.to(given.unit))
     else:
         amounts = sized(given, found.size), sized(ceiling, found.size)
-    mechanism = f"{period.name}{period.summed}{amounts[0]}，是{_scope(step, choice, limit)}{period.name}上限（{amounts[1]}）的{found.times:.1f}倍"
+    mechanism = f"{period.name}{period.summed}{amounts[0]}，是{which}（{amounts[1]}）的{found.times:.1f}倍"
     if quantity.working and given.dimension == quantity.amounts[0].dimension:
         mechanism = f"{quantity.working}；{mechanism}"
     check = "核对单位" if found.times >= 100 else "核对剂量"

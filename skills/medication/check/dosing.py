@@ -10,7 +10,7 @@ from skills.medication import words
 from skills.medication.check import administration, ceilings
 from skills.medication.check.body import Body
 from skills.medication.check.quantities import absolute, ingredients
-from skills.medication.check.regimens import Step
+from skills.medication.check.regimens import FROM_ADULTS, Choice, Step
 from skills.medication.check.verdict import BUILTIN, HOSPITAL, Finding, Order, Question, Subject
 from skills.medication.concepts import LOCAL_ROUTES, REGIMEN_KINDS, Severity
 from skills.medication.facts import Entity
@@ -60,7 +60,7 @@ def review(graph: ConflictGraph, body: Body, drugs: list[Entity]) -> Review:
     dosed = {drug.name for drug in drugs if drug.regimen and drug.regimen.has_amount}
     for drug in drugs:
         mere_mention = drug.name in dosed and not (drug.regimen and drug.regimen.understood)
-        if mere_mention or (not drug.regimen and (drug.risk_only or drug.name in _FLUIDS)):
+        if mere_mention or (not drug.regimen and (drug.risk_only or (drug.name in _FLUIDS and drugs[1:]))):
             continue
         steps = steps_of(graph, body, drug)
         _review_order(graph, steps, result)
@@ -91,7 +91,7 @@ def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> No
         if row := administration.infusion_of(step):
             excesses += [*administration.wrong_bag(graph, step, row), *administration.too_fast(step, row)]
         result.findings += [_finding(step, excess, outcome) for excess in excesses]
-        gaps.append("" if row and administration.rate_is_judged(step, row) else _gap(step, outcome))
+        gaps.append("" if row and any(administration.compared_rates(step, row)) else _gap(step, outcome))
         if body.is_child and outcome.needs_weight and ASK_WEIGHT not in result.questions:
             result.questions.append(ASK_WEIGHT)
             gaps[-1] = "需要体重"
@@ -145,8 +145,8 @@ def _gap(step: Step, outcome: ceilings.Outcome) -> str:
         return "速度未收录" if regimen.rate else "单位或规格无法换算" if limited else "未收录上限"
     if outcome.excesses:
         return ""
-    if step.body.is_child and not any(row.for_children or found.ceiling.per == "m2" for row, found in outcome.compared):
-        return "" if outcome.choice and step.states(outcome.choice.uses) else "未收录儿童上限，只知未超过成人上限"
+    if all(row.note == FROM_ADULTS for row, _ in outcome.compared):
+        return "未收录儿童上限，只知未超过成人上限"
     return "速度未收录" if regimen.rate and regimen.pump and not regimen.minutes else ""
 
 
@@ -168,37 +168,28 @@ def _fit(step: Step, outcome: ceilings.Outcome) -> str:
 
 
 def _finding(step: Step, excess: Excess, outcome: ceilings.Outcome) -> Finding:
-    drug = step.drug
-    severity: Severity = "contraindicated" if excess.blocks else "major"
-    if (
-        _HERBS in step.tags
-        and excess.kind == "dose"
-        and not step.dosing.dangerous
-        and 1 < excess.times <= _COMMON_FOR_A_HERB
-    ):
-        severity = "minor"
-    general = (
-        outcome.choice and not outcome.choice.uses and not any(row.who or row.form for row in outcome.choice.limits)
-    )
-    agreeing = (
-        step.dosing.support.get(outcome.choice.route, [])
-        if outcome.choice and general and excess.kind == "dose"
-        else []
-    )
-    sources = (HOSPITAL,) if excess.layer == "hospital" else (BUILTIN, *agreeing)
-    regimen = Subject(_words(step), REGIMEN_KINDS[excess.kind])
-    provided = f"若“{drug.text}”是{drug.name}" if drug.uncertain else ""
-    subjects = Subject(drug.text, drug.name), regimen
-    return Finding(
-        excess.kind,
-        severity,
-        subjects,
-        excess.mechanism,
-        excess.advice,
-        sources,
-        f"{excess.kind}-{drug.name}",
-        provided,
-    )
+    drug, kind = step.drug, excess.kind
+    subjects = Subject(drug.text, drug.name), Subject(_words(step), REGIMEN_KINDS[kind])
+    provided = f"若“{drug.text}”是{drug.name}" if drug.uncertain else outcome.provided * (excess in outcome.excesses)
+    severity, sources = _severity(step, excess), _sources(step, excess, outcome.choice)
+    return Finding(kind, severity, subjects, excess.mechanism, excess.advice, sources, f"{kind}-{drug.name}", provided)
+
+
+def _severity(step: Step, excess: Excess) -> Severity:
+    mild_herb = _HERBS in step.tags and not step.dosing.dangerous
+    if mild_herb and excess.kind == "dose" and 1 < excess.times <= _COMMON_FOR_A_HERB:
+        return "minor"
+    return "contraindicated" if excess.blocks else "major"
+
+
+def _sources(step: Step, excess: Excess, choice: Choice | None) -> tuple[str, ...]:
+    """References were compared only with the general adult ceiling."""
+    if excess.layer == "hospital":
+        return (HOSPITAL,)
+    if excess.kind != "dose" or not choice or step.body.is_child:
+        return (BUILTIN,)
+    general = not any(row.uses or row.who or row.form for row in choice.limits)
+    return BUILTIN, *(step.dosing.support.get(choice.route, []) if general else ())
 
 
 def _words(step: Step) -> str:

@@ -13,6 +13,7 @@ from skills.medication.orders import MASS, PIECE, VOLUME, Amount, Regimen, Stren
 
 RELEASES = ("缓释", "控释", "肠溶")
 _MILLIGRAMS_IN = words.headings("milligrams_in")
+_BRAND_FORMS = words.headings("brand_forms")
 _ALIKE = ("片粒颗", "喷揿吸", "袋包", "支瓶")
 # Words of the forms that come in each kind of piece.
 _COMES_IN = {
@@ -51,9 +52,14 @@ def absolute(amount: Amount, size: Size) -> Amount:
     return Amount(amount.value * size.of(amount.per), amount.unit)
 
 
+def full_name(drug: Entity) -> str:
+    """The name as typed and folded, with the form that a brand stands for."""
+    return fold(drug.text) + _BRAND_FORMS.get(drug.text, "")
+
+
 def forms_meant(dosing: Dosing, drug: Entity, route: str) -> list[Form]:
     """The dosage forms that fit the name as typed and the route; all that fit the route when the name has none."""
-    name = fold(drug.text).removeprefix(fold(drug.name))
+    name = full_name(drug).removeprefix(fold(drug.name))
     routes = INJECTED.keys() if route == "injection" else {route, "sublingual"} if route == "oral" else {route}
     forms = [form for form in dosing.forms if not routes.isdisjoint(form.routes)] or dosing.forms
     if release := [word for word in RELEASES if word in name + drug.order]:

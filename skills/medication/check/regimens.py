@@ -6,18 +6,20 @@ from typing import NamedTuple
 
 from engine.text.folding import fold
 from skills.medication.check.body import Body
-from skills.medication.check.quantities import Quantity, forms_meant, quantities
+from skills.medication.check.quantities import Quantity, forms_meant, full_name, quantities
 from skills.medication.concepts import INJECTED
 from skills.medication.facts import Entity
 from skills.medication.limits import LOADING, PUMPED, Dosing, Form, Limit
-from skills.medication.orders import Amount, Regimen
+from skills.medication.orders import PIECE, Amount, Regimen
 
 _COMMON_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "inhaled")
 # Whose rows judge a route that has none of its own.
 _STANDS_IN = {"iv_push": "iv", "iv": "iv_push", "oral": "sublingual", "sublingual": "oral"}
 _SLOW_RELEASE = {"缓释", "控释"}
 _LARGEST_SYRINGE_ML, _LONGEST_PUSH_MINUTES = 30, 10
-CHILD_MARGIN = 3  # children clear some drugs faster, so an adult's amount per kg only catches a gross error
+# Children clear some drugs faster, so limits that are scaled from an adult's are wide and catch only a gross error.
+_CHILD_BY_WEIGHT, _CHILD_BY_SURFACE = 3, 1.5 / 1.73
+FROM_ADULTS = "未收录儿童上限，此上限由成人上限从宽推算"
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,10 @@ class Step:
     def route(self) -> str:
         """As typed, or as the form or the bag shows. In a Chinese order, a bare iv with no bag is a push."""
         regimen = self.regimen
-        route = regimen.route or self.drug.route
+        # A route among the order's own words that its regimen passed over is none: 皮下结节.
+        passed_over = self.drug.route_text and self.drug.route_text in self.drug.order
+        route = regimen.route or ("" if passed_over else self.drug.route)
+        route = route or ("injection" if "注射" in full_name(self.drug) else "")
         if route in ("", "injection") and (regimen.diluent or (regimen.rate and regimen.pump)):
             return "iv" if any("iv" in form.routes for form in self.dosing.forms) else route
         slow = (regimen.diluent_ml or 0) > _LARGEST_SYRINGE_ML or (regimen.minutes or 0) > _LONGEST_PUSH_MINUTES
@@ -43,7 +48,9 @@ class Step:
 
     @cached_property
     def forms(self) -> list[Form]:
-        return forms_meant(self.dosing, self.drug, self.route)
+        ampoule = self.regimen.dose and self.regimen.dose.unit in "支瓶"
+        commonest = "" if ampoule or not self.dosing.limits else self.dosing.limits[0].routes[0]
+        return forms_meant(self.dosing, self.drug, self.route or commonest)
 
     @cached_property
     def doses(self) -> list[Quantity]:
@@ -70,7 +77,7 @@ class Step:
 
     def names(self, form: tuple[str, ...]) -> bool:
         """A number is a form only in the name (门冬胰岛素30), not in the dose."""
-        name, order = fold(self.drug.text), fold(self.drug.order)
+        name, order = full_name(self.drug), fold(self.drug.order)
         return any(fold(word) in (name if word[0].isdigit() else name + order) for word in form)
 
     def fits(self, limit: Limit) -> bool:
@@ -125,7 +132,7 @@ def _forms(step: Step, rows: list[Limit]) -> list[tuple[str, ...]]:
     forms = list(dict.fromkeys(row.form for row in sorted(rows, key=lambda row: bool(row.form))))
     if named := [form for form in forms if step.names(form)]:
         return named
-    typed, name = fold(step.drug.text), fold(step.drug.name)
+    typed, name = full_name(step.drug), fold(step.drug.name)
     open_form = name not in typed or (typed.endswith(name) and not step.dosing.dangerous)
     return forms if open_form or () not in forms else [()]
 
@@ -139,7 +146,7 @@ def _daily_caps(form: tuple[str, ...], rows: list[Limit], own: list[Limit]) -> l
 
 
 def _by_use(step: Step, rows: list[Limit]) -> list[tuple[tuple[str, ...], tuple[Limit, ...]]]:
-    rows = [row for row in rows if step.fits(row) and (not row.stated or step.states(row.uses))]
+    rows = [row for row in rows if step.fits(row) and (step.states(row.uses) or not (row.stated or PUMPED in row.uses))]
     general = [row for row in rows if row.who and not row.uses]
     found = []
     for uses in dict.fromkeys(row.uses for row in sorted(rows, key=lambda row: bool(row.uses))):
@@ -171,11 +178,17 @@ def _for_the_patient(step: Step, adult: Limit, bands: list[Limit], *, special: b
     if special or not (has_own or step.body.is_child):
         return adult
 
+    systemic = not set(adult.routes).isdisjoint(("oral", "iv", "iv_push", "im", "sc"))
+
     def kept(amounts: tuple[Amount, ...]) -> tuple[Amount, ...]:
         if has_own:
             return tuple(amount for amount in amounts if not amount.per)
-        return tuple(amount.times(CHILD_MARGIN) if amount.per == "kg" else amount for amount in amounts)
+        fixed = [each for each in amounts if not each.per and each.dimension != PIECE]
+        by_surface = [each.times(_CHILD_BY_SURFACE)._replace(per="m2") for each in fixed if adult.harm and systemic]
+        return (*(each.times(_CHILD_BY_WEIGHT) if each.per == "kg" else each for each in amounts), *by_surface)
 
     often = None if has_own else adult.most_often
     single, daily = kept(adult.max_single), kept(adult.max_daily)
+    if not (has_own or any(amount.per == "m2" for amount in adult.max_single + adult.max_daily)):
+        adult = replace(adult, note=FROM_ADULTS)
     return replace(adult, max_single=single, max_daily=daily, most_often=often, least_often=None, usual=())

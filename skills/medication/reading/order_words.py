@@ -2,10 +2,12 @@
 
 import re
 from dataclasses import replace
+from itertools import pairwise
 from typing import NamedTuple
 
 from engine.text.folding import fold
 from skills.medication.facts import Entity
+from skills.medication.orders import Regimen
 from skills.medication.reading.regimen import MAX_ORDER_CHARS, read_regimen
 from skills.medication.reading.regimen_tokens import DILUENT, ROUTE
 from skills.medication.rules.dose_table import DoseTable
@@ -20,6 +22,8 @@ _END = re.compile(r"[。?!]|\n(?!\s*(?:用法|用量|sig|每[次日天]|一[次�
 _JOINED = re.compile(r"(?:\+|加入|同瓶|混合|配伍) *$")
 _DENIED = re.compile("(?:[无非未]|不是|没有|否认|排除)$")
 _LONGEST_PREFIX = 40
+_MOST_ROWS = 100
+_READY_MIXED = ("氯化钠注射液", "葡萄糖注射液")
 
 
 class Named(NamedTuple):
@@ -47,6 +51,28 @@ def attach(text: str, names: list[Named]) -> None:
             bags.append([])
     for bag in bags:
         share_bag(bag)
+    _lend_bags(folded, names)
+
+
+def _lend_bags(folded: str, names: list[Named]) -> None:
+    """A hospital system prints an infusion's fluid on a line of its own, above its drug or below it throughout."""
+    rows: list[Entity | Regimen] = []
+    for name in names if len(names) <= _MOST_ROWS else ():
+        start, end = folded.rfind("\n", 0, name.start) + 1, folded.find("\n", name.end)
+        line = folded[start : end if end >= 0 else None]
+        if not _DILUENT.fullmatch(folded, name.start, name.end):
+            rows += [each for each in name.entities[:1] if each.regimen and _takes_a_bag(each, each.regimen)]
+        elif sum(start <= other.start < start + len(line) for other in names) == 1:
+            rows.append(read_regimen(line))
+    pairs = pairwise(rows if rows and isinstance(rows[0], Regimen) else rows[::-1])
+    for fluid, drug in pairs:
+        if isinstance(fluid, Regimen) and isinstance(drug, Entity) and drug.regimen and fluid.diluent_ml:
+            drug.regimen = _sharing(drug.regimen, [fluid])
+
+
+def _takes_a_bag(drug: Entity, regimen: Regimen) -> bool:
+    dripped = regimen.drip or regimen.pump or (not regimen.route and drug.route == "injection")
+    return dripped and not regimen.diluent and not drug.text.endswith(_READY_MIXED)
 
 
 def note_uses(doses: DoseTable, folded: str, entities: list[Entity]) -> None:
@@ -67,16 +93,21 @@ def _said(use: str, folded: str, set_aside: list[str]) -> bool:
 def share_bag(drugs: list[Entity]) -> None:
     """Drugs that are written as one infusion share its diluent, route, frequency and time."""
     regimens = [drug.regimen for drug in drugs if drug.regimen]
-    if len(regimens) < 2 or sum(bool(regimen.diluent) for regimen in regimens) != 1:
+    if not 1 < len(regimens) <= _MOST_ROWS or sum(bool(regimen.diluent) for regimen in regimens) != 1:
         return
     for drug, own in zip(drugs, regimens, strict=True):
-        shared = {
-            field: value
-            for field in ("diluent", "diluent_ml", "route", "drip", "pump", "per_day", "minutes", "once")
-            for regimen in regimens
-            if (value := getattr(regimen, field)) and not getattr(own, field)
-        }
-        drug.regimen = replace(own, mixed_with=tuple(other.name for other in drugs if other is not drug), **shared)
+        others = tuple(other.name for other in drugs if other is not drug)
+        drug.regimen = replace(_sharing(own, regimens), mixed_with=others)
+
+
+def _sharing(own: Regimen, others: list[Regimen]) -> Regimen:
+    shared = {
+        field: value
+        for field in ("diluent", "diluent_ml", "route", "drip", "pump", "per_day", "minutes", "once")
+        for regimen in others
+        if (value := getattr(regimen, field)) and not getattr(own, field)
+    }
+    return replace(own, **shared)
 
 
 def _start(folded: str, drug: Named, floor: int) -> int:

@@ -22,6 +22,11 @@ _DRIP = re.compile("滴|点|输|gtt|ivd")
 _LEAD_IN = re.compile(
     r"(?:^|[\W\d_a-z]|[服用吃打给予量为以按是续程共计需各约在于了成到至速率度加入注滴药法片囊液剂早午晚晨前后始先起持])$"
 )
+_CLAUSE_END = re.compile("[,;。]")
+# Likewise, any other word after a route in a later clause makes it a place: 皮下出血.
+_AFTER_A_ROUTE = re.compile(
+    r"$|[\W\da-z]|[给用缓慢快滴泵注推输维持续每连共后时可行能吗呢的半一两二三四五六七八九十不至大约]"
+)
 _A_MOMENT = re.compile(r" ?(?:[前后]|以[前后]|之[前后]|before|after|ago)")
 _BEFORE_A_MOMENT = re.compile("(?:[餐饭术睡疗][前后]|提前|间隔|相隔|停药?了?) ?$")
 _NOT = re.compile(r"(?<![能可])(?:[不勿别禁]|避免|not? )[可要能得宜止应]?(?:[\w、]{2,3}[或、和])?$")
@@ -51,11 +56,17 @@ def read_regimen(order: str, name: str = "") -> Regimen:
 
 def _belongs(folded: str, token: Token, last_end: int) -> bool:
     before = folded[max(token.start - 12, 0) : token.start]
+    if (
+        token.kind == "route"
+        and _CLAUSE_END.search(folded, 0, token.start)
+        and not _AFTER_A_ROUTE.match(folded, token.end)
+    ):
+        return False
     if token.kind in ("crushed", "split", "route", "lasting", "diluent"):
         return not _NOT.search(before)
     if token.kind in ("days", "minutes") and (_A_MOMENT.match(folded, token.end) or _BEFORE_A_MOMENT.search(before)):
         return False
-    if token.kind in (*_AMOUNTS, "days", "minutes", "strength") and re.search("[,;。]", folded[: token.start]):
+    if token.kind in (*_AMOUNTS, "days", "minutes", "strength") and _CLAUSE_END.search(folded, 0, token.start):
         return last_end == token.start or bool(_LEAD_IN.search(before))
     return True
 
