@@ -97,6 +97,7 @@ class Excess(NamedTuple):
     blocks: bool = False
     times: float = 1  # how many times the limit
     layer: Layer = "builtin"
+    daily: bool = False  # of a day's ceiling
 
 
 def grave(harm: str, times: float) -> bool:

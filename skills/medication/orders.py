@@ -71,6 +71,7 @@ class Regimen:
     """What an order's words say, and no more. Of a range it holds the larger dose and the lower frequency."""
 
     dose: Amount | None = None  # at one time, as written: 0.5g, 10mg/kg, 2片 or 30ml
+    unitless: bool = False  # 0.5 tid: the dose is held as grams, though some drugs are counted in mg
     daily: Amount | None = None  # where the order gives a day's total: 每日60mg 分3次
     strength: Strength | None = None
     per_day: float | None = None  # 1/7 for weekly

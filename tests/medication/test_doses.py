@@ -33,6 +33,8 @@ def kinds(verdict):
         ("10%氯化钾15ml+NS 500ml", (1500, "mg"), None),
         ("metformin 500 mg two tablets twice daily", (1000, "mg"), 2),
         ("二甲双胍 0.5 tid，尿蛋白3g", (0.5, "g"), 3),
+        ("肾上腺素0.5 im", (0.5, "mg"), None),
+        ("门冬胰岛素 30U ih tid", (30, "U"), 3),
         ("甲氨蝶呤片每周一次，每次4片", (10, "mg"), 1 / 7),
         ("维生素B12片 25ug tid", (25, "ug"), 3),
         ("布洛芬 0.2g q4-6h prn 每日不超过1.2g", (0.2, "g"), 4),

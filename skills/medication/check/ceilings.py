@@ -42,10 +42,11 @@ class Outcome:
     dose: Quantity | None = None
     excesses: list[Excess] = field(default_factory=list)
     compared: list[tuple[Limit, Comparison]] = field(default_factory=list)
+    needs_weight: bool = False  # no regimen fits at every likely weight
     provided: str = ""  # what its excesses depend on
 
     @property
-    def needs_weight(self) -> bool:
+    def depends_on_weight(self) -> bool:
         return any(each.may_be_over and each.size.kg_assumed for _, each in self.compared)
 
     def badness(self) -> tuple[bool, bool, bool, float]:
@@ -57,10 +58,12 @@ class Outcome:
 def compare(quantity: Quantity, ceiling: Amount, sizes: tuple[Size, ...]) -> Comparison | None:
     if not (given := quantity.like(ceiling)):
         return None
+    if given.per == ceiling.per:
+        times = given.base / ceiling.base
+        return Comparison(given, ceiling, sizes[0], times, times > 1.001, times > 1.001)
     ratios = [(absolute(given, size).base / absolute(ceiling, size).base, size) for size in sizes]
     (least, size), most = min(ratios), max(ratios)[0]
-    slack = ROUNDING if given.per != ceiling.per else 1.001
-    return Comparison(given, ceiling, size, least, least > slack, most > slack)
+    return Comparison(given, ceiling, size, least, least > ROUNDING, most > ROUNDING)
 
 
 def judge(step: Step) -> Outcome:
@@ -75,7 +78,11 @@ def judge(step: Step) -> Outcome:
         # What is wrong is best told against the first regimen, unless another makes it less grave.
         outcome = next(each for each in comparable if each.badness()[:2] == outcome.badness()[:2])
     outcome.excesses += _too_small(step, outcome)
-    return outcome if outcome.excesses else _by_the_likeliest_route(step, outcome, outcomes) or outcome
+    if not outcome.excesses:
+        outcome = _by_the_likeliest_route(step, outcome, outcomes) or outcome
+    sure = any(not (each.excesses or each.depends_on_weight) for each in comparable)
+    outcome.needs_weight = not sure and any(each.depends_on_weight for each in comparable)
+    return outcome
 
 
 def _by_the_likeliest_route(step: Step, fitting: Outcome, outcomes: list[Outcome]) -> Outcome | None:
@@ -147,7 +154,10 @@ def _over(step: Step, choice: Choice, limit: Limit, period: Period, quantity: Qu
     given, ceiling = found.given, found.ceiling
     which = f"{_scope(step, choice, limit)}{period.name}上限"
     if given.per == ceiling.per:
-        amounts = str(given), str(ceiling if ceiling.dimension == PIECE else ceiling.to(given.unit))
+        amounts = (
+            str(given),
+            str(ceiling if ceiling.dimension == PIECE or found.times >= 100 else ceiling.to(given.unit)),
+        )
     else:
         amounts = sized(given, found.size), sized(ceiling, found.size)
     mechanism = f"{period.name}{period.summed}{amounts[0]}，是{which}（{amounts[1]}）的{found.times:.1f}倍"
@@ -158,7 +168,7 @@ def _over(step: Step, choice: Choice, limit: Limit, period: Period, quantity: Qu
     # A ceiling lies above the usual dose, so an error of five times may be only twice the ceiling.
     top = compare(step.doses[0], limit.usual[1], step.body.sizes) if step.doses and limit.usual else None
     blocks = grave(harm, found.times) or bool(harm and top and found.times >= 2 and grave("high", top.times))
-    return Excess("dose", mechanism, _advice(check, limit), blocks, found.times, limit.layer)
+    return Excess("dose", mechanism, _advice(check, limit), blocks, found.times, limit.layer, period.name == "每日")
 
 
 def _scope(step: Step, choice: Choice, limit: Limit) -> str:

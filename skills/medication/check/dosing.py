@@ -183,10 +183,10 @@ def _severity(step: Step, excess: Excess) -> Severity:
 
 
 def _sources(step: Step, excess: Excess, choice: Choice | None) -> tuple[str, ...]:
-    """References were compared only with the general adult ceiling."""
+    """References were compared only with the general adult daily ceiling."""
     if excess.layer == "hospital":
         return (HOSPITAL,)
-    if excess.kind != "dose" or not choice or step.body.is_child:
+    if not excess.daily or not choice or step.body.is_child:
         return (BUILTIN,)
     general = not any(row.uses or row.who or row.form for row in choice.limits)
     return BUILTIN, *(step.dosing.support.get(choice.route, []) if general else ())
@@ -203,7 +203,8 @@ def _words(step: Step) -> str:
 def _daily_amounts(step: Step) -> dict[str, Amount]:
     """The least of each ingredient that the order gives in a day."""
     regimen, drug = step.regimen, step.drug
-    written = regimen.daily or (regimen.dose and regimen.dose.times(max(regimen.per_day or 1, 1)))
+    dose = step.doses[0].amounts[0] if regimen.unitless else regimen.dose
+    written = regimen.daily or (dose and dose.times(max(regimen.per_day or 1, 1)))
     if not written or drug.aside or drug.uncertain or step.route in LOCAL_ROUTES or regimen.loading or regimen.pump:
         return {}
     if written.dimension == PIECE and (held := ingredients(written, step.forms)):

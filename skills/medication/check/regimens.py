@@ -10,7 +10,7 @@ from skills.medication.check.quantities import Quantity, forms_meant, full_name,
 from skills.medication.concepts import INJECTED
 from skills.medication.facts import Entity
 from skills.medication.limits import LOADING, PUMPED, Dosing, Form, Limit
-from skills.medication.orders import PIECE, Amount, Regimen
+from skills.medication.orders import MASS, PIECE, Amount, Regimen
 
 _COMMON_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "inhaled")
 # Whose rows judge a route that has none of its own.
@@ -55,11 +55,18 @@ class Step:
     @cached_property
     def doses(self) -> list[Quantity]:
         regimen, written = self.regimen, self.regimen.dose
+        if written and regimen.unitless and not self._counted_in_grams:
+            written = written._replace(unit="mg")
         if not written and regimen.daily and regimen.per_day:
             written = regimen.daily.times(1 / max(regimen.per_day, 1))
         elif not (written or regimen.daily or regimen.rate) and regimen.strength and self._is_a_whole_bag:
             written = regimen.strength.amount
         return self.quantities(written)
+
+    @property
+    def _counted_in_grams(self) -> bool:
+        usual = (row.usual[1] for row in self.dosing.limits if row.usual and not row.stated)
+        return any(amount.dimension == MASS and not amount.per and amount.base >= 100 for amount in usual)
 
     @property
     def _is_a_whole_bag(self) -> bool:
@@ -77,6 +84,8 @@ class Step:
 
     def names(self, form: tuple[str, ...]) -> bool:
         """A number is a form only in the name (门冬胰岛素30), not in the dose."""
+        if not form:
+            return False
         name, order = full_name(self.drug), fold(self.drug.order)
         return any(fold(word) in (name if word[0].isdigit() else name + order) for word in form)
 

@@ -20,6 +20,7 @@ _BEFORE = re.compile(rf"(?:{_BAG})?(?:{ROUTE} ?)?(?:[\d.]{{1,5}} ?% ?|[\d.]{{1,6
 # A line that only goes on with the one above belongs to its order.
 _END = re.compile(r"[。?!]|\n(?!\s*(?:用法|用量|sig|每[次日天]|一[次日天]|口服))")
 _JOINED = re.compile(r"(?:\+|加入|同瓶|混合|配伍) *$")
+_DOSE_IN_A_NAME = re.compile(r"(?<![a-z\d])\d+(?:i?u|单位|mg|ml)")
 _DENIED = re.compile("(?:[无非未]|不是|没有|否认|排除)$")
 _LONGEST_PREFIX = 40
 _MOST_ROWS = 100
@@ -44,8 +45,11 @@ def attach(text: str, names: list[Named]) -> None:
         ceiling = min(following, start + MAX_ORDER_CHARS)
         stop = _END.search(folded, drug.end, ceiling)
         order = text[start : stop.start() if stop else ceiling].rstrip(" \t\r,，、;；+＋")
+        # The 30 of 门冬胰岛素30U is a dose, though 门冬胰岛素30 is a name.
+        dose = _DOSE_IN_A_NAME.search(folded, drug.start, drug.end + 2)
+        name = text[drug.start : dose.start() if dose else drug.end]
         for entity in drug.entities:
-            entity.order, entity.regimen = order, read_regimen(order, text[drug.start : drug.end])
+            entity.order, entity.regimen = order, read_regimen(order, name)
         bags[-1] += drug.entities[:1]
         if stop or not _JOINED.search(folded, drug.end, following):
             bags.append([])
@@ -77,7 +81,8 @@ def _takes_a_bag(drug: Entity, regimen: Regimen) -> bool:
 
 def note_uses(doses: DoseTable, folded: str, entities: list[Entity]) -> None:
     """Sets each drug's `uses`. They are matched as words, since 癌痛 is to the rules only pain."""
-    set_aside = [fold(e.text) for e in entities if e.kind == "condition" and (e.status != "present" or e.uncertain)]
+    conditions = (entity for entity in entities if entity.kind == "condition")
+    set_aside = [fold(e.text) for e in conditions if e.status in ("denied", "relative", "hypothetical")]
     several_patients = any(entity.patient for entity in entities)
     for drug in entities:
         if drug.regimen and drug.regimen.understood and drug.name:

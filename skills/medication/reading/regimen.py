@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from engine.errors import UserError
 from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, VOLUME, Amount, Rate, Regimen, Strength
 from skills.medication.reading.regimen_tokens import Token, tokens
 
-MAX_ORDER_CHARS = 300
+MAX_ORDER_CHARS, MAX_STEPS = 300, 10
 
 _ROUTES = words.headings("routes")
 _NAME = "¤"
@@ -49,6 +50,8 @@ def read_regimen(order: str, name: str = "") -> Regimen:
         if token.kind == "then" and steps[-1].has_amount and any(each.kind in _AMOUNTS for each in found[at:]):
             steps.append(_Step(folded))
         steps[-1].take(token)
+    if len(steps) > MAX_STEPS:
+        raise UserError(f"一条医嘱最多分 {MAX_STEPS} 个阶段，请分开核对")
     regimens = [step.regimen() for step in steps]
     first, *later = (_with_what_is_shared(regimen, regimens) for regimen in regimens)
     return replace(first, then=tuple(later), understood=tuple(span for step in steps for span in step.spans))
@@ -212,7 +215,7 @@ class _Step:
             or ([given] if given else volumes[-1:])
             or bare
         ):
-            fields["dose"] = doses[0]
+            fields["dose"], fields["unitless"] = doses[0], doses is bare
 
     def _counted(self, beside_a_weight: bool) -> Amount | None:
         """The pieces taken at a time: not the pack of 0.25g*24粒, nor the restated dose of 0.5g(2片)."""
