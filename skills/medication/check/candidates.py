@@ -71,8 +71,9 @@ class Assessor:
         assumed = [replace(value, status="present") for value in values if value.name in superseded]
         without = self._judge([*others, *assumed])
         verdict = self._judge([*others, *assumed, *drugs])
-        findings = [f for f in verdict.alerts if any(each.text in names for each in f.subjects)]
-        questions = [question for question in verdict.questions if question not in without.questions]
+        provided = [value.text for value in assumed]
+        findings = [f for f in verdict.alerts if f.names(names) and not (f.provided and f.names(provided))]
+        questions = [q for q in verdict.questions if q not in without.questions and q.about not in superseded]
         return Candidate("、".join(sorted(names)), drugs[0].route, findings, questions, provided)
 
     def _shown_by(self, value: Entity) -> list[str]:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from engine.errors import UserError
 from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, VOLUME, Amount, Rate, Regimen, Strength
 from skills.medication.reading.regimen_tokens import Token, tokens
 
-MAX_ORDER_CHARS = 300
+MAX_ORDER_CHARS, MAX_STEPS = 300, 10
 
 _ROUTES = words.headings("routes")
 _NAME = "¤"
@@ -21,6 +22,11 @@ _DRIP = re.compile("滴|点|输|gtt|ivd")
 # What may stand before a number in a later clause. Any other word makes it a number of something else: 尿量400ml.
 _LEAD_IN = re.compile(
     r"(?:^|[\W\d_a-z]|[服用吃打给予量为以按是续程共计需各约在于了成到至速率度加入注滴药法片囊液剂早午晚晨前后始先起持])$"
+)
+_CLAUSE_END = re.compile("[,;。]")
+# Likewise, any other word after a route in a later clause makes it a place: 皮下出血.
+_AFTER_A_ROUTE = re.compile(
+    r"$|[\W\da-z]|[给用缓慢快滴泵注推输维持续每连共后时可行能吗呢的半一两二三四五六七八九十不至大约]"
 )
 _A_MOMENT = re.compile(r" ?(?:[前后]|以[前后]|之[前后]|before|after|ago)")
 _BEFORE_A_MOMENT = re.compile("(?:[餐饭术睡疗][前后]|提前|间隔|相隔|停药?了?) ?$")
@@ -44,6 +50,8 @@ def read_regimen(order: str, name: str = "") -> Regimen:
         if token.kind == "then" and steps[-1].has_amount and any(each.kind in _AMOUNTS for each in found[at:]):
             steps.append(_Step(folded))
         steps[-1].take(token)
+    if len(steps) > MAX_STEPS:
+        raise UserError(f"一条医嘱最多分 {MAX_STEPS} 个阶段，请分开核对")
     regimens = [step.regimen() for step in steps]
     first, *later = (_with_what_is_shared(regimen, regimens) for regimen in regimens)
     return replace(first, then=tuple(later), understood=tuple(span for step in steps for span in step.spans))
@@ -51,11 +59,17 @@ def read_regimen(order: str, name: str = "") -> Regimen:
 
 def _belongs(folded: str, token: Token, last_end: int) -> bool:
     before = folded[max(token.start - 12, 0) : token.start]
+    if (
+        token.kind == "route"
+        and _CLAUSE_END.search(folded, 0, token.start)
+        and not _AFTER_A_ROUTE.match(folded, token.end)
+    ):
+        return False
     if token.kind in ("crushed", "split", "route", "lasting", "diluent"):
         return not _NOT.search(before)
     if token.kind in ("days", "minutes") and (_A_MOMENT.match(folded, token.end) or _BEFORE_A_MOMENT.search(before)):
         return False
-    if token.kind in (*_AMOUNTS, "days", "minutes", "strength") and re.search("[,;。]", folded[: token.start]):
+    if token.kind in (*_AMOUNTS, "days", "minutes", "strength") and _CLAUSE_END.search(folded, 0, token.start):
         return last_end == token.start or bool(_LEAD_IN.search(before))
     return True
 
@@ -201,7 +215,7 @@ class _Step:
             or ([given] if given else volumes[-1:])
             or bare
         ):
-            fields["dose"] = doses[0]
+            fields["dose"], fields["unitless"] = doses[0], doses is bare
 
     def _counted(self, beside_a_weight: bool) -> Amount | None:
         """The pieces taken at a time: not the pack of 0.25g*24粒, nor the restated dose of 0.5g(2片)."""
