@@ -89,7 +89,7 @@ class Checker:
         ]
 
     def _is_herbal(self, span: Span) -> bool:
-        return all(TRADITIONAL & self.kinds(meaning.name) for meaning in span.meanings)
+        return all(TRADITIONAL & self.kinds(meaning.concept) for meaning in span.meanings)
 
 
 def build() -> Checker:
