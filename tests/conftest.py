@@ -16,7 +16,7 @@ from bot import wiring
 from bot.runtime.embedded import embedded_servers
 from engine.turn.skill import Skill
 from engine.turn.tools import Tool
-from tests.support.deployment import STAFF, Deployment, ShiftedClock
+from tests.support.deployment import STAFF, Deployment, Extra, ShiftedClock
 from tests.support.fakes.model import FakeModel
 from tests.support.fakes.wecom import FakeWeCom
 from tests.support.processes import CONDA_CHANNEL
@@ -155,9 +155,9 @@ async def bot(deploy):
 @pytest.fixture
 def with_skill(monkeypatch):
     def add(**members):
-        build = wiring.build_services
+        build = wiring.features
         extra = type("Extra", (Skill,), {"name": "extra", **members})
-        monkeypatch.setattr(wiring, "build_services", lambda settings: [*build(settings), extra()])
+        monkeypatch.setattr(wiring, "features", lambda: [*build(), Extra(extra)])
 
     return add
 

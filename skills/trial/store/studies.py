@@ -11,7 +11,8 @@ from pathlib import Path
 from engine.db.pool import Pool
 from engine.errors import UserError
 from engine.people.staff import STUDY_ROLES, Caller
-from engine.text.folding import fold, narrow
+from engine.text.codes import spelling
+from engine.text.folding import fold
 from engine.turn.engine import Engine, Service
 from skills.medication.interface import Medication
 from skills.trial.settings import TrialSettings
@@ -21,12 +22,6 @@ from skills.trial.study.visits import PENDING, Deviation, Unschedulable, Window,
 
 # Nine digits in a row may be a phone or record number, even in a study that uses them as its codes.
 _CODE = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z0-9_-]{0,40}[0-9]{9})[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
-
-
-def spelling(code: str) -> str:
-    """A participant's code without the width, case, marks and leading zeros that people vary: Ｐ-005 is P5."""
-    parts = re.findall(r"\d+|[^\W\d_]+", narrow(code).upper())
-    return "-".join(part.lstrip("0") or "0" if part.isdecimal() else part for part in parts)
 
 
 @dataclass(frozen=True)
@@ -122,11 +117,9 @@ class Studies(Service):
         async with self._loading[study.id]:
             held = self._datasets.get(study.id) or Dataset(study, 0, {})
             if held.version < version:
-                rows = await db.fetch(
-                    """SELECT id, CASE WHEN version > $2 THEN body END AS body
-                       FROM trial_participant WHERE study = $1 ORDER BY id""",
-                    *(study.id, held.version),
-                )
+                sql = """SELECT id, CASE WHEN version > $2 THEN body END AS body
+                         FROM trial_participant WHERE study = $1 ORDER BY id"""
+                rows = await db.fetch(sql, study.id, held.version)
                 held = await asyncio.to_thread(_updated, held, version, [(row["id"], row["body"]) for row in rows])
             self._datasets[study.id] = held
             return held
