@@ -5,12 +5,12 @@ from typing import Protocol
 from engine.turn.turn import Turn
 from skills.medication.chat.intent import asks_about_safety, asks_again, starts_anew
 from skills.medication.chat.wording import Framing, render
-from skills.medication.check.prose import reassures
 from skills.medication.check.verdict import Action, Finding, Verdict
 from skills.medication.checker import Checker
 from skills.medication.concepts import ROUTE_NAMES
 from skills.medication.facts import FEMALE, MALE, Entity, Facts, Unknown
 from skills.medication.reading.unknown import names_no_drug
+from skills.medication.review.prose import reassures
 
 __all__ = [
     "FEMALE",

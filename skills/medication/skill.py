@@ -18,11 +18,11 @@ from skills.medication.chat.chart import Chart
 from skills.medication.chat.commands import COMMANDS
 from skills.medication.chat.dialogue import KEY, Dialogue, verdict_part
 from skills.medication.chat.wording import Framing
-from skills.medication.check.prose import Reviewer
 from skills.medication.check.verdict import Verdict
 from skills.medication.checker import CHECKER, Checker
 from skills.medication.facts import Facts
 from skills.medication.reading.reader import Message
+from skills.medication.review.prose import Reviewer
 
 LONG_TEXT = 1000  # characters; reading more could hold up the event loop
 TOO_LONG = "太长，无法核对"

@@ -13,11 +13,11 @@ from skills.medication.chat.replies import short_answer
 from skills.medication.chat.wording import Framing
 from skills.medication.check import urgency
 from skills.medication.check import verdict as verdicts
-from skills.medication.check.candidates import Assessor, purposes_for
 from skills.medication.check.verdict import Verdict
 from skills.medication.checker import Checker
 from skills.medication.facts import Entity, Facts
 from skills.medication.reading.reader import Message
+from skills.medication.review.candidates import Assessor, purposes_for
 
 KEY = "medication"  # of the verdict's part, and the topic of its questions
 BOTH_WAYS = "medication.if_the_same"
@@ -37,6 +37,9 @@ class Dialogue:
             self.show(self._enter(Message(said, "那"), Whose.SAME))
             return True
         urgent = self._warn_of_urgency(message)
+        if urgency.is_overdose(message):  # an amount at a guessed strength would understate it
+            for drug in message.facts.drugs:
+                drug.regimen = None
         if not _tells_something(message):
             return self._without_facts(message.skeleton) or (urgent and not self._has_model)
         bed = bed_in(self.turn.request.folded)

@@ -12,9 +12,9 @@ from skills.medication import prompts
 from skills.medication.chat import wording
 from skills.medication.chat.dialogue import KEY, Dialogue
 from skills.medication.chat.wording import Framing
-from skills.medication.check.candidates import Assessor
 from skills.medication.checker import CHECKER
 from skills.medication.facts import Facts
+from skills.medication.review.candidates import Assessor
 
 Words = Annotated[str, Field(max_length=200)]
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from skills.medication.check.candidates import Candidate
 from skills.medication.check.verdict import BUILTIN, Action, Finding, Subject, Verdict
 from skills.medication.concepts import LOCAL_ROUTES, REGIMEN_KINDS, ROUTE_NAMES, SEVERITY_NAMES
 from skills.medication.facts import Entity, Facts
+from skills.medication.review.candidates import Candidate
 
 MESSAGE_BYTES = 2000  # WeCom splits a longer one
 IN_FULL = 2  # with more findings than this, each gets one line
@@ -76,10 +76,14 @@ def _render(verdict: Verdict, framing: Framing, *, in_full: bool = False, lesser
     others = [finding for finding in verdict.alerts if finding not in asked]
     seen = [finding for finding in others if finding.key in framing.shown]
     unseen = [finding for finding in others if finding not in seen]
+    heading = _heading(verdict, asked, framing)
+    if len(merged(asked)) > IN_FULL:  # a follow-up on a long list says only what has changed
+        seen = [finding for finding in verdict.alerts if finding.key in framing.shown]
+        asked = [finding for finding in asked if finding not in seen]
     new = [finding for finding in (*asked, *unseen) if finding.key not in framing.shown]
     listed = _Listing(verdict, framing, in_full=in_full, lesser=lesser)
     paragraphs = [
-        [_heading(verdict, asked, framing), *framing.changes],
+        [heading, *framing.changes],
         [] if in_full else _actions(merged(new)),
         *listed.paragraphs(asked),
         [f"{MARKS[_worst(unseen)]}另外，现有用药{HEADINGS[_worst(unseen)].partition('，')[0]}："] if unseen else [],
@@ -87,7 +91,7 @@ def _render(verdict: Verdict, framing: Framing, *, in_full: bool = False, lesser
         [f"仍未解决：{in_a_line(seen)}"] if seen else [],
         [*questions(verdict), *(f"注意：{precaution}" for precaution in verdict.precautions)],
         [] if framing.brief else _notes(verdict, framing),
-        [*_footer(verdict, in_full=in_full), *([] if in_full else [MORE])],
+        [*_footer(verdict, in_full=in_full, workings=not framing.shown or bool(new)), *([] if in_full else [MORE])],
     ]
     return "\n\n".join("\n".join(lines) for lines in paragraphs if lines)
 
@@ -286,7 +290,7 @@ def unverified(figures: Sequence[str]) -> str:
     return f"（模型的这些数字未经程序核实：{'、'.join(named[:8])}{'等' if named[8:] else ''}）"
 
 
-def _footer(verdict: Verdict, *, in_full: bool) -> Iterator[str]:
+def _footer(verdict: Verdict, *, in_full: bool, workings: bool) -> Iterator[str]:
     entities = [e for e in verdict.facts.entities if not (e.kind == "sex" and e.text == "她")]
     counts = [e for e in entities if e.status in ("present", "past", "allergy")]
     if checked := [in_chart(entity) for entity in counts if not _guessed(entity) and not _by_model(entity)]:
@@ -299,6 +303,7 @@ def _footer(verdict: Verdict, *, in_full: bool) -> Iterator[str]:
         yield f"未计入：{'、'.join(dict.fromkeys(left_out))}"
     if carried := list(dict.fromkeys(in_chart(entity) for entity in entities if entity.carried)):
         yield f"{'、'.join(carried[:4])}{'等' if carried[4:] else ''}沿用上文，不是同一位请说“换个病人”"
+    yield from (f"计算：{each.working}" for each in verdict.derived if workings)
     yield from _doses(verdict, in_full=in_full)
     if verdict.without_rules:
         yield f"{'、'.join(verdict.without_rules)}：认得药名，但没有收录它的规则"
@@ -307,7 +312,6 @@ def _footer(verdict: Verdict, *, in_full: bool) -> Iterator[str]:
 
 
 def _doses(verdict: Verdict, *, in_full: bool) -> Iterator[str]:
-    yield from (f"计算：{each.working}" for each in verdict.derived)
     checked = [f"{each.drug}（{each.note}）" if each.note else each.drug for each in verdict.orders if each.checked]
     if checked:
         yield "剂量已核对：" + ("、".join(dict.fromkeys(checked)) if in_full else f"{len(checked)} 项")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from engine.text.clauses import map_clauses
 from engine.text.folding import fold
 from engine.turn.drafts import SOFTENS, Draft
-from skills.medication.check.candidates import Assessor
 from skills.medication.check.verdict import Finding, Verdict
 from skills.medication.checker import Checker
 from skills.medication.facts import Entity, Facts
+from skills.medication.review.candidates import Assessor
 
 BREAKS_THE_TABLE = "用法用量与剂量表不符"
 CONTRADICTS = "数字与程序的结果不符"
