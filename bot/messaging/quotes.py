@@ -12,6 +12,13 @@ PART_NUMBER = re.compile(r"\A\(\d+/\d+\)")
 # A platform may shorten a quote, and a few characters are found in any answer.
 PROBE_CHARS, MIN_PROBE_CHARS = 24, 8
 MAX_PROBES = 20
+INSIDE_THE_TEXT = re.compile(r"[「\"](?P<quote>.*)[」\"]\s*\n(?:- ?){4,}\n(?P<text>.*)", re.DOTALL)
+
+
+def text_and_quote(text: str, quote: str) -> tuple[str, str]:
+    """Takes out a quote that a WeChat client has put into the text, above a dashed line."""
+    found = None if quote else INSIDE_THE_TEXT.fullmatch(text)
+    return (found["text"], found["quote"]) if found else (text, quote)
 
 
 async def scopes_of_quote(db: Executor, staff_id: str, quote: str) -> set[Scope]:

@@ -14,7 +14,7 @@ from engine.turn.answer import Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill, Skills
-from engine.turn.tools import Tool
+from engine.turn.tools import Tool, cued
 from engine.turn.turn import Turn
 
 SHOW = r"你都?记[了住得]+我?的?些?(?:啥|什么)了?|我的(?:偏好|记忆|画像)"
@@ -29,11 +29,11 @@ class MemorySkill(Skill):
     def __init__(self) -> None:
         self.commands = [
             Command(STATEMENTS, _stated, "偏好", ["以后7点半发"]),
-            Command(SHOW, _show, "偏好", ["你记了我啥"]),
+            Command(SHOW, _show, "偏好", ["你记了我啥"], only_looks=True),
             Command(FORGET, _forget, "偏好", ["都忘了吧"]),
             Command(r"记住[:, ](.+)", _keep_rule),
         ]
-        self.tools = [Tool.recording(remember_preference)]
+        self.tools = [Tool.recording(remember_preference, needed=cued("以后", "今后", "每天", "记住", "喜欢", "关注"))]
         self.jobs = {profiler.JOB: profiler.profile_conversation}
 
     async def plan(self, engine: Engine) -> None:

@@ -3,7 +3,7 @@
 import re
 from datetime import datetime, timedelta
 
-from engine.errors import Ambiguous, UserError
+from engine.errors import Ambiguous, Unclear
 from engine.text.dates import COUNT, MAX_CHARS, parse_day, split_clock
 from engine.text.folding import fold, key
 from engine.text.numerals import number_range
@@ -25,7 +25,7 @@ def parse_moment(text: str, now: datetime, *, past: bool = False) -> datetime:
     if (delay := _delay(key(text))) is not None:
         return now + delay
     if not (times := readings(clock)):
-        raise UserError(f"“{text[:MAX_CHARS]}”是几点？可以说 明早8点、下午3点半、2小时后。")
+        raise Unclear(f"“{text[:MAX_CHARS]}”是几点？可以说 明早8点、下午3点半、2小时后。")
     today = now.replace(hour=0, minute=0, second=0, microsecond=0)
     if not phrase:
         return _nearest([today + DAY * step + time for step in range(-2, 2) for time in times], now, past)

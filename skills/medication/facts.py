@@ -38,6 +38,7 @@ class Entity:
     regimen: Regimen | None = None  # what those words say
     form: str = ""  # of a drug: its dosage form, such as 缓释片
     line: int = 0  # of a drug: its number in a list of orders
+    uses: tuple[str, ...] = ()  # the dose table's words for its special uses that the message holds: 冲击, 癌痛
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,7 +81,9 @@ class Facts:
         """
         kinds = ("drug", "condition", "value") if values else ("drug", "condition")
         risks = [
-            replace(entity, route="", days_ago=None, aside=True, risk_only=True, patient=0, regimen=None)
+            replace(
+                entity, route="", days_ago=None, aside=True, risk_only=True, patient=0, order="", regimen=None, uses=()
+            )
             for entity in self.entities
             if entity.kind in kinds and entity.status in ("present", "past", "allergy")
         ]

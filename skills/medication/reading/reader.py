@@ -83,6 +83,7 @@ class Reader:
         complaints = unread.phrases(text, chain)
         entities += unread.list_the_unlisted(self.lexicon, entities) + unread.guess_at(complaints)
         entities = [entity for entity in entities if entity.name] + people.sex(text, page.text)
+        order_words.note_uses(self._graph.doses, page.text, entities)
         return Facts(entities, list(dict.fromkeys(unknowns)), complaints)
 
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 from markdown_it import MarkdownIt
 
-from tests.support.fakes.http import FakeServer
+from tests.support.fakes.http import FakeServer, unlabelled
 from tests.support.fakes.wecom import card_is_valid
 
 BOT_ID, SECRET, NAME = "bot", "robot-secret-value", "Study Bot"
@@ -74,7 +74,7 @@ class FakeRobot(FakeServer):
         return [bubble for bubble in self.bubbles if bubble.chat == chat and bubble.kind in kinds]
 
     def texts(self, chat):
-        return [bubble.text for bubble in self.in_chat(chat, "stream", "markdown") if bubble.finished]
+        return [unlabelled(bubble.text) for bubble in self.in_chat(chat, "stream", "markdown") if bubble.finished]
 
     def frames(self, chat):
         """Everything that the chat showed at any moment."""

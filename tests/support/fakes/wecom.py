@@ -15,7 +15,7 @@ from xml.sax.saxutils import escape
 from aiohttp import web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from tests.support.fakes.http import FakeServer
+from tests.support.fakes.http import FakeServer, unlabelled
 
 CORP_ID, AGENT_ID, SECRET, TOKEN = "wwtestcorp", 1000002, "app-secret-value", "testtoken"
 AES_KEY = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFG"
@@ -114,7 +114,11 @@ class FakeWeCom(FakeServer):
         return {"corp_id": CORP_ID, "agent_id": AGENT_ID, **keys, "api_base": f"{self.url}/cgi-bin"}
 
     def texts(self, user):
-        return [shown.text for shown in self.shown if shown.user.lower() == user.lower() and shown.kind == "text"]
+        return [
+            unlabelled(shown.text)
+            for shown in self.shown
+            if shown.user.lower() == user.lower() and shown.kind == "text"
+        ]
 
     def files(self, user):
         return {shown.text: shown.file for shown in self.shown if shown.user == user and shown.kind == "file"}
