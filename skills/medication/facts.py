@@ -40,6 +40,11 @@ class Entity:
     line: int = 0  # of a drug: its number in a list of orders
     uses: tuple[str, ...] = ()  # the dose table's words for its special uses that the message holds: 冲击, 癌痛
 
+    @property
+    def asked_about(self) -> bool:
+        """Whether it is a drug that is only proposed, or compared with another."""
+        return self.role in ("proposed", "compared")
+
 
 @dataclass(frozen=True, slots=True)
 class Unknown:

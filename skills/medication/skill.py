@@ -129,7 +129,7 @@ class MedicationSkill(Skill):
             return None
         chart = turn.conversation.recall(Chart)
         patient = chart.facts if len(facts.drugs) == len(facts.entities) else Facts()
-        verdict = self.checker.judge(facts + Facts([e for e in patient.entities if e.role != "proposed"]))
+        verdict = self.checker.judge(facts + Facts([e for e in patient.entities if not e.asked_about]))
         about_them = [finding for finding in verdict.alerts if finding.names([drug.text for drug in facts.drugs])]
         return verdict_part(verdict, wording.render(verdict, Framing(brief=True))) if about_them else None
 

@@ -48,13 +48,13 @@ class Chart(State):
 
     def if_the_same(self, checker: Checker) -> Facts:
         """The chart with the risks of earlier talk. A drug that was only asked about then counts if none is now."""
-        kept = (e for e in self.earlier.entities if e.role != "proposed" or not self.facts.names_drugs)
+        kept = (e for e in self.earlier.entities if not e.asked_about or not self.facts.names_drugs)
         kept = (e for e in kept if _is_risk(checker, e) and not _corrected(checker, e, self.facts))
         return Facts([replace(e, carried=True, risk_only=True, patient=0) for e in kept]) + self.facts
 
     def joined(self, checker: Checker) -> "Chart":
         """The chart once the person has said that earlier talk was about this patient."""
-        kept = (e for e in self.earlier.entities if e.role != "proposed" or not self.facts.names_drugs)
+        kept = (e for e in self.earlier.entities if not e.asked_about or not self.facts.names_drugs)
         carried = [replace(e, carried=True) for e in kept if not _corrected(checker, e, self.facts)]
         return self.model_copy(update={"facts": Facts(carried) + self.facts, "earlier": Facts(), "maybe_same": False})
 
@@ -102,7 +102,7 @@ def begun(checker: Checker, old: Chart, new: Facts, *, maybe_same: bool) -> Char
 
 def extended(checker: Checker, chart: Chart, message: Message, now: datetime) -> tuple[Chart, list[Entity]]:
     """The same patient's chart with the message in it, and the drugs that have made way for the message's."""
-    new = Facts([_with_earlier_order(entity, chart.facts) for entity in message.facts.entities], message.facts.unknown)
+    new = replace(message.facts, entities=[_with_earlier_order(each, chart.facts) for each in message.facts.entities])
     kept = [entity for entity in chart.facts.entities if not _corrected(checker, entity, new)]
     if not chart.at or now - chart.at > REASSURANCE_LASTS:
         kept = [entity for entity in kept if _is_risk(checker, entity) or entity.value]
@@ -118,7 +118,7 @@ def extended(checker: Checker, chart: Chart, message: Message, now: datetime) ->
 
 def _replaced(checker: Checker, chart: Chart, kept: list[Entity], skeleton: str) -> list[Entity]:
     """Proposed drugs give way when the message says so. One that was forbidden also does unless it is added to."""
-    proposed = [entity for entity in kept if entity.role == "proposed"]
+    proposed = [entity for entity in kept if entity.asked_about]
     if intent.replaces(skeleton):
         return proposed
     if intent.adds(skeleton) or not proposed:

@@ -112,7 +112,7 @@ class Dialogue:
         else:
             self.chart = begun(self.checker, old, new, maybe_same=relation is Whose.EITHER)
             changes += [wording.ANOTHER] if relation is Whose.ANOTHER and old.facts else []
-        proposed = [drug for drug in new.drugs if drug.role == "proposed"]
+        proposed = [drug for drug in new.drugs if drug.asked_about]
         if new.names_drugs:
             self.chart.asked = [drug.text for drug in proposed or (new.drugs if relation is Whose.SAME else ())]
         self.chart.at, self.chart.bed = self.turn.now, self.chart.bed if bed is None else bed
@@ -164,7 +164,7 @@ class Dialogue:
         follows = relation is Whose.SAME
         if any(drug.regimen and drug.regimen.has_amount for drug in facts.drugs):
             return not self._wants_another() or intent.asks_about_safety(skeleton)
-        if any(drug.role == "proposed" for drug in facts.drugs):
+        if any(drug.asked_about for drug in facts.drugs):
             return True
         lone_drug = len(facts.entities) == 1 and not follows and not any(drug.route_text for drug in facts.drugs)
         if lone_drug and facts.drugs and not facts.unknown:

@@ -251,7 +251,7 @@ def chart(facts: Facts, suggested: Facts, bed: int | None) -> str:
         elif entity.status == "allergy":
             sections["过敏"].append(entity.text)
         elif entity.kind == "drug":
-            sections["拟用" if entity.role == "proposed" else "在用"].append(in_chart(entity, with_order=True))
+            sections["拟用" if entity.asked_about else "在用"].append(in_chart(entity, with_order=True))
         else:
             sections["情况"].append(in_chart(entity))
     sections["没认出"] = [name.text for name in facts.unknown]

@@ -243,7 +243,11 @@ def _same_family(graph: ConflictGraph, drug: Exposure, allergen: Exposure) -> bo
 def _different_products(a: Exposure, b: Exposure) -> bool:
     """华法林 and 华法林钠片 in one message are one drug spoken of twice. Two forms, or two lines, are two orders."""
     one, other = a.entity, b.entity
-    if one.name != other.name or (one.line and other.line and one.line != other.line and one.carried == other.carried):
+    if one.name != other.name:
+        return True
+    # A single dose, or an insulin for another meal, has a line of its own by design.
+    split = "胰岛素类" in a.tags or any(each.regimen and (each.regimen.once or each.regimen.loading) for each in (one, other))
+    if one.line and other.line and one.line != other.line and one.carried == other.carried and not split:
         return True
     if one.form and other.form and not (one.form.endswith(other.form) or other.form.endswith(one.form)):
         return True

@@ -13,6 +13,7 @@ from skills.medication.rules.graph import ConflictGraph
 _ABSORBED = frozenset(words.listed("absorbed"))
 _DILUENTS = frozenset(words.listed("diluents"))
 _SWALLOWED = ("片", "胶囊", "丸", "颗粒")
+_BEFORE_A_ROUTE = "dose number time route can wish adverb operation take filler everyday open close"
 _LONGEST_ITEM = 4  # tokens
 
 
@@ -21,13 +22,17 @@ def gather(graph: ConflictGraph, typed: str, tokens: list[Token]) -> list[Token]
     for token in tokens:
         if "drug" in token.tags and token not in absorbed:
             absorbed.update(_other_name(graph, typed, token))
-    tokens = link([token for token in tokens if token not in absorbed])
-    for token in tokens:
-        if "route" in token.tags and (drug := _given_by(token)):
-            _give(graph, drug, typed[token.start : token.end], ROUTES[token.text])
+    tokens = link([token for token in tokens if token not in absorbed]) if absorbed else tokens
+    given = {token: drug for token in tokens if "route" in token.tags and (drug := _given_by(graph, token))}
+    for route, drug in given.items():
+        _give(graph, drug, typed[route.start : route.end], ROUTES[route.text])
+        drug.order_start = min(drug.order_start, route.start)
     drugs = [token for token in tokens if "drug" in token.tags]
     for drug in drugs:
-        absorbed.update(_regimen(drug))
+        for entity in drug.entities:
+            if entity.form and entity.route in LOCAL_ROUTES and not _ABSORBED.isdisjoint(graph.tags(entity.name)):
+                entity.route = ""  # 硝酸甘油气雾剂 reaches the blood
+        absorbed.update(_regimen(drug, given))
     tokens = link([token for token in tokens if token not in absorbed])
     _join(drugs, "drug")
     _join([token for token in tokens if "condition" in token.tags], "condition")
@@ -64,22 +69,20 @@ def _is_one_drug(graph: ConflictGraph, drug: Token, other: Token, bracketed: boo
     return own.name == others.name and (bracketed or one_is_generic) and not two_products
 
 
-def _given_by(route: Token) -> Token:
+def _given_by(graph: ConflictGraph, route: Token) -> Token:
     """The drug that a route belongs to, on its own line: the one that it touches, or else the one before it."""
-    if not route.next.spaced and route.next("illness") or route.before("forbid not", over="can adverb"):
+    if (route.next.touches and route.next("illness")) or route.before("forbid not", over="can adverb"):
         return EDGE
     following = route.after("drug", over="dose done ongoing take colon")
-    before = route.before(
-        "drug", over="dose number time route can wish adverb operation take filler everyday open close"
-    )
+    before = route.before("drug", over=_BEFORE_A_ROUTE)
     if following and before:
-        # 华法林外用咪康唑 is about the second, and 布地奈德雾化 氨溴索 about the first.
+        # 华法林外用咪康唑 is about the second, and 布地奈德雾化 氨溴索 about the first, if they can be given so.
         apart = following.spaced or route.text.isascii() or following.after("route", over="dose")
-        return before if apart else following
-    if following or before:
-        return following or before
+        likely, other = (before, following) if apart else (following, before)
+        fits = [_may_be_given(graph, drug.entities[0], ROUTES[route.text]) for drug in (likely, other)]
+        return other if fits == [False, True] else likely
     alone = route.before("pause", over="dose can adverb") and route.closes(over="dose time can ask")
-    return route.earlier("drug", until="end condition") if alone else EDGE
+    return following or before or (route.earlier("drug", until="end condition") if alone else EDGE)
 
 
 def _give(graph: ConflictGraph, drug: Token, route_text: str, route: str) -> None:
@@ -92,14 +95,17 @@ def _give(graph: ConflictGraph, drug: Token, route_text: str, route: str) -> Non
 
 
 def _may_be_given(graph: ConflictGraph, drug: Entity, route: str) -> bool:
-    """A local route spares a drug most rules, so it counts only for one that stays local."""
-    return route not in LOCAL_ROUTES or _ABSORBED.isdisjoint(graph.tags(drug.name))
+    """A local route spares a drug most rules, so it counts only for a drug that has it, and that stays local."""
+    if route not in LOCAL_ROUTES or not drug.name:
+        return True
+    forms = graph.doses.of(drug.name).forms
+    return _ABSORBED.isdisjoint(graph.tags(drug.name)) and (not forms or any(route in form.routes for form in forms))
 
 
-def _regimen(drug: Token) -> list[Token]:
-    """The dose and route that touch a drug."""
+def _regimen(drug: Token, given: dict[Token, Token]) -> list[Token]:
+    """The dose and route that touch a drug. `given` holds each route's drug."""
     taken, token = [], drug.next
-    while token("dose") or (token("number") and "." in token.text) or (token("route") and _given_by(token) is drug):
+    while token("dose") or (token("number") and "." in token.text) or given.get(token) is drug:
         taken.append(token)
         drug.order_end, token = token.end, token.next
     return taken

@@ -19,6 +19,7 @@ _BAG = (
 _BEFORE = re.compile(rf"(?:{_BAG})?(?:{ROUTE} ?)?(?:[\d.]{{1,5}} ?% ?|[\d.]{{1,6}} ?(?:mg|g|ml|片|粒|支)的?)?$")
 # A line that only goes on with the one above belongs to its order.
 _END = re.compile(r"[。?!]|\n(?!\s*(?:用法|用量|sig|每[次日天]|一[次日天]|口服))")
+_PAUSE = re.compile("[,;]")
 _JOINED = re.compile(r"(?:\+|加入|同瓶|混合|配伍) *$")
 _DOSE_IN_A_NAME = re.compile(r"(?<![a-z\d])\d+(?:i?u|单位|mg|ml)")
 _DENIED = re.compile("(?:[无非未]|不是|没有|否认|排除)$")
@@ -28,18 +29,18 @@ _READY_MIXED = ("氯化钠注射液", "葡萄糖注射液")
 
 
 class Named(NamedTuple):
-    """Where a drug's name stands, and what it was read as."""
+    """Where a drug's name stands, and what it was read as. `lead` is where a route before it begins."""
 
     start: int
     end: int
     entities: list[Entity]
+    lead: int
 
 
-def attach(text: str, names: list[Named]) -> None:
+def attach(text: str, folded: str, names: list[Named]) -> None:
     """Sets `order` and `regimen` on the entities of these names, which are in the order of the text."""
-    folded = fold(text)
     drugs = [name for name in names if not _DILUENT.fullmatch(folded, name.start, name.end)]
-    starts = [_start(folded, drug, drugs[at - 1].end if at else 0) for at, drug in enumerate(drugs)]
+    starts = [min(_start(folded, drug, drugs[at - 1].end if at else 0), drug.lead) for at, drug in enumerate(drugs)]
     bags: list[list[Entity]] = [[]]
     for drug, start, following in zip(drugs, starts, [*starts[1:], len(text)], strict=False):
         ceiling = min(following, start + MAX_ORDER_CHARS)
@@ -48,8 +49,12 @@ def attach(text: str, names: list[Named]) -> None:
         # The 30 of 门冬胰岛素30U is a dose, though 门冬胰岛素30 is a name.
         dose = _DOSE_IN_A_NAME.search(folded, drug.start, drug.end + 2)
         name = text[drug.start : dose.start() if dose else drug.end]
+        regimen = read_regimen(order, name)
+        # The clauses after the last that says anything of the regimen are about something else.
+        said = max([drug.end, *(start + end for _, end in regimen.understood)])
+        pause = _PAUSE.search(folded, said, start + len(order))
         for entity in drug.entities:
-            entity.order, entity.regimen = order, read_regimen(order, name)
+            entity.order, entity.regimen = text[start : pause.start()].rstrip() if pause else order, regimen
         bags[-1] += drug.entities[:1]
         if stop or not _JOINED.search(folded, drug.end, following):
             bags.append([])

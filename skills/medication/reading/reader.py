@@ -76,7 +76,8 @@ class Reader:
     def _facts(self, text: str, page: layout.Page, chain: list[Token]) -> Facts:
         named = [token for token in chain if token.entities]
         phrases.add(text, page.text, named)
-        order_words.attach(text, [order_words.Named(t.start, t.end, t.entities) for t in named if t("drug")])
+        orders = [order_words.Named(t.start, t.end, t.entities, t.order_start) for t in named if "drug" in t.tags]
+        order_words.attach(text, page.text, orders)
         entities = [entity for token in named for entity in token.entities]
         # An unknown name that is denied or a relative's needs no question; its stand-in entity says which it is.
         unknowns = [t.unknown for t in named if t.unknown and t.entities[0].status in ("present", "allergy")]

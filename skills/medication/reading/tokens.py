@@ -56,14 +56,9 @@ def tags(names: str) -> frozenset[str]:
 class Token:
     """The chain ends both ways in an edge, which is false and is its own neighbour."""
 
-    __slots__ = (
-        *("end", "entities", "first", "last", "line", "next", "order_end", "previous"),
-        *("quoted", "section", "spaced", "start", "tags", "text", "unknown"),
-    )
-
     def __init__(self, start: int, end: int, text: str, tags: frozenset[str]) -> None:
         self.start, self.end, self.text, self.tags = start, end, text, tags  # `text` is folded
-        self.order_end = end  # of a drug: where the dose and route that touch it end
+        self.order_start, self.order_end = start, end  # of a drug: with the route and dose that touch it
         self.entities: list[Entity] = []
         self.unknown: Unknown | None = None
         self.previous = self.next = self.first = self.last = self  # `first` and `last` are those of its list

@@ -25,6 +25,7 @@ _WEAK_FORMS = tuple(words.listed("weak_forms"))
 _FOODS = frozenset(words.listed("food_characters")[0])
 _NOT_A_DRUG = tuple(words.listed("not_a_drug"))
 _DISEASE_ENDINGS = tuple(words.listed("disease_endings"))
+_NO_ORDERS = ("allergy", "past", "family", "findings")
 _PARTS = tags("latin form word everyday")
 _LONGEST = 12  # characters
 
@@ -84,7 +85,7 @@ def _lines_of_orders(tokens: list[Token]) -> Iterator[Stretch]:
     below_a_drug = False
     for first in openers:
         in_the_list = first.line if numbered else below_a_drug and not first.previous("heading")
-        last = _end_of_a_bare_name(first) if in_the_list and first.section not in ("allergy", "past") else EDGE
+        last = _end_of_a_bare_name(first) if in_the_list and first.section not in _NO_ORDERS else EDGE
         below_a_drug = first("drug") or bool(last)
         if last:
             yield first, last
@@ -99,7 +100,8 @@ def _end_of_a_bare_name(first: Token) -> Token:
         return EDGE
     known = any(token("drug") and len(token.text) > 2 for token in item) or not any(token("word") for token in item)
     a_remark = first("illness drug") and len(item) == 2 and len(last.text) > 1  # 胃溃疡多年
-    return EDGE if known or a_remark or last.text.endswith(_NOT_A_DRUG + _DISEASE_ENDINGS) else last
+    unlike_a_name = not (first.line or last.next("dose")) and _BRAND.isdisjoint("".join(token.text for token in item))
+    return EDGE if known or a_remark or unlike_a_name or last.text.endswith(_NOT_A_DRUG + _DISEASE_ENDINGS) else last
 
 
 def _run_from(token: Token) -> list[Token]:

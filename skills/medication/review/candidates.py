@@ -48,7 +48,7 @@ class Assessor:
         self._checker, self._suggested = checker, suggested
         findings = checker.judge(facts, suggested).findings if facts.drugs else []
         forbidden = {each.text for finding in findings if finding.forbids for each in finding.subjects}
-        gone = [d for d in facts.drugs if d.name in replaced or (d.role == "proposed" and d.text in forbidden)]
+        gone = [d for d in facts.drugs if d.name in replaced or (d.asked_about and d.text in forbidden)]
         self._patient = [entity for entity in facts.entities if entity not in gone]
 
     def assess(self, written: str, condition: str = "") -> Candidate:

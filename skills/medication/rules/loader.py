@@ -234,7 +234,8 @@ class _Loader:
     def _link(self, where: str, row: Row) -> None:
         concept = self.knowledge.concepts[row["name"]]
         parents = row.get("classes") or row.get("parents", "")
-        concept.parents += self._references(where, parents, ("class",) if concept.is_drug else CONDITION_KINDS)
+        # Its own classes come first, before those that list it as a member: the first says what it is for.
+        concept.parents[:0] = self._references(where, parents, ("class",) if concept.is_drug else CONDITION_KINDS)
         concept.ingredients = self._references(where, row.get("ingredients", ""), ("ingredient",))
         for member in self._references(where, row.get("members", ""), DRUG_KINDS):
             self.knowledge.concepts[member].parents.append(concept.name)

@@ -116,7 +116,7 @@ def _is_supposed(name: Token) -> bool:
         return _is_foreseen(name, word)
     if word("fear") and word.between(name.first, "have"):
         return True
-    return (word("avert") and name("illness")) or word.next("cause")
+    return (word("avert") and not name.next("when")) or word.next("cause")
 
 
 def _is_foreseen(name: Token, will: Token) -> bool:

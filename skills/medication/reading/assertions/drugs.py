@@ -1,7 +1,7 @@
 """Whether each drug is taken, proposed, stopped, compared or ruled out."""
 
 from skills.medication.facts import LONG_AGO_DAYS, RECENT_DAYS, Role
-from skills.medication.reading.assertions.kinship import same_use
+from skills.medication.reading.assertions.kinship import FAR, NEAR, same_use
 from skills.medication.reading.numbers import days, days_since
 from skills.medication.reading.tokens import EDGE, Token
 from skills.medication.rules.graph import ConflictGraph
@@ -147,8 +147,11 @@ def _gives_way(graph: ConflictGraph, old: Token) -> bool:
         return False
     if old.first is old.last and old.after("switch", over="wish can adverb") is word:
         return True
-    opens_its_clause = word.before("pause drug", over="now time already wish adverb filler take then")
-    return bool(opens_its_clause) and any(same_use(graph, old, each) for each in (new, new.last))
+    # 止痛改用布洛芬 has a subject of its own.
+    opens_its_clause = word.before("pause drug", over="now time ago already wish adverb filler take then")
+    # While the change is only asked about, the old drug gives way only to a near one.
+    levels = NEAR if word.earlier("wish can") or new.later("ask") else FAR
+    return bool(opens_its_clause or word.earlier("because")) and same_use(graph, old, new, levels)
 
 
 def _role(drug: Token) -> Role:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from skills.medication.reading.tokens import Token
 from skills.medication.rules.graph import ConflictGraph
 
+NEAR, FAR = 2, 5  # levels of classes
 _NEARBY = 30  # drugs
 
 
@@ -20,16 +21,19 @@ def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
         drug.entities = []
 
 
-def same_use(graph: ConflictGraph, a: Token, b: Token) -> bool:
-    return not _uses(graph, a.entities[0].name).isdisjoint(_uses(graph, b.entities[0].name))
+def same_use(graph: ConflictGraph, a: Token, b: Token, levels: int = NEAR) -> bool:
+    """Whether two drugs share a class within so many levels above them."""
+    return not _uses(graph, a.entities[0].name, levels).isdisjoint(_uses(graph, b.entities[0].name, levels))
 
 
-def _uses(graph: ConflictGraph, name: str) -> set[str]:
-    """A drug's own class and the one above it. Further classes are roles, such as CYP3A4底物."""
+def _uses(graph: ConflictGraph, name: str, levels: int) -> set[str]:
+    """Only the first class of each counts. Further ones are roles, such as CYP3A4底物."""
     concepts = graph.knowledge.concepts
-    drugs = [name, *concepts[name].ingredients[:1]] if name else []
-    own = [parent for drug in drugs for parent in concepts[drug].parents[:1]]
-    return {*own, *(above for each in own for above in concepts[each].parents[:1])}
+    uses, level = set(), [name, *concepts[name].ingredients[:1]] if name else []
+    for _ in range(levels):
+        level = [parent for each in level for parent in concepts[each].parents[:1]]
+        uses.update(level)
+    return uses
 
 
 def _is_on_top(drug: Token) -> bool:

@@ -73,7 +73,7 @@ def _turns_to_the_patient(token: Token, whose: Token) -> bool:
     own = token.later("self", until="")
     if own.previous("me") or (whose("pronoun") and own.previous.text == whose.text):
         return True
-    verb = token.later("me", until="").after("take have", over="adverb now wish can not")
+    verb = token.later("me", until="").after("take have", over="adverb now ongoing wish can not")
     if verb and not verb("for"):
         return True
     patient = token.later("patient", until="")

@@ -32,19 +32,22 @@ class _Episode:
 
 def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
     episodes = _episodes(tokens)
-    if len(episodes) == 1:
-        return
     later: list[Token] = []
     for episode, following in reversed(list(zip(episodes, [*episodes[1:], None], strict=True))):
         drugs = [token for token in episode.tokens if "drug" in token.tags and token.present]
-        if episode.past or (following and following.switch and episode.holds("regimen")):
-            over = _IN_CYCLES if episode.holds("regimen") else frozenset()
-            over |= _IN_COURSES if episode.holds("course") else frozenset()
+        if episode.past or (following and (episode.holds("failed") or (following.switch and episode.holds("regimen")))):
+            over = _kinds_that_are_over(episode)
             for drug in drugs:
                 if _has_ended(graph, drug, later, episode, over):
                     drug.mark("stopped", episode.days_ago)
         _let_pass(episode, following)
         later = [*(drug for drug in drugs if drug.present), *later][:_COMPARED]
+
+
+def _kinds_that_are_over(episode: _Episode) -> frozenset[str]:
+    """An antibiotic of months ago needs no word to say that it was a course."""
+    a_course = episode.past and (episode.holds("course") or (episode.days_ago or 0) > RECOVERY_DAYS)
+    return (_IN_CYCLES if episode.holds("regimen") else frozenset()) | (_IN_COURSES if a_course else frozenset())
 
 
 def _episodes(tokens: list[Token]) -> list[_Episode]:
@@ -81,6 +84,8 @@ def _has_ended(graph: ConflictGraph, drug: Token, later: list[Token], episode: _
     kinds = graph.tags(name).union(*map(graph.tags, graph.knowledge.concepts[name].ingredients))
     if later and not over.isdisjoint(kinds) and _FOR_MONTHS.isdisjoint(kinds):
         return True
+    if later and drug.first.before("formerly", over="take once") and not later[0].first.earlier("add together"):
+        return True
     return any(same_use(graph, drug, new) and not new.first.earlier("add together wish can") for new in later)
 
 
@@ -94,7 +99,12 @@ def _let_pass(episode: _Episode, following: _Episode | None) -> None:
         # In a history the first complaint is why they came then: 因黑便就诊，2015年手术.
         led_to_it = not episode.past and following and following.past and name.earlier("because")
         ago = following.days_ago if following and led_to_it else episode.days_ago
-        if recovered and (episode.past or name.earlier("regimen")):
+        if recovered and (episode.past or name.earlier("regimen", until="end")):
             name.mark("past", LONG_AGO_DAYS if name.entities[0].name in _FLEETING else ago)
-        elif following and (ago or 0) > RECOVERY_DAYS and not name.later("until_now", until="end"):
+        elif following and _was_long_ago(name, episode, ago) and not name.later("until_now", until="end"):
             name.mark("past", ago)
+
+
+def _was_long_ago(name: Token, episode: _Episode, ago: float | None) -> bool:
+    """曾用华法林，因出血停用 gives no date, so whether it still bleeds is asked where it matters."""
+    return ago > RECOVERY_DAYS if ago else episode.past and bool(name.earlier("because"))
