@@ -19,10 +19,11 @@ _BAG = (
 _BEFORE = re.compile(rf"(?:{_BAG})?(?:{ROUTE} ?)?(?:[\d.]{{1,5}} ?% ?|[\d.]{{1,6}} ?(?:mg|g|ml|片|粒|支)的?)?$")
 # A line that only goes on with the one above belongs to its order.
 _END = re.compile(r"[。?!]|\n(?!\s*(?:用法|用量|sig|每[次日天]|一[次日天]|口服))")
-_PAUSE = re.compile("[,;]")
+_CLAUSE = re.compile("[^,;]+")
 _JOINED = re.compile(r"(?:\+|加入|同瓶|混合|配伍) *$")
 _DOSE_IN_A_NAME = re.compile(r"(?<![a-z\d])\d+(?:i?u|单位|mg|ml)")
 _DENIED = re.compile("(?:[无非未]|不是|没有|否认|排除)$")
+_LONGEST_ASIDE = 8  # characters
 _LONGEST_PREFIX = 40
 _MOST_ROWS = 100
 _READY_MIXED = ("氯化钠注射液", "葡萄糖注射液")
@@ -45,22 +46,44 @@ def attach(text: str, folded: str, names: list[Named]) -> None:
     for drug, start, following in zip(drugs, starts, [*starts[1:], len(text)], strict=False):
         ceiling = min(following, start + MAX_ORDER_CHARS)
         stop = _END.search(folded, drug.end, ceiling)
-        order = text[start : stop.start() if stop else ceiling].rstrip(" \t\r,，、;；+＋")
-        # The 30 of 门冬胰岛素30U is a dose, though 门冬胰岛素30 is a name.
-        dose = _DOSE_IN_A_NAME.search(folded, drug.start, drug.end + 2)
-        name = text[drug.start : dose.start() if dose else drug.end]
-        regimen = read_regimen(order, name)
-        # The clauses after the last that says anything of the regimen are about something else.
-        said = max([drug.end, *(start + end for _, end in regimen.understood)])
-        pause = _PAUSE.search(folded, said, start + len(order))
+        order, regimen = _read(text, folded, drug, start, stop.start() if stop else ceiling)
         for entity in drug.entities:
-            entity.order, entity.regimen = text[start : pause.start()].rstrip() if pause else order, regimen
-        bags[-1] += drug.entities[:1]
+            guessed = entity.uncertain and entity.aside  # the 安素 in 安素泰 is no reason to judge a dose
+            entity.order, entity.regimen = order, None if guessed else regimen
+        bags[-1] += [entity for entity in drug.entities[:1] if entity.regimen]
         if stop or not _JOINED.search(folded, drug.end, following):
             bags.append([])
     for bag in bags:
         share_bag(bag)
     _lend_bags(folded, names)
+
+
+def _read(text: str, folded: str, drug: Named, start: int, end: int) -> tuple[str, Regimen]:
+    """The order's words and its regimen. They end where the clauses turn to something else."""
+    # The 30 of 门冬胰岛素30U is a dose, though 门冬胰岛素30 is a name.
+    dose = _DOSE_IN_A_NAME.search(folded, drug.start, drug.end + 2)
+    name = text[drug.start : dose.start() if dose else drug.end]
+    order = text[start:end].rstrip(" \t\r,，、;；+＋")
+    regimen = read_regimen(order, name)
+    spans = [(start + left, start + right) for left, right in regimen.understood]
+    last = _last_clause(folded, spans, drug.end, start + len(order))
+    if any(left >= last for left, _ in spans):
+        regimen = read_regimen(text[start:last], name)
+    return text[start:last].rstrip(), regimen
+
+
+def _last_clause(folded: str, understood: list[tuple[int, int]], start: int, end: int) -> int:
+    """Where the last clause about the regimen ends. In 治疗1周，腹痛消失，仍有腹泻，5次/日 the story has moved on."""
+    last, aside, begun = start, 0, False
+    for clause in _CLAUSE.finditer(folded, start, end):
+        later = clause.start() > start
+        read = sum(right - left for left, right in understood if clause.start() <= left < clause.end())
+        unread = len(clause[0].strip()) - read
+        aside += unread if later and (not read or unread > _LONGEST_ASIDE) else 0
+        if aside > _LONGEST_ASIDE * (1 if begun else 3):
+            break
+        last, begun = clause.end() if read or not later else last, begun or bool(read)
+    return last
 
 
 def _lend_bags(folded: str, names: list[Named]) -> None:

@@ -43,7 +43,7 @@ _ONE = (
 _N = rf"{_ONE}(?: ?[-~到至] ?{_ONE})?"
 _END = "(?:(?<![a-z])|(?![a-z])|(?=x ?\\d|q[\\ddnwo]|[bt]id|po|i[vmh]|st))"
 _UNIT = f"{words.any_of(_UNITS)}{_END}"
-_PERIOD = f"{words.any_of(_DAYS_IN)}{_END}"
+_PERIOD = f"{words.any_of(_DAYS_IN)}{_END}(?!期)"
 _PIECE = f"(?:[{PIECES}](?![注入完速定眼鼻耳])|(?:tab(?:let)?|cap(?:sule)?|puff|pill|drop)s?(?![a-z]))"
 _SIZE = r"kg|公斤|千克|m\^?2|㎡|平方米"
 _VERB = "(?:口?服用?|[吃用打滴喷给输]药?|静滴|注射|皮下注射|肌注|给予)?"
@@ -113,7 +113,7 @@ def _word(choices: Iterable[str]) -> str:
 
 
 DILUENT = rf"(?:\d{{1,2}}(?:\.\d{{1,3}})? ?% ?)?({_word(_DILUENTS)})(?!酸)(?:注射液|溶液|液)?"
-ROUTE = _word(_ROUTES) + "(?![性氧烟毒曲血])"
+ROUTE = _word(_ROUTES) + "(?![性氧烟毒曲血收])"
 # The first that matches at a place wins.
 _RULES: list[tuple[str, _Read]] = [
     (DILUENT, lambda m: ("diluent", _DILUENTS[m[1]])),
@@ -122,6 +122,8 @@ _RULES: list[tuple[str, _Read]] = [
     (rf"(?P<ml>{_ONE}) ?(?:ml|毫升) ?[:∶含] ?(?P<count>{_ONE}) ?(?P<unit>{_UNIT})", _solution),
     (rf"(?P<count>{_ONE}) ?(?P<unit>{_UNIT}) ?[/:∶] ?(?P<ml>{_ONE})? ?(?:ml|毫升)(?!/)", _solution),
     (rf"{_ONE} ?(?:[mμu]?g)?(?:[/:∶]{_ONE} ?(?:[mμu]?g)?){{1,3}}(?<=g)(?<!kg)", lambda m: ("other", None)),  # 80mg/5mg
+    # A pulse, and a day that runs into a dose (d1200mg), which nothing can part for sure.
+    (rf"{_N} ?次/(?:分|min)|(?<![a-z])d\d[\d-]{{2,8}}(?:mg|毫克)", lambda m: ("other", None)),
     (rf"{_ONE} ?{_UNIT}/d?l(?![a-z])|{_ONE} ?(?:kg|公斤|斤|岁|盒|板|mmhg)", lambda m: ("other", None)),
     (rf"(?:每(?P<size>{_SIZE})(?:体重)? ?)?(?P<count>{_N}) ?个?(?P<unit>{_UNIT})(?P<per>{_PER})", _amount),
     (

@@ -66,6 +66,8 @@ def _is_restated(graph: ConflictGraph, drug: Token, nearby: list[Token]) -> bool
         if specific.name == general.name:
             if other.present and other.start < drug.start and not _is_on_top(drug):
                 return True
+        elif drug.text.startswith(("化疗", "在化疗")) and specific.status in ("present", "stopped"):
+            return True  # 化疗期间 is about the drugs that the message names
         elif other.present and not _is_on_top(max(drug, other, key=lambda token: token.start)):
             return True
     return False

@@ -82,7 +82,8 @@ def _has_ended(graph: ConflictGraph, drug: Token, later: list[Token], episode: _
     if drug("unknown"):
         return drug("vague") and (episode.days_ago or 0) > RECENT_DAYS and not drug.first.earlier("ongoing")
     kinds = graph.tags(name).union(*map(graph.tags, graph.knowledge.concepts[name].ingredients))
-    if later and not over.isdisjoint(kinds) and _FOR_MONTHS.isdisjoint(kinds):
+    unnamed = graph.knowledge.concepts[name].kind == "class"
+    if (later or unnamed) and not over.isdisjoint(kinds) and _FOR_MONTHS.isdisjoint(kinds):
         return True
     if later and drug.first.before("formerly", over="take once") and not later[0].first.earlier("add together"):
         return True
