@@ -25,6 +25,12 @@ def usual(limit: Limit) -> str:
     return str(most) if least == most else f"{least if '万' in f'{least}{most}' else figure(least.value)}～{most}"
 
 
+def usual_line(row: Limit) -> str:
+    """A herb's row has only a daily ceiling, which is the top of its usual range: that range is a day's."""
+    daily = row.usual and not row.max_single and row.usual[1] in row.max_daily
+    return f"常用{'每日' if daily else '每次'}{usual(row)}"
+
+
 def card_lines(dosing: Dosing) -> list[str]:
     """A line for each regimen, infusion and form that must stay whole. None for a drug that the table lacks."""
     infusions = (f"{_heading(row)}：{'；'.join(parts)}" for row in dosing.infusions if (parts := list(_infusion(row))))
@@ -45,7 +51,7 @@ def _ceiling(amounts: tuple[Amount, ...]) -> str:
 
 def _limit(row: Limit) -> Iterator[str]:
     parts = (
-        row.usual and f"常用每次{usual(row)}",
+        row.usual and usual_line(row),
         row.max_single and f"每次{_ceiling(row.max_single)}",
         row.max_daily and f"每日{_ceiling(row.max_daily)}",
         row.most_often is not None and f"最多{frequency(row.most_often)}",

@@ -193,3 +193,9 @@ def test_any_words_after_a_drug_give_a_verdict(checker, drug, parts):
     order = "".join(parts)
     assert all(0 <= start < end <= len(order) for start, end in read_regimen(order).understood)
     assert render(checker.check(f"{drug} {order}"))
+
+
+def test_a_herbs_usual_range_is_for_a_day(checker):
+    [finding] = checker.check("制川乌10g 水煎服").alerts
+    assert finding.severity == "contraindicated"
+    assert "常用每日1.5～3g" in finding.advice

@@ -6,7 +6,7 @@ from pydantic import TypeAdapter
 from engine.errors import UserError
 from engine.text.folding import fold
 from skills.medication import words
-from skills.medication.chat.wording import answer
+from skills.medication.chat.wording import render
 from skills.medication.facts import Facts
 from skills.medication.reading.reader import MAX_CHARS
 from tests.medication.hostile import PIECES, hostile_texts
@@ -108,7 +108,7 @@ def test_a_known_name_inside_an_unknown_one_is_not_taken_for_it(checker):
 
 
 def test_an_unknown_disease_is_said_aloud(checker):
-    assert "遗尿症（未收录）" in answer(checker.graph, checker.check("有遗尿症，用阿莫西林和氨溴索"))
+    assert "遗尿症（未收录）" in render(checker.check("有遗尿症，用阿莫西林和氨溴索"))
 
 
 def test_the_word_lists_name_only_concepts_that_exist(checker):
@@ -156,7 +156,7 @@ def test_any_text_gives_a_verdict_that_quotes_it_exactly(checker, text):
     verdict = checker.check(text)
     assert len(fold(text)) == len(text)
     assert all(entity.text in text for entity in verdict.facts.entities)
-    assert answer(checker.graph, verdict, text)
+    assert render(verdict)
     assert checker.judge(STORED.validate_json(STORED.dump_json(verdict.facts))).to_json() == verdict.to_json()
 
 

@@ -9,7 +9,7 @@ from skills.medication.check.quantities import Quantity, absolute
 from skills.medication.check.regimens import Choice, Step, choices
 from skills.medication.concepts import ROUTE_NAMES
 from skills.medication.limits import ONCE, Excess, Limit, grave
-from skills.medication.limits_wording import frequency, usual
+from skills.medication.limits_wording import frequency, usual_line
 from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, VOLUME, Amount, figure
 
 ROUNDING = 1.1  # a dose by weight is rounded to what can be measured, and four weeks are a month
@@ -180,7 +180,7 @@ def _scope(step: Step, choice: Choice, limit: Limit) -> str:
 
 
 def _advice(action: str, limit: Limit) -> str:
-    return "。".join(filter(None, (action, f"常用每次{usual(limit)}" if limit.usual else "", limit.note)))
+    return "。".join(filter(None, (action, usual_line(limit) if limit.usual else "", limit.note)))
 
 
 def _timing(step: Step, choice: Choice, limit: Limit, dose: Quantity | None) -> Iterator[Excess]:
