@@ -50,6 +50,13 @@ async def test_a_blocked_drug_is_sent_back_once_and_never_recommended(bot):
     assert treatment["medications"][0]["action_type"] == "WARN"
 
 
+async def test_a_lethal_dosage_is_sent_back_without_the_model_s_words(bot):
+    wrong = {"drug_name": "地高辛片", "dosage": "2.5mg qd 放心用", "reason": "心衰"}
+    Script(bot.model, treatment=[plan(wrong, "氨溴索"), plan("氨溴索")])
+    treatment = (await bot.analyze(INPATIENT))["treatment_plan"]
+    assert treatment["blocked_medications"] == ["地高辛"] and "放心用" not in str(treatment)
+
+
 async def test_the_first_plan_stands_without_its_blocked_drug_if_no_second_comes(bot):
     Script(bot.model, treatment=[plan("阿莫西林", "氨溴索"), "抱歉"])
     result = await bot.analyze(INPATIENT)

@@ -79,6 +79,8 @@ class DoseTable:
                 self._add(dosing, line)
             except BadRow as problem:
                 raise UserError(f"剂量表有错误：{line.where}: {problem}") from None
+        if self._misshapen:  # it may be this drug's
+            raise UserError(f"剂量表有错误：{self._misshapen[0]}")
         return dosing
 
     def _add(self, dosing: Dosing, line: Line) -> None:
