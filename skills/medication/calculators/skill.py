@@ -55,14 +55,14 @@ def calculate(checker: Checker, name: str, facts: Facts) -> str:
 
 
 class CalculatorsSkill(Skill):
-    name = "calculators"
+    name = "formulas"
 
     def __init__(self, medication: Medication) -> None:
         self._medication = medication
         self.tools = [Tool.from_function(self.calculate, activity="正在计算…")]
         pattern = f"(?=.{{0,{MAX_CHARS}}}$)(?=.*\\d)(?=.*(?:{_ASKS}))(?=.*(?:{'|'.join(_ASKED_FOR.values())})).*"
         examples = "算肌酐清除率 男 78岁 55kg 肌酐120", "泼尼松30mg换算成甲泼尼龙"
-        self.commands = [Command(pattern, self._answer, "计算", examples)]
+        self.commands = [Command(pattern, self._answer, "剂量和评分", examples)]
 
     async def calculate(
         self,
