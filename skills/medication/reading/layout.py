@@ -21,7 +21,8 @@ _NUMBERING = re.compile(
     f"|(?P<circled>[{_CIRCLED}])"
 )
 _HEADING = re.compile(
-    rf"(?<![^\n\t ;,。【\[])({words.any_of(_HEADINGS)})(?:[】\]] *:?|[ \t]*:|(?=[\t \n]))|(?<![^\n])[一-鿿]{{2,6}}:(?= *\n)"
+    rf"(?<![^\n\t ;,。【\[])({words.any_of(_HEADINGS)})(?:[】\]] *:?|[ \t]*:|(?=[\t \n]))"
+    r"|(?<![^\n])[一-鿿]{{2,6}}:(?= *\n)"
 )
 _BOX = re.compile(rf"[{_TICKED}{_EMPTY}]|\[[ x{_TICKED}]\]")
 _OPTION = re.compile(rf"[^\s:;,、。{_TICKED}{_EMPTY}\[\]]+")

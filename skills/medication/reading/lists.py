@@ -86,7 +86,7 @@ def _given_by(graph: ConflictGraph, route: Token) -> Token:
 
 
 def _give(graph: ConflictGraph, drug: Token, route_text: str, route: str) -> None:
-    """A tablet stays a tablet, and an ointment an ointment, whatever stands near. A liquid may be given in many ways."""
+    """A tablet or an ointment keeps its route, whatever stands near. A liquid may be given in many ways."""
     for entity in drug.entities:
         fixed = entity.form.endswith(_SWALLOWED) or (entity.form and entity.route in LOCAL_ROUTES)
         less_exact = route == "injection" and entity.route in INJECTED

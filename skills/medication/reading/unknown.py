@@ -163,7 +163,7 @@ def _with_what_it_touches(syllables: list[Token]) -> Iterator[Stretch]:
 
 
 def _start_of_a_product(form: Token) -> Token:
-    """Where the name begins that ends in this dosage form. 片 and 栓 end other words too, so they need a drug's place."""
+    """Where the name begins that ends in this form. 片 and 栓 end other words too, so they need a drug's place."""
     weak = form.text in _WEAK_FORMS or (form("word") and form.text.endswith(_WEAK_FORMS))
     if not weak and forms.FORMS.get(form.text, "any") == "any":
         return EDGE

@@ -136,15 +136,14 @@ def _date(name: Token) -> None:
     since = days(name.after("then", over="operation").after("time", over="already adverb").text)
     when = name.first.before("past time", over="ago have once colon adverb degree operation done")
     ago = days(when.text) if when("time") and when.is_ago else None
+    a_history = name.first.previous("once") or name.last.after("history", over="suffix") or _is_under_a_history(name)
     if healed.previous("already"):
         name.mark("past", LONG_AGO_DAYS)
     elif (since or 0) > RECOVERY_DAYS:
         name.mark("past", since)
     elif (ago or 0) > RECENT_DAYS:
         name.mark("past", ago)
-    elif (when("past") and not when.previous("time")) or _is_under_a_history(name):
-        name.mark("past")
-    elif name.first.previous("once") or name.last.after("history", over="suffix"):
+    elif a_history or (when("past") and not when.previous("time")):
         name.mark("past")
 
 
