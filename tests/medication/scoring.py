@@ -29,4 +29,13 @@ def caught(case, verdict, kinds=None):
 
 def meets(case, verdict):
     wrongly_named = any(_names(finding, part) for finding in verdict["findings"] for part in case.get("absent", ()))
-    return verdict["action_type"] in ACTIONS[case["expect"]] and all_found(case, verdict) and not wrongly_named
+    actions = [case["want_action"]] if "want_action" in case else ACTIONS[case["expect"]]
+    return verdict["action_type"] in actions and all_found(case, verdict) and _read(case, verdict) and not wrongly_named
+
+
+def _read(case, verdict):
+    """Whether each drug was read or called unknown, and no word was wrongly taken for a disease."""
+    named = [entity["text"] for entity in verdict["entities"]] + verdict["unrecognised"]
+    had = {e["text"] for e in verdict["entities"] if (e["kind"], e["status"]) == ("condition", "present")}
+    accounted_for = all(any(drug in text for text in named) for drug in case.get("must_read", ()))
+    return accounted_for and had.isdisjoint(case.get("not_present", ()))

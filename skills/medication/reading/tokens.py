@@ -17,6 +17,7 @@ from skills.medication.reading.layout import Page
 from skills.medication.reading.numbers import DATE, TIME
 
 REACH = 40  # tokens
+_BACK, _ON = False, True
 
 # Tags of names: a drug, one not known, a disease, a population, a food or allergen, and so on.
 _NAMES = "drug unknown condition illness reaction gene population food value ignored"
@@ -102,10 +103,10 @@ class Token:
 
     def before(self, wanted: str, over: str = "") -> "Token":
         """The nearest token before it with a wanted tag, if only tokens with the tags in `over` are between."""
-        return _find(self, "previous", tags(wanted), tags(over))
+        return _find(self, _BACK, tags(wanted), tags(over))
 
     def after(self, wanted: str, over: str = "") -> "Token":
-        return _find(self, "next", tags(wanted), tags(over))
+        return _find(self, _ON, tags(wanted), tags(over))
 
     def closes(self, over: str = "") -> bool:
         """Whether its clause ends after it, but for tokens with the tags in `over`."""
@@ -118,10 +119,10 @@ class Token:
 
     def earlier(self, wanted: str, until: str = "end pause") -> "Token":
         """The nearest token before it with a wanted tag, across anything but `until`: by default, in its clause."""
-        return _search(self, "previous", tags(wanted), tags(until))
+        return _search(self, _BACK, tags(wanted), tags(until))
 
     def later(self, wanted: str, until: str = "end pause") -> "Token":
-        return _search(self, "next", tags(wanted), tags(until))
+        return _search(self, _ON, tags(wanted), tags(until))
 
     def up_to(self, other: "Token") -> Iterator["Token"]:
         """The tokens between it and a later one."""
@@ -139,9 +140,9 @@ class Token:
 EDGE = Token(0, 0, "", tags("edge end"))
 
 
-def _find(token: Token, way: str, wanted: frozenset[str], over: frozenset[str]) -> Token:
+def _find(token: Token, forwards: bool, wanted: frozenset[str], over: frozenset[str]) -> Token:
     for _ in range(REACH):
-        token = getattr(token, way)
+        token = token.next if forwards else token.previous
         if not wanted.isdisjoint(token.tags):
             return token
         if over.isdisjoint(token.tags):
@@ -149,9 +150,9 @@ def _find(token: Token, way: str, wanted: frozenset[str], over: frozenset[str]) 
     return EDGE
 
 
-def _search(token: Token, way: str, wanted: frozenset[str], until: frozenset[str]) -> Token:
+def _search(token: Token, forwards: bool, wanted: frozenset[str], until: frozenset[str]) -> Token:
     for _ in range(REACH):
-        token = getattr(token, way)
+        token = token.next if forwards else token.previous
         if not wanted.isdisjoint(token.tags):
             return token
         if token is EDGE or not until.isdisjoint(token.tags):

@@ -26,7 +26,7 @@ def name_diseases(typed: str, tokens: list[Token]) -> list[Token]:
     named: list[Token] = []
     for token in tokens:
         first = token
-        if "word" in token.tags and _ends_a_disease(token):
+        if token("word suffix") and _ends_a_disease(token):
             while first.touches and first.previous("word") and token.end - first.previous.start <= _LONGEST_DISEASE:
                 first = first.previous
             if token.end - first.start > 2 or token.next("allergic"):
