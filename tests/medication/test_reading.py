@@ -183,9 +183,9 @@ def test_a_diluent_belongs_to_the_drugs_in_its_bag(checker):
 
 
 def test_words_that_were_not_understood_are_shown_without_a_question(checker):
-    verdict = checker.check("做过胃大部切除，没有胸闷，护肝片和垂盆草")
-    assert verdict.to_json()["unread"] == ["胃大部切除", "垂盆草"]
-    assert "没读懂，未核对：胃大部切除、垂盆草" in render(verdict)
+    verdict = checker.check("做过胃大部切除，没有胸闷，护肝片和蜂王浆")
+    assert verdict.to_json()["unread"] == ["胃大部切除", "蜂王浆"]
+    assert "没读懂，未核对：胃大部切除、蜂王浆" in render(verdict)
     assert verdict.action == "PASS"
 
 

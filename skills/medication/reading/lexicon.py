@@ -179,6 +179,10 @@ class Lexicon:
         starts, ends = {name.start for name in names}, {name.end for name in names}
         lost = set()
         for name in filter(self._may_be_chance, names):
+            if (name.start in ends or not folded[name.start - 1 : name.start].isalpha()) and (
+                name.end in starts or not folded[name.end : name.end + 1].isalpha()
+            ):
+                continue  # no word touches it
             rivals = _words_over(folded, name.start, name.end)
             before = "" if name.start in ends else folded[rivals[0][0] : name.start]
             after = "" if name.end in starts else folded[name.end : rivals[-1][1]]

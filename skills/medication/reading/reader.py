@@ -52,7 +52,9 @@ class Reader:
         chain = self._words(text, page)
         skeleton = _skeleton(fold(text), chain)
         self._assert(page, chain)
-        return Message(self._facts(text, page, chain), skeleton)
+        message = Message(self._facts(text, page, chain), skeleton)
+        tokens.unlink(chain)
+        return message
 
     def _words(self, text: str, page: layout.Page) -> list[Token]:
         chain = tokens.around(page, names.find(self.lexicon, text, page.text))

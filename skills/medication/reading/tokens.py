@@ -166,6 +166,12 @@ def link(tokens: list[Token]) -> list[Token]:
     return tokens
 
 
+def unlink(tokens: list[Token]) -> None:
+    """Frees the chain at once. Left in cycles, it would set off collections that pause the event loop."""
+    for token in tokens:
+        token.previous = token.next = token.first = token.last = EDGE
+
+
 def is_cue(text: str) -> bool:
     """Whether the text is made wholly of cue words."""
     return not text or any(text[:n] in _CUES and is_cue(text[n:]) for n in _LENGTHS.get(text[0], ()) if n <= len(text))

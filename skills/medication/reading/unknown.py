@@ -92,6 +92,8 @@ def _lines_of_orders(tokens: list[Token]) -> Iterator[Stretch]:
 
 
 def _end_of_a_bare_name(first: Token) -> Token:
+    if first("drug") and len(first.text) > 2:
+        return EDGE
     item = [first]
     while item[-1].next.touches and item[-1].next("word drug illness form") and len(item) < _LONGEST:
         item.append(item[-1].next)

@@ -29,7 +29,7 @@ def find(tokens: list[Token]) -> Iterator[tuple[Token, Token]]:
 
 def _start(last: Token) -> Token:
     if last("drug") and not last.text.endswith(("药", "抗生素")):
-        return _half_a_name(last)
+        return _half_a_name(last) if last.previous("what") else EDGE
     return _forgotten_name(last) or _half_a_name(last) or _some_medicine(last) or _described(last)
 
 
