@@ -10,7 +10,7 @@ from skills.medication import words
 from skills.medication.check import dosing, matching
 from skills.medication.check.body import Body
 from skills.medication.check.matching import Doubt, Hit
-from skills.medication.check.patient import Exposure, Patient
+from skills.medication.check.patient import WIDE_CLASS, Exposure, Patient
 from skills.medication.check.verdict import BUILTIN, DDINTER, HOSPITAL, Finding, Question, Subject, Verdict
 from skills.medication.concepts import MEASURES, SEVERITIES, Rule, Side
 from skills.medication.facts import Entity, Facts, Unknown
@@ -132,11 +132,20 @@ def _across_members(graph: ConflictGraph, hits: list[Hit]) -> Iterator[Hit]:
         hit = min(same, key=lambda each: bool(each.doubt))
         for own, side in ((rule.a, {each.a for each in same}), (rule.b, {each.b for each in same})):
             entity, count = next((exposure.entity, exposure.one_of) for exposure in side)
+            if _is_remote(rule, len(side), count):
+                break
             if len(side) < count and entity.status != "allergy":
                 provided = _only_if(own, side, graph.tags(entity.name))
                 which = Doubt(provided, Question(f"“{entity.text}”具体是哪一种？", entity.name))
                 hit = hit._replace(doubt=matching.combined([which, hit.doubt]))
-        yield hit
+        else:
+            yield hit
+
+
+def _is_remote(rule: Rule, members_hit: int, members: int) -> bool:
+    """A mere caution for a few members of a wide class is not worth a question: 降压药 with 高血脂."""
+    about_the_patient = rule.kind in ("drug_condition", "population") and rule.severity in ("moderate", "minor")
+    return about_the_patient and members >= WIDE_CLASS and members_hit * 3 < members
 
 
 def _only_if(side: Side, members: set[Exposure], already_known: frozenset[str]) -> str:

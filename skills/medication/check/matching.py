@@ -111,8 +111,8 @@ def _pair_holds(rule: Rule, a: Exposure, b: Exposure) -> bool:
         # Eating celery is no allergy to it, but 阿司匹林哮喘 is one by its name.
         return b.entity.status == "allergy" or (b.entity.kind == "condition" and not b.eaten)
     if b.entity.kind != "drug":
-        # A fever after a vaccine is no reason not to have had it.
-        return b.entity.status != "allergy" and not (a.entity.role == "given" and b.entity.name in _FLEETING)
+        # A fever or an infection after a vaccine is no reason not to have had it.
+        return b.entity.status != "allergy" and not (a.entity.role == "given" and b.entity.name in (*_FLEETING, "感染"))
     if a.entity.role == b.entity.role == "compared" or (
         rule.kind == "duplicate" and (a.entity.aside or b.entity.aside)
     ):

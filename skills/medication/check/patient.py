@@ -11,12 +11,12 @@ from skills.medication.reading.forms import ROUTES
 from skills.medication.rules.graph import ConflictGraph
 
 CHILDBEARING_AGE = Range("age", 10, 55)
+WIDE_CLASS = 20  # members
 
 _NARROWER = {vague: names.split() for vague, names in words.table("narrower").items()}
 _LINGERS = {name: int(days) for name, days in words.table("lingers").items()}
 _HEREDITARY = frozenset(words.listed("hereditary"))
 _SELDOM_MEANT = frozenset(words.listed("seldom_meant"))
-_WIDE_CLASS = 20  # members
 _NEEDS_A_WOMB = frozenset(["妊娠", "备孕", "哺乳期", "育龄期"])
 
 
@@ -109,7 +109,7 @@ class Patient:
     def _drug(self, entity: Entity) -> Iterator[Exposure]:
         concept = self._concepts[entity.name]
         members = self._graph.members(concept.name) if concept.kind == "class" else []
-        if len(members) >= _WIDE_CLASS and entity.status != "allergy":
+        if len(members) >= WIDE_CLASS and entity.status != "allergy":
             members = [member for member in members if member not in _SELDOM_MEANT]
         for drug in [self._concepts[member] for member in members] or [concept]:
             tags = self._graph.tags(drug.name)

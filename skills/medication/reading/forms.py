@@ -14,7 +14,7 @@ _FREQUENCY = r"q\d{1,2}[hdw]|q[dnw]|qod|[btq]id|[bt]iw|prn|st|sos|daily|d\d\d?(?
 # Hospital systems run these together: 40mgbidpod1-14.
 _APART = f"(?![a-z])|(?={_FREQUENCY}|po|i[vmh]|x ?\\d)"
 _UNIT = "mg|mcg|μg|ug|g|ml|iu|u|万单位|万u|万iu|单位|毫克|微克|克|毫升"
-_PIECES = "片|粒|支|袋|丸|喷|吸|滴|包|盒|瓶|贴|揿"
+_PIECES = "片|粒|支|袋|丸|喷|吸|滴|包|盒|瓶|贴|揿|针"
 # One piece of a regimen. What the pieces mean is for regimen.py to say.
 REGIMEN = (
     rf"(?:[*x×] ?)?{NUMBER}(?:[-~/]{NUMBER})? ?"

@@ -135,6 +135,8 @@ def _is_a_name_by_place(lexicon: Lexicon, run: list[Token]) -> bool:
     loose = sum(len(t.text) for t in run if len(t.text) == 1 or _BRAND.issuperset(t.text) or t.text.endswith(ENDINGS))
     spelt = sum(character in _BRAND or character.isascii() for character in text)
     odd = (loose >= 2 and spelt >= 1) or (spelt >= 2 and len(text) > 2)
+    if first.quoted and last.next.quoted and places.is_taken(first):
+        return True
     if places.is_dosed(last):
         return odd or spelt >= 2 or (first.previous("end and") and len(text) > 2)
     if places.is_listed(first, last):

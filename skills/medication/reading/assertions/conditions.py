@@ -106,6 +106,8 @@ def _is_supposed(name: Token) -> bool:
         return bool(name.before("forbid", over="take")) and not (name.later("ask") or name.earlier("whether"))
     if name.last.next("flare"):
         return False
+    if name.previous.text == "被" and name.next.text != "了" and name.later("ask maybe filler", until="end"):
+        return True  # 会被感染吗
     if name.next.text == "疫苗" or (name.next("marker") and not name.later("positive condition", until="end")):
         return True  # 甲流疫苗, 乙肝抗体
     risk = name.after("risk", over="done")

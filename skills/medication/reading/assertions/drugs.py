@@ -46,7 +46,9 @@ def _is_explained(drug: Token) -> bool:
     if not drug("vague") or drug.before("ongoing done and", over="take"):
         return False
     named_after = drug.after("drug", over="choose take wish colon open adverb") and not drug.next("drug")
-    return bool(named_after or (drug.previous("means suffix") and drug.before("drug", over="means suffix")))
+    return bool(
+        named_after or (drug.previous("means suffix choose") and drug.before("drug", over="means suffix choose"))
+    )
 
 
 def _is_not_taken(drug: Token) -> bool:

@@ -50,8 +50,8 @@ def _set_aside_repeats(tokens: list[Token]) -> None:
             mentions.setdefault(token.entities[0].name, []).append((sentence, token))
     for same in mentions.values():
         for (one, earlier), (other, later) in pairwise(same):
-            asked_about = later.entities[0].role == "proposed" or _is_on_top(later)
-            earlier.entities[0].aside |= one != other and not asked_about
+            a_second = (earlier.entities[0].role != "proposed" and later.entities[0].asked_about) or _is_on_top(later)
+            earlier.entities[0].aside |= one != other and not a_second
 
 
 def _is_restated(graph: ConflictGraph, drug: Token, nearby: list[Token]) -> bool:

@@ -62,7 +62,11 @@ def _episodes(tokens: list[Token]) -> list[_Episode]:
 
 
 def _opened_by(token: Token, last: _Episode) -> _Episode | None:
-    if token("now heading") or token.text in ("今天", "昨天"):
+    if (
+        token("now heading")
+        or token.text in ("今天", "昨天")
+        or (token.previous.text == "近" and (days(token.text) or LONG_AGO_DAYS) <= RECENT_DAYS)
+    ):
         return _Episode()
     if token("date") or (token("time") and token.is_ago):
         ago = days_since(token.text) if token("date") else days(token.text)
