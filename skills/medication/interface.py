@@ -4,13 +4,13 @@ from typing import Protocol
 
 from engine.turn.turn import Turn
 from skills.medication.chat.intent import asks_about_safety, asks_again, starts_anew
-from skills.medication.chat.wording import Framing, render
+from skills.medication.chat.wording import Framing, limits, mentioned, render, unverified
 from skills.medication.check.verdict import Action, Finding, Verdict
 from skills.medication.checker import Checker
 from skills.medication.concepts import ROUTE_NAMES
 from skills.medication.facts import FEMALE, MALE, Entity, Facts, Unknown
-from skills.medication.reading.unknown import names_no_drug
-from skills.medication.review.prose import reassures
+from skills.medication.review.candidates import assuming
+from skills.medication.review.prose import Review, Reviewer
 
 __all__ = [
     "FEMALE",
@@ -23,14 +23,18 @@ __all__ = [
     "Finding",
     "Framing",
     "Medication",
+    "Review",
+    "Reviewer",
     "Unknown",
     "Verdict",
     "asks_about_safety",
     "asks_again",
-    "names_no_drug",
-    "reassures",
+    "assuming",
+    "limits",
+    "mentioned",
     "render",
     "starts_anew",
+    "unverified",
 ]
 
 

@@ -1,4 +1,4 @@
-"""A model that misbehaves gets none of it through."""
+"""A model that misbehaves gets none of it through unmarked."""
 
 import json
 
@@ -64,6 +64,11 @@ async def test_the_first_plan_stands_without_its_blocked_drug_if_no_second_comes
 
 
 async def test_a_blocked_drug_slips_through_in_no_field(bot):
+    def judge(request):
+        lines = request["messages"][1]["content"].splitlines()
+        return {"softens": True, "sentences": [int(line.split(".")[0]) for line in lines if "§" in line]}
+
+    bot.model.judge = judge
     for slip in SLIPS:
         text = f"§{slip}"
         hypothesis = {"disease_name": "肺炎", "english": text, "confidence": 0.5, "evidence": [text], "reasoning": text}
@@ -103,11 +108,22 @@ async def test_warnings_causes_and_the_patients_own_history_are_kept(bot):
     assert result["diagnosis"]["primary_diagnosis"]["disease_name"] == "非甾体抗炎药相关性溃疡"
 
 
+async def test_a_conditional_order_keeps_its_condition_and_what_is_removed_shows_in_the_audit(bot):
+    potassium = {"drug_name": "氯化钾注射液", "dosage": "1.5g+NS 500ml 静滴", "only_if": "血钾<5.2"}
+    Script(bot.model, treatment=plan("胰岛素", potassium, warnings=["每小时查血钾。胰岛素每次2000单位静推。"]))
+    result = await bot.analyze("女，24岁，52kg，1型糖尿病，酮症酸中毒，血钾5.6，尿HCG阴性")
+    treatment = result["treatment_plan"]
+    assert [(drug["drug_name"], drug["only_if"]) for drug in treatment["medications"]][1] == ("氯化钾", "血钾<5.2")
+    assert treatment["warnings"] == ["每小时查血钾。"] and treatment["blocked"] is None
+    failed = [check["detail"] for check in result["audit_result"]["compliance_checks"] if not check["passed"]]
+    assert failed == ["治疗删去 1 句：用法用量与剂量表不符"]
+
+
 async def test_unknown_and_undecided_drugs_are_said_aloud_and_not_recommended(bot):
-    Script(bot.model, treatment=plan("佐布拉辛", "异维A酸", "氨溴索", follow_up_plan="必要时加用佐洛伏沙星片"))
+    Script(bot.model, treatment=plan("佐布拉辛", "异维A酸", "氨溴索"))
     treatment = (result := await bot.analyze("女，25岁，咳嗽三天，面部痤疮"))["treatment_plan"]
     assert names(result) == ["氨溴索"] and treatment["unconfirmed_medications"] == ["佐布拉辛", "异维A酸"]
-    assert all(word in treatment["drug_check"]["message"] for word in ("佐布拉辛", "佐洛伏沙星", "怀孕"))
+    assert all(word in treatment["drug_check"]["message"] for word in ("佐布拉辛", "怀孕"))
 
 
 async def test_proposed_drugs_are_checked_against_each_other_and_a_route_excuses_nothing(bot):

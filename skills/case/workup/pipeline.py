@@ -30,7 +30,11 @@ class Stage:
     name: StageName
     title: str
     consult: Callable[[Case, Work], Awaitable[Any]]
-    settle: Callable[[Case, Work, Any], Update]
+    settle: Callable[[Case, Work, Any], Awaitable[Update]]
+
+
+def _in_a_thread(settle: Callable[[Case, Work, Any], Update]) -> Callable[[Case, Work, Any], Awaitable[Update]]:
+    return lambda case, work, draft: asyncio.to_thread(settle, case, work, draft)
 
 
 WAVES = [
@@ -40,9 +44,9 @@ WAVES = [
     ],
     [
         Stage("treatment", "治疗", treatment.consult, treatment.settle),
-        Stage("coding", "编码", coding.consult, coding.settle),
+        Stage("coding", "编码", coding.consult, _in_a_thread(coding.settle)),
     ],
-    [Stage("audit", "审计", audit.consult, audit.settle)],
+    [Stage("audit", "审计", audit.consult, _in_a_thread(audit.settle))],
 ]
 
 
@@ -67,8 +71,8 @@ async def run(case: Case, work: Work, checkpoint: Checkpoint) -> Case:
 async def _settled(stage: Stage, case: Case, work: Work, draft: object, errors: list[str]) -> Case:
     earlier = len(case.errors)
     case = case.but(errors=[*case.errors, *errors], placeholders=work.placeholders, sent=list(work.sent))
-    update, errors = await _attempt(stage, asyncio.to_thread(stage.settle, case, work, draft))
-    case = case.but(**update or {})
+    update, errors = await _attempt(stage, stage.settle(case, work, draft))
+    case = case.but(**update or {}, sent=list(work.sent))
     case = case.but(errors=[*case.errors, *errors], done=[*case.done, stage.name])
     step = Step(stage=stage.name, at=work.clock.now(), succeeded=bool(update) and len(case.errors) == earlier)
     case = case.but(trail=[*case.trail, step])

@@ -78,10 +78,10 @@ def _treatment(plan: TreatmentPlan) -> Iterator[str]:
     counts += _line("未能核对，确认前不要用", plan.unconfirmed_medications)
     yield f"3/5 治疗：{'；'.join(counts)}"
     yield from _findings(plan)
-    yield f"\n{LABEL}" + ("剂量未经核对" if plan.medications else "")
+    yield f"\n{LABEL}"
     for drug in plan.medications:
         name = drug.product if drug.drug_name in drug.product else f"{drug.drug_name}（{drug.product}）"
-        mark = "（⚠️ 见上）" if drug.action_type == "WARN" else ""
+        mark = f"（仅当{drug.only_if}）" if drug.only_if else "（⚠️ 见上）" if drug.action_type == "WARN" else ""
         yield "，".join(filter(None, [f"· {name}{mark}", drug.dosage, drug.reason]))
     yield from _line("其他治疗", plan.non_drug_treatments, "；")
     yield from _line("生活", plan.lifestyle_recommendations, "；")
@@ -94,8 +94,9 @@ def _findings(result: Screened) -> Iterator[str]:
         yield f"\n【已拦下】\n{result.blocked.message}"
     if result.drug_check:
         yield f"\n【用药核对】\n{result.drug_check.message}"
+    yield from result.notes
     if result.withheld:
-        yield f"\n模型有 {result.withheld} 段文字没有通过用药核对，已略去。"
+        yield f"（已删去模型的 {result.withheld} 句话，原因见审计）"
 
 
 def _coding(result: CodingResult) -> Iterator[str]:

@@ -1,45 +1,35 @@
-"""The model's words against the conflict graph. No stage shows a string that has not been through here.
+"""A case's side of the checks on a model's words. No stage shows a string that has not been through here."""
 
-Any mention of a drug counts as a recommendation, whatever the wording, with four exceptions: a clause that only says
-to avoid or stop it, a drug named as a cause, an allergy or a stopped drug that the doctor reported, and the class of a
-drug that has passed.
-"""
-
+import asyncio
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Generic
 
-from engine.text.clauses import clauses, map_clauses, sentences
-from engine.text.folding import fold
+from engine.text.clauses import sentences
 from engine.text.markdown import plain
+from engine.turn.drafts import Draft, remove_softening
 from skills.case.workup.patient import as_facts, worded
 from skills.case.workup.state import Case, DrugCheck, Risk
 from skills.case.workup.work import AnyDraft, Work, map_text
-from skills.medication.interface import Entity, Facts, Finding, Verdict, names_no_drug, reassures
+from skills.medication.interface import (
+    Entity,
+    Facts,
+    Finding,
+    Framing,
+    Review,
+    Reviewer,
+    Verdict,
+    assuming,
+    limits,
+    mentioned,
+    render,
+    unverified,
+)
 
-_SPLIT_WORD = re.compile(r"(?<=[一-鿿])[ *_·-]+(?=[一-鿿])")
-# These two run over a clause with each name replaced by §.
-_ONLY_AVOIDS = re.compile(
-    r"\W*(?:应当?|需要?|须|建议|立即|请|暂时?|严格|患者)*(?:避免|禁[用止]|忌用|停用?|暂停|勿|不[要宜可应]|avoid|stop|discontinue|hold)"
-    r"(?:再|自行|同时|[使服合联]?用)*(?:[§、/（）()和及或与等类药物 ]|其[他它]|and|or)+(?:加重§+)?",
-    re.IGNORECASE,
-)
-_CAUSE = re.compile(
-    r"§类?药?物?(?=相关|所致|导致|引起|诱[发导]|过量|中毒|[- ](?:induced|associated|related|toxicity|overdose))"
-)
-_PRESCRIBES = re.compile(
-    r"\d ?(?:mg|g|ml|iu|毫克|克|片|粒)|[qbt]i?d\b|每[日天]|继续|恢复|重启|再用|改用|首选|resum|restart|continu",
-    re.IGNORECASE,
-)
-_OF_DRUGS = re.compile("[药服]|继续|照常|放心|安全|冲突|禁忌|相互作用|[合联]用|safe", re.IGNORECASE)
-_ASKS = re.compile("[？?吗]|是否|有无|有没有|请(?:补充|提供|说明|确认)")
-_HISTORY = re.compile(
-    "过敏|[吃用服]过|在[吃用服]|曾|既往|近期|最近|长期|史|(?:是否|有无|有没有)[服使]用|allerg|history|taking|taken",
-    re.IGNORECASE,
-)
-_SUGGESTS = re.compile("建议|考虑|可[以否]|能否|[先试加换改]用|给予|start|give|try|consider", re.IGNORECASE)
 _CITES = re.compile(
     r"https?:|www\.|\bdoi\b|pmid|et al|《[^》]*》|\[\d+\]|指南|共识|文献|guideline|uptodate|cochrane|nejm|lancet|jama",
     re.IGNORECASE,
@@ -54,12 +44,12 @@ _CODE = re.compile(
 
 @dataclass(frozen=True)
 class Passed(Generic[AnyDraft]):
-    """A draft with what may not be shown left out, and the drugs that it named on either side."""
+    """A stage's draft without the sentences at fault, and what code has to say of the rest."""
 
     draft: AnyDraft
-    shown: Facts
-    stopped: list[Finding]
-    withheld: int
+    mentioned: DrugCheck | None  # the conflicts of the drugs that it names
+    notes: list[str]
+    removed: list[str]  # why each sentence went
 
 
 class Screen:
@@ -70,8 +60,14 @@ class Screen:
         self._facts = work.facts + as_facts(risk for risk in risks if risk.diagnosed and risk.name in past)
         self._risks = as_facts(risks)
         self._own_words = case.own_words
-        self._reported = {(e.name, e.status) for e in work.facts.entities if e.status != "present"}
-        self._reported |= {(risk.name, risk.status) for risk in risks if risk.status == "allergy"}
+        self._work = work
+
+    def assuming(self, condition: str) -> tuple["Screen", list[str]]:
+        """This screen for the patient once a condition on a value is met, and the condition's words."""
+        screen = copy(self)
+        entities, provided = assuming(self._checker, self._facts.entities, condition)
+        screen._facts = Facts(entities, self._facts.unknown)
+        return screen, provided
 
     def judge(self, proposed: Facts) -> Verdict:
         """The patient with these drugs. A route that the model gave can add a finding, and takes none away."""
@@ -91,48 +87,38 @@ class Screen:
     def check(self, proposed: Facts) -> DrugCheck | None:
         return worded(self.judge(proposed)) if proposed.names_drugs else None
 
-    def passed(self, draft: AnyDraft, beside: Facts | None = None) -> Passed[AnyDraft]:
-        """`beside` holds the drugs that are recommended with this text."""
-        beside = beside or Facts()
-        named: dict[str, Facts] = {}
+    async def passed(
+        self, draft: AnyDraft, beside: Facts | None = None, about: Mapping[str, str] = {}
+    ) -> Passed[AnyDraft]:
+        """`beside` holds the drugs that are recommended with this text; `about`, the drug that a dosage is of."""
+        drafts: dict[str, Draft] = {}
 
-        def read(text: str) -> str:
-            if (text := self.tidy(text)) not in named:
-                named[text] = self._recommended(text, beside)
+        def collect(text: str) -> str:
+            drafts.setdefault(text, Draft.of(self.tidy(text), about.get(text, "")))
             return text
 
-        draft = map_text(draft, read)
-        brought_up = sum(named.values(), Facts())
-        verdict = self.judge(beside + Facts([replace(d, aside=True) for d in brought_up.drugs]))
-        stopped, withheld = list[Finding](), set[str]()
-        for text, facts in named.items():
-            alerts = about(verdict.alerts, facts.drugs)
-            forbidding = [finding for finding in alerts if finding.severity == "contraindicated"]
-            at_stake = alerts if facts.drugs else verdict.alerts and _OF_DRUGS.search(text)
-            if forbidding or (at_stake and reassures(text)):
-                stopped += (forbidding or alerts)[:1]
-                withheld.add(text)
-        return Passed(
-            map_text(draft, lambda text: "" if text in withheld else text),
-            sum((facts for text, facts in named.items() if text not in withheld), Facts()),
-            list(dict.fromkeys(stopped)),
-            len(withheld),
-        )
+        map_text(draft, collect)
+        verdict, found = await asyncio.to_thread(self._review, drafts.values(), beside or Facts())
+        forbidden = [finding for finding in found.conflicts if finding.forbids]
+        if warned := [*verdict.alerts, *forbidden]:
+            grounds = render(Verdict(Facts(), sorted(warned, key=Finding.order)), Framing(whole=True))
+            await remove_softening(list(drafts.values()), grounds, self._work.judge)
+        conflicts = sorted(dict.fromkeys(found.conflicts), key=Finding.order)
+        check = worded(Verdict(Facts(), conflicts)).model_copy(update={"message": mentioned(conflicts)})
+        notes = [limits(found.limits), unverified(found.unverified) if found.unverified else ""]
+        removed = [why for each in drafts.values() for why in each.faults.values()]
+        shown = map_text(draft, lambda text: drafts[text].text)
+        return Passed(shown, check if conflicts else None, list(filter(None, notes)), removed)
 
-    def question(self, text: str) -> str:
-        """A question may ask about the past use of any drug. Whatever else it says of one must pass like other text."""
-        text = self.tidy(text)
-        only_asks = not (_SUGGESTS.search(text) or _PRESCRIBES.search(text) or reassures(text))
-        kept = []
-        for sentence in sentences(text):
-            asks = only_asks and _ASKS.search(sentence)
-            rest = "，".join(each for each in clauses(sentence) if not (asks and _HISTORY.search(each)))
-            drugs = self._recommended(rest, Facts())
-            verdict = self.judge(drugs)
-            doubtful = drugs.names_drugs and verdict.action != "PASS"
-            if not (doubtful or (verdict.alerts and reassures(sentence))):
-                kept.append(sentence)
-        return "".join(kept).strip()
+    def _review(self, drafts: Iterable[Draft], beside: Facts) -> tuple[Verdict, Review]:
+        verdict = self.judge(beside)
+        verdict = replace(verdict, questions=[])  # a question about the patient is no warning for a summary to obey
+        reviewer, found = Reviewer(self._checker, verdict, self._risks, Facts(), self._own_words, True), Review()
+        for review in map(reviewer.review, drafts):
+            found.conflicts += review.conflicts
+            found.limits += review.limits
+            found.unverified += review.unverified
+        return verdict, found
 
     def tidy(self, text: str) -> str:
         """One line, so that it cannot pose as a finding, and without the model's own codes and citations."""
@@ -142,40 +128,6 @@ class Screen:
             text = "".join(sentence for sentence in unattributed if not _CITES.search(sentence)).strip()
         # T38.9 is a temperature when the doctor gave that number.
         return _CODE.sub(lambda code: code[0] if code["number"] and code["number"] in self._own_words else "", text)
-
-    def _recommended(self, text: str, beside: Facts) -> Facts:
-        text = rejoined(text)
-        if not self._checker.reader.may_be_medical(text):
-            return Facts()
-        describes = not (reassures(text) or _PRESCRIBES.search(text))
-        found = self._checker.read(map_clauses(text, self._unless_harmless) if describes else text)
-        drugs = [
-            proposal(entity)
-            for entity in found.entities
-            if entity.kind == "drug" and not (describes and (entity.name, entity.status) in self._reported)
-        ]
-        if describes and not _SUGGESTS.search(text):
-            # Beside 莫西沙星, the words 喹诺酮类 and 抗生素 mean that drug.
-            restated = {kind for drug in beside.drugs for kind in self._checker.kinds(drug.name)}
-            drugs = [d for d in drugs if d.name not in restated or self._checker.ingredients(d.name) == [d.name]]
-        return Facts(drugs, [name for name in found.unknown if not names_no_drug(fold(name.text))])
-
-    def _unless_harmless(self, clause: str) -> str:
-        spans = self._checker.spans(clause)
-        outline = clause
-        for start, end in spans:
-            outline = outline[:start] + "§" * (end - start) + outline[end:]
-        if _ONLY_AVOIDS.fullmatch(outline):
-            return ""
-        for start, end in reversed(spans):
-            if _CAUSE.match(outline, end - 1):
-                clause = clause[:start] + clause[end:]
-        return clause
-
-
-def rejoined(text: str) -> str:
-    """阿 莫 西 林 is one word."""
-    return _SPLIT_WORD.sub("", text)
 
 
 def proposal(drug: Entity, route: str = "") -> Entity:
@@ -191,3 +143,8 @@ def about(findings: Iterable[Finding], drugs: Iterable[Entity]) -> list[Finding]
 def refusal(findings: Iterable[Finding]) -> DrugCheck | None:
     ordered = sorted(dict.fromkeys(findings), key=Finding.order)
     return worded(Verdict(Facts(), ordered)) if ordered else None
+
+
+def removals(case: Case, stage: str, reasons: Sequence[str]) -> list[str]:
+    """The case's list of what was left out, with this stage's added."""
+    return [*case.removed, *(f"{stage}删去 {count} 句：{why}" for why, count in Counter(reasons).items())]

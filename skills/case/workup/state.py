@@ -71,11 +71,13 @@ class Hypothesis(Record):
 
 class Screened(Record):
     drug_check: DrugCheck | None = None
-    """Of the drugs that the model brought up and that are shown."""
+    """Of the drugs that the model recommends or names."""
     blocked: DrugCheck | None = None
-    """Of those that are not."""
+    """Of the recommended drugs that were taken out."""
+    notes: list[str] = []
+    """What code has to say of the model's figures."""
     withheld: int = 0
-    """How many pieces of the model's text were left out."""
+    """How many of the model's sentences were left out. The audit says why."""
 
 
 class Diagnosis(Screened):
@@ -99,7 +101,8 @@ class Medication(Record):
     product: str
     """As the model wrote it, with its dosage form."""
     dosage: str
-    """Not checked."""
+    only_if: str = ""
+    """The condition under which it was checked, such as 血钾<5.2."""
     reason: str
     action_type: Action
 
@@ -225,6 +228,7 @@ class Risk(Record):
 
 
 class Update(TypedDict, total=False):
+    removed: list[str]
     question: str | None
     patient_info: PatientInfo
     fhir_bundle: dict[str, Any]
@@ -244,6 +248,8 @@ class Case(Report):
     done: list[StageName] = []
     trail: list[Step] = []
     placeholders: dict[str, str] = {}
+    removed: list[str] = []
+    """What each stage left out of the model's words, and why."""
     sent: list[str] = []  # every text about the patient that went to the model, for the audit
 
     @property

@@ -9,9 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from engine.clock import Clock
 from engine.errors import UserError
-from engine.llm.model import Model
+from engine.llm.model import Model, ModelUnavailable
 from engine.masking.masker import Masker, Spared
 from engine.turn.budget import NO_MODEL, NO_TOKENS
+from engine.turn.drafts import Judgement
 from skills.case import prompts
 from skills.case.coding.systems import Systems
 from skills.case.workup.patient import read_facts
@@ -79,6 +80,15 @@ class Work:
         self._masking = asyncio.Lock()
         self._transcript = self._masker.mask(case.transcript)
         self.placeholders = dict(self._masker.placeholders)
+
+    async def judge(self, shape: type[Judgement], instruction: str, material: str) -> Judgement:
+        """The second call that holds a draft against a warning. It does not see the case."""
+        if self._model is None or self.tokens >= self._allowance:
+            raise ModelUnavailable("there is no model to judge a draft")
+        async with self._masking:
+            masked = await asyncio.to_thread(self._masker.mask, material)
+        self.sent.append(masked)
+        return await self._model.structured(shape, instruction, masked, self, attempts=1)
 
     async def ask(self, shape: type[AnyDraft], instruction: str, more: str = "") -> AnyDraft:
         """The model reads the case and `more`, both masked. `instruction` must hold nothing about the patient."""

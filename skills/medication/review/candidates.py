@@ -2,11 +2,12 @@
 
 import csv
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 
 from skills.medication.check.verdict import Finding, Question, Verdict
 from skills.medication.checker import Checker
+from skills.medication.concepts import Range
 from skills.medication.facts import Entity, Facts
 from skills.medication.rules.loader import BUILTIN
 
@@ -57,30 +58,33 @@ class Assessor:
         drugs = [Entity(e.name, e.name, "drug", route=e.route, aside=True) for e in read.entities if e.kind == "drug"]
         if read.unknown or not drugs:
             return Candidate("", "", [], [], [])
-        return self.assess_drugs(drugs, [e for e in self._checker.read(condition).entities if e.value])
+        return self.assess_drugs(drugs, condition)
 
-    def assess_drugs(self, drugs: list[Entity], values: Collection[Entity] = ()) -> Candidate:
+    def assess_drugs(self, drugs: list[Entity], condition: str = "") -> Candidate:
         names = {drug.name for drug in drugs}
-        superseded = {
-            name for e in self._patient if e.value and e.name in {v.name for v in values} for name in self._shown_by(e)
-        }
-        others = [
-            e for e in self._patient if e.name not in superseded and not (e.name in names and e.status == "present")
-        ]
-        # A condition's values stand in for those of the chart, and answer no question that the chart leaves open.
-        assumed = [replace(value, status="present") for value in values if value.name in superseded]
-        without = self._judge([*others, *assumed])
-        verdict = self._judge([*others, *assumed, *drugs])
-        provided = [value.text for value in assumed]
-        findings = [f for f in verdict.alerts if f.names(names) and not (f.provided and f.names(provided))]
-        questions = [q for q in verdict.questions if q not in without.questions and q.about not in superseded]
+        patient, provided = assuming(self._checker, self._patient, condition)
+        others = [entity for entity in patient if not (entity.name in names and entity.status == "present")]
+        without, verdict = self._judge(others), self._judge([*others, *drugs])
+        findings = [finding for finding in verdict.alerts if finding.names(names)]
+        questions = [question for question in verdict.questions if question not in without.questions]
         return Candidate("、".join(sorted(names)), drugs[0].route, findings, questions, provided)
-
-    def _shown_by(self, value: Entity) -> list[str]:
-        return [value.name, *(self._checker.graph.shown_by(value.value) if value.value else ())]
 
     def _judge(self, entities: list[Entity]) -> Verdict:
         return self._checker.judge(Facts(entities), self._suggested)
+
+
+def assuming(checker: Checker, patient: list[Entity], condition: str) -> tuple[list[Entity], list[str]]:
+    """The patient once a condition such as 血钾<5.2 is just met, and its words. It changes only measured values."""
+    provided = []
+    for wanted in checker.read(condition).entities if condition else ():
+        now = next((e.value for e in patient if e.value and e.name == wanted.name), None)
+        if wanted.value and now and not wanted.value.contains(now):
+            edge = min(max(now.low, wanted.value.low), wanted.value.high)
+            gone = {wanted.name, *checker.graph.shown_by(now)}
+            patient = [entity for entity in patient if entity.name not in gone]
+            patient.append(Entity(wanted.text, wanted.name, "value", value=Range(wanted.name, edge, edge)))
+            provided.append(wanted.text)
+    return patient, provided
 
 
 def purposes_for(checker: Checker, folded: str, drugs: Collection[str]) -> Iterator[Purpose]:

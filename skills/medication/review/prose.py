@@ -18,7 +18,7 @@ PERMITS_A_CONFLICT = "说有禁忌的药可以用"
 MOST_DRUGS = 40
 TOLERANCE = 0.15
 
-_INSIDE_A_WORD = re.compile(r"(?<=[一-鿿])[·•・_~|*]+(?=[一-鿿])")
+_INSIDE_A_WORD = re.compile(r"(?<=[一-鿿])[·•・_~|*\u200b-\u200f]+(?=[一-鿿])|(?<=\b[一-鿿]) (?=[一-鿿]\b)")
 _WARNS_OF_IT = re.compile(
     r"不[要能可宜得应是](?!超过|高于|大于)|切?勿|禁|避免|中毒|过量|[误错]|致[命死]|(?<![不别])超过|\b(?:never|not|toxic|overdose)"
 )
@@ -151,10 +151,6 @@ class Reviewer:
         if drugs and self.checker.check(sentence).action == "BLOCK":
             return PERMITS_A_CONFLICT
         return PERMITS_A_CONFLICT if any(f.forbids and f.names(names) for f in review.conflicts) else ""
-
-
-def reassures(text: str) -> bool:
-    return bool(_PERMITS.search(fold(text)))
 
 
 def _drugs(facts: Facts) -> list[Entity]:

@@ -67,7 +67,9 @@ def _privacy_checks(case: Case, work: Work, found: int, leaked: int) -> Iterator
 
 def _result_checks(case: Case, work: Work) -> Iterator[Check]:
     if plan := case.treatment_plan:
-        drugs = [proposal(d) for d in work.checker.read_names(each.drug_name for each in plan.medications).drugs]
+        drugs = [
+            proposal(d) for d in work.checker.read_names(m.drug_name for m in plan.medications if not m.only_if).drugs
+        ]
         alerts = about(Screen(case, work, case.risks).judge(Facts(drugs)).alerts, drugs)
         forbidden = sum(finding.severity == "contraindicated" for finding in alerts)
         yield Check(
@@ -82,4 +84,9 @@ def _result_checks(case: Case, work: Work) -> Iterator[Check]:
         yield Check(
             check_name="codes_in_table", passed=not unfit, detail=f"复核 {len(codes)} 个编码，有 {unfit} 个不可用"
         )
+    yield Check(
+        check_name="nothing_removed",
+        passed=not case.removed,
+        detail="；".join(case.removed) or "模型的话没有删去任何内容",
+    )
     yield Check(check_name="stages_succeeded", passed=not case.errors, detail=f"各步骤共 {len(case.errors)} 处出错")

@@ -5,7 +5,7 @@ from pydantic import Field
 from engine.errors import UserError
 from skills.case import prompts
 from skills.case.workup.patient import with_risks
-from skills.case.workup.screen import Screen, refusal
+from skills.case.workup.screen import Screen, removals
 from skills.case.workup.state import Case, Diagnosis, Hypothesis, Term, Update
 from skills.case.workup.work import Confidence, Draft, Items, Text, Work
 
@@ -42,14 +42,13 @@ async def consult(case: Case, work: Work) -> DiagnosisDraft:
     )
 
 
-def settle(case: Case, work: Work, draft: DiagnosisDraft | None) -> Update:
+async def settle(case: Case, work: Work, draft: DiagnosisDraft | None) -> Update:
     if draft is None:
         return {}
     risks = with_risks(work.checker, case.risks, [draft.primary_diagnosis.disease_name], diagnosed=True)
     risks = with_risks(work.checker, risks, [each.name for each in draft.comorbidities])
-    screen = Screen(case, work, risks)
-    # The question is screened apart: to ask whether the patient takes a drug is not to propose it.
-    passed = screen.passed(draft.model_copy(update={"question": ""}))
+    asks = draft.needs_more_info and case.questions_left
+    passed = await Screen(case, work, risks).passed(draft if asks else draft.model_copy(update={"question": ""}))
     shown = passed.draft
     if not shown.primary_diagnosis.disease_name:
         raise UserError("模型给出的诊断没有通过核对")
@@ -60,9 +59,9 @@ def settle(case: Case, work: Work, draft: DiagnosisDraft | None) -> Update:
         comorbidities=[Term(**each.model_dump()) for each in shown.comorbidities if each.name],
         procedures=[Term(**each.model_dump()) for each in shown.procedures if each.name],
         **shown.model_dump(include={"red_flags", "recommended_tests", "clinical_notes", "outpatient"}),
-        drug_check=screen.check(passed.shown),
-        blocked=refusal(passed.stopped),
-        withheld=passed.withheld,
+        drug_check=passed.mentioned,
+        notes=passed.notes,
+        withheld=len(passed.removed),
     )
-    question = screen.question(draft.question) if draft.needs_more_info and case.questions_left else ""
-    return {"diagnosis": diagnosis, "risks": risks, "question": question or None}
+    removed = removals(case, "诊断", passed.removed)
+    return {"diagnosis": diagnosis, "risks": risks, "question": shown.question or None, "removed": removed}

@@ -9,7 +9,7 @@ from skills.case import prompts
 from skills.case.coding.model import Sex
 from skills.case.workup import fhir
 from skills.case.workup.patient import as_facts, own_check, with_risks
-from skills.case.workup.screen import Screen
+from skills.case.workup.screen import Screen, removals
 from skills.case.workup.state import Case, Measurement, PatientInfo, Update
 from skills.case.workup.work import Draft, Items, Text, Work
 from skills.medication.interface import MALE, Entity
@@ -41,13 +41,13 @@ async def consult(case: Case, work: Work) -> IntakeDraft:
     return await work.ask(IntakeDraft, prompts.INTAKE)
 
 
-def settle(case: Case, work: Work, draft: IntakeDraft | None) -> Update:
+async def settle(case: Case, work: Work, draft: IntakeDraft | None) -> Update:
     draft = draft or IntakeDraft(chief_complaint="")
     entities, own_words = work.facts.entities, _squeezed(case.own_words)
     risky = [*draft.medical_history, *(f"{name}过敏" for name in draft.allergies), *draft.current_medications]
     risks = with_risks(work.checker, case.risks, risky, drugs=True)
     described = draft.model_copy(update={"medical_history": [], "allergies": [], "current_medications": []})
-    passed = Screen(case, work, risks).passed(described)
+    passed = await Screen(case, work, risks).passed(described)
     prose = passed.draft
 
     def typed(kind: str, status: str) -> list[str]:
@@ -78,9 +78,14 @@ def settle(case: Case, work: Work, draft: IntakeDraft | None) -> Update:
         current_medications=listed(typed("drug", "present"), draft.current_medications),
         vital_signs=measured(prose.vital_signs),
         lab_results=measured(prose.lab_results),
-        drug_check=own_check(work.checker, work.facts, as_facts(risks) + passed.shown),
+        drug_check=own_check(work.checker, work.facts, as_facts(risks)),
     )
-    return {"patient_info": info, "fhir_bundle": fhir.bundle(info, work.clock.now()), "risks": risks}
+    return {
+        "patient_info": info,
+        "fhir_bundle": fhir.bundle(info, work.clock.now()),
+        "risks": risks,
+        "removed": removals(case, "摘要", passed.removed),
+    }
 
 
 def _is_an_age(entity: Entity) -> bool:

@@ -9,8 +9,8 @@ from pydantic import Field
 from engine.errors import UserError
 from engine.llm.model import ModelUnavailable
 from skills.case import prompts
-from skills.case.workup.screen import Screen, about, proposal, refusal, rejoined
-from skills.case.workup.state import Case, Interaction, Medication, TreatmentPlan, Update
+from skills.case.workup.screen import Screen, about, proposal, refusal, removals
+from skills.case.workup.state import Case, DrugCheck, Interaction, Medication, TreatmentPlan, Update
 from skills.case.workup.work import Draft, Items, Text, Work
 from skills.medication.interface import Action, Facts, Finding, Unknown
 
@@ -20,6 +20,7 @@ MAX_NAME_CHARS = 40
 class Order(Draft):
     drug_name: Text = Field(min_length=1, description="中文通用名，带剂型")
     dosage: Text = Field("", description="剂量、途径、频次和疗程")
+    only_if: Text = Field("", description="要等某个数值达标才用时写，如 血钾<5.2")
     reason: Text = ""
 
 
@@ -40,6 +41,7 @@ class Ruling:
     product: str
     action: Action
     findings: list[Finding]
+    provided: Sequence[str] = ()  # the condition under which it was checked
 
     @property
     def name(self) -> str:
@@ -82,7 +84,7 @@ async def consult(case: Case, work: Work) -> Proposal | None:
         return Proposal(draft, rulings, replaced=False)
 
 
-def settle(case: Case, work: Work, proposed: Proposal | None) -> Update:
+async def settle(case: Case, work: Work, proposed: Proposal | None) -> Update:
     if proposed is None or case.diagnosis is None:
         return {}
     screen = Screen(case, work, case.risks)
@@ -91,16 +93,27 @@ def settle(case: Case, work: Work, proposed: Proposal | None) -> Update:
     # Of two drugs that only clashed with each other, one may come back alone.
     kept = {ruling.name for ruling in accepted}
     blocked = [r for r in (*proposed.sent_back, *proposed.rulings) if r.action == "BLOCK" and r.name not in kept]
-    recommended = sum((ruling.drugs for ruling in accepted), Facts())
+    recommended = sum((ruling.drugs for ruling in accepted if not ruling.provided), Facts())
+    # A dosage has been judged with its order, and is checked here as words.
     orders = [ruling.order.model_copy(update={"drug_name": ""}) for ruling in accepted]
-    passed = screen.passed(proposed.draft.model_copy(update={"medications": orders}), recommended)
-    check = screen.check(recommended + sum((ruling.drugs for ruling in unconfirmed), Facts()) + passed.shown)
-    stopped = refusal([*(finding for ruling in blocked for finding in ruling.findings), *passed.stopped])
+    about_drug = {text: r.name for r in accepted for text in (r.order.dosage, r.order.reason, r.order.only_if) if text}
+    passed = await screen.passed(proposed.draft.model_copy(update={"medications": orders}), recommended, about_drug)
+    check = await asyncio.to_thread(screen.check, recommended + sum((r.drugs for r in unconfirmed), Facts()))
+    conditional = refusal(finding for ruling in accepted if ruling.provided for finding in ruling.findings)
+    check = _together(check, conditional, passed.mentioned)
+    stopped = refusal(finding for ruling in blocked for finding in ruling.findings)
     findings = [finding for each in (stopped, check) if each for finding in each.findings]
     plan = TreatmentPlan(
         diagnosis_addressed=case.diagnosis.primary_diagnosis.disease_name,
         medications=[
-            Medication(drug_name=r.name, product=r.product, dosage=o.dosage, reason=o.reason, action_type=r.action)
+            Medication(
+                drug_name=r.name,
+                product=r.product,
+                dosage=o.dosage,
+                only_if="、".join(r.provided) or o.only_if,
+                reason=o.reason,
+                action_type=r.action,
+            )
             for r, o in zip(accepted, passed.draft.medications, strict=True)
         ],
         blocked_medications=list(dict.fromkeys(ruling.name for ruling in blocked)),
@@ -110,28 +123,48 @@ def settle(case: Case, work: Work, proposed: Proposal | None) -> Update:
         evidence_references=list(dict.fromkeys(source for finding in findings for source in finding.sources)),
         drug_check=check,
         blocked=stopped,
-        withheld=passed.withheld,
+        notes=passed.notes,
+        withheld=len(passed.removed),
     )
     unreplaced = [] if proposed.replaced else ["治疗：有禁忌的药已去掉，但模型没有给出替代"]
-    return {"treatment_plan": plan, "errors": [*case.errors, *unreplaced]}
+    removed = removals(case, "治疗", passed.removed)
+    removed += [f"治疗拦下：{'、'.join(plan.blocked_medications)}"] if blocked else []
+    return {"treatment_plan": plan, "errors": [*case.errors, *unreplaced], "removed": removed}
+
+
+def _together(*checks: DrugCheck | None) -> DrugCheck | None:
+    """One check that holds them all, under the first one's verdict."""
+    if not (made := [check for check in checks if check]):
+        return None
+    findings, message = [each for check in made for each in check.findings], "\n\n".join(c.message for c in made)
+    return made[0].model_copy(update={"findings": findings, "message": message})
 
 
 def _rule(work: Work, screen: Screen, orders: Sequence[Order]) -> list[Ruling]:
     """Each order against the patient; then those that are left against each other."""
-    open_questions = set(screen.judge(Facts()).questions)
-    alone = []
-    for order in orders:
-        drugs, product = _read(work, screen, order)
-        verdict = screen.judge(drugs)
-        in_doubt = drugs.unknown or not open_questions.issuperset(verdict.questions)
-        alone.append(_ruling(order, drugs, product, about(verdict.alerts, drugs.drugs), bool(in_doubt)))
-    together = screen.judge(sum((ruling.drugs for ruling in alone if ruling.action != "BLOCK"), Facts()))
-    return [
-        r
-        if r.action == "BLOCK"
-        else _ruling(r.order, r.drugs, r.product, about(together.alerts, r.drugs.drugs), r.action == "CLARIFY")
-        for r in alone
-    ]
+    alone = [_rule_alone(work, screen, order) for order in orders]
+    left = sum((ruling.drugs for ruling in alone if ruling.action != "BLOCK"), Facts())
+
+    def among_the_rest(ruling: Ruling) -> Ruling:
+        alerts = about(screen.assuming(_condition(ruling.order))[0].judge(left).alerts, ruling.drugs.drugs)
+        ruled = _ruling(ruling.order, ruling.drugs, ruling.product, alerts, ruling.action == "CLARIFY")
+        action = "WARN" if ruling.provided and ruled.action == "PASS" else ruled.action
+        return replace(ruled, action=action, provided=ruling.provided)
+
+    return [ruling if ruling.action == "BLOCK" else among_the_rest(ruling) for ruling in alone]
+
+
+def _rule_alone(work: Work, screen: Screen, order: Order) -> Ruling:
+    drugs, product = _read(work, screen, order)
+    screen, provided = screen.assuming(_condition(order))
+    verdict = screen.judge(drugs)
+    in_doubt = drugs.unknown or not set(screen.judge(Facts()).questions).issuperset(verdict.questions)
+    ruling = _ruling(order, drugs, product, about(verdict.alerts, drugs.drugs), bool(in_doubt))
+    return replace(ruling, provided=provided)
+
+
+def _condition(order: Order) -> str:
+    return order.only_if or order.dosage
 
 
 def _ruling(order: Order, drugs: Facts, product: str, alerts: list[Finding], in_doubt: bool) -> Ruling:
@@ -143,7 +176,7 @@ def _ruling(order: Order, drugs: Facts, product: str, alerts: list[Finding], in_
 
 def _read(work: Work, screen: Screen, order: Order) -> tuple[Facts, str]:
     """The drugs that an order names, with the route that its dosage gives, and their names as written."""
-    name = rejoined(screen.tidy(order.drug_name))
+    name = "".join(screen.tidy(order.drug_name).split()) if not order.drug_name.isascii() else order.drug_name
     found = work.checker.read(name)
     named = [entity for entity in found.entities if entity.kind == "drug"]
     dosed = {drug.name: drug for drug in reversed(work.checker.read(f"{name} {order.dosage}").drugs)}
