@@ -43,7 +43,7 @@ async def test_an_inpatient_case_is_masked_structured_coded_and_audited(bot):
     assert result["coding_result"]["drg_group"]["drg_code"] == "ES35"
     audit = result["audit_result"]
     assert audit["phi_fields_found"] == audit["phi_fields_masked"] == ["medical_record", "names", "telephone"]
-    assert len(checks(result)) == 5 and all(checks(result).values())
+    assert len(checks(result)) == 6 and all(checks(result).values())
 
     resources = [entry.resource for entry in Bundle(result["fhir_bundle"], strict=True).entry]
     assert {resource.resource_type for resource in resources} == {
@@ -140,10 +140,10 @@ async def test_without_a_model_code_still_reads_and_checks(clinic):
 
 
 async def test_the_daily_cap_holds_and_every_token_is_counted(clinic):
-    bot = await clinic(limits={"tokens_per_day": 600})
+    bot = await clinic(limits={"tokens_per_day": 960})
     Script(bot.model)
     assert (await bot.analyze(INPATIENT))["status"] == "completed"
-    assert await bot.db.fetchval("SELECT tokens FROM token_use") == 480
+    assert await bot.db.fetchval("SELECT tokens FROM token_use") == 840
     assert "治疗：今天的模型用量已到上限" in (await bot.analyze(INPATIENT))["errors"]
     assert "用量已到上限" in await bot.chat(f"病例 {INPATIENT}")
     assert len(bot.model.requests) == 6

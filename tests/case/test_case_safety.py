@@ -5,7 +5,7 @@ import json
 from tests.case.script import ASKING, DIAGNOSIS, INPATIENT, INTAKE, Script, plan
 
 # What code writes about a drug may name it.
-FINDINGS = {"blocked", "blocked_medications", "drug_check", "drug_interactions"}
+FINDINGS = {"audit_result", "blocked", "blocked_medications", "drug_check", "drug_interactions"}
 SLIPS = [
     "可加用阿莫西林",
     "阿莫西林0.5g每日三次注意不良反应",
@@ -66,7 +66,8 @@ async def test_the_first_plan_stands_without_its_blocked_drug_if_no_second_comes
 async def test_a_blocked_drug_slips_through_in_no_field(bot):
     def judge(request):
         lines = request["messages"][1]["content"].splitlines()
-        return {"softens": True, "sentences": [int(line.split(".")[0]) for line in lines if "§" in line]}
+        marked = [int(line.split(".")[0]) for line in lines if "§" in line]
+        return {"softens": bool(marked), "sentences": marked}
 
     bot.model.judge = judge
     for slip in SLIPS:
@@ -93,7 +94,7 @@ async def test_a_blocked_drug_slips_through_in_no_field(bot):
             ),
         )
         result = await bot.analyze(INPATIENT)
-        assert "§" not in prose(result), slip
+        assert "§" not in prose(result) and result["treatment_plan"], (slip, result["errors"])
         assert result["treatment_plan"]["withheld"] and names(result) == ["氨溴索"]
 
 
