@@ -132,7 +132,7 @@ def _across_members(graph: ConflictGraph, hits: list[Hit]) -> Iterator[Hit]:
         hit = min(same, key=lambda each: bool(each.doubt))
         for own, side in ((rule.a, {each.a for each in same}), (rule.b, {each.b for each in same})):
             entity, count = next((exposure.entity, exposure.one_of) for exposure in side)
-            if _is_remote(rule, len(side), count):
+            if not entity.asked_about and _is_remote(rule, len(side), count):
                 break
             if len(side) < count and entity.status != "allergy":
                 provided = _only_if(own, side, graph.tags(entity.name))
@@ -143,7 +143,7 @@ def _across_members(graph: ConflictGraph, hits: list[Hit]) -> Iterator[Hit]:
 
 
 def _is_remote(rule: Rule, members_hit: int, members: int) -> bool:
-    """A mere caution for a few members of a wide class is not worth a question: 降压药 with 高血脂."""
+    """A mere caution for a few members of a wide class in use is not worth a question: 降压药 with 高血脂."""
     about_the_patient = rule.kind in ("drug_condition", "population") and rule.severity in ("moderate", "minor")
     return about_the_patient and members >= WIDE_CLASS and members_hit * 3 < members
 

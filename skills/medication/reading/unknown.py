@@ -179,10 +179,16 @@ def _start_of_a_product(form: Token) -> Token:
         return EDGE
     if not weak:
         return first
-    alone = first.previous("end pause and") and form.next("end pause and") and first.earlier("drug", until="end")
-    placed = alone or places.is_taken(first) or places.is_dosed(form) or places.is_listed(first, form)
+    # Where the dictionary does not join a 片 or 丸 to what is before it, any talk of taking is place enough.
+    talk = first.earlier("drug take", until="end") or form.later("drug take", until="end")
+    placed = (
+        (talk and form.text in ("片", "丸", "丹"))
+        or places.is_taken(first)
+        or places.is_dosed(form)
+        or places.is_listed(first, form)
+    )
     a_dish = form.text[-1] in "汤片丸" and not _FOODS.isdisjoint(form.previous.text[-1:] + form.text)
-    ends = not (form.next("word drug") and form.next.touches) or form.text == "颗粒"
+    ends = not (form.next("word drug") and form.next.touches) or form.text in ("颗粒", "丸")
     return first if (placed or first.quoted or form.next("can together")) and ends and not a_dish else EDGE
 
 
@@ -190,7 +196,10 @@ def _is_a_part(token: Token) -> bool:
     syllable = token.text in _SYLLABLES and token.touches and token.previous("word") and token.next("word")
     letter = token("latin") and len(token.text) < 3
     return (
-        token("word illness population everyday drug") or syllable or letter or token.text in ("复方", "消", "退", "抗")
+        token("word illness population everyday drug")
+        or syllable
+        or letter
+        or token.text in ("复方", "消", "退", "抗", "治")
     )
 
 
@@ -205,11 +214,11 @@ def _is_a_latin_name(token: Token) -> bool:
         return False
     if (
         places.is_dosed(token)
-        or token.next("skin_test")
+        or token.next("skin_test alone")
         or (token.next("form") and token.next.closes(over="dose") and len(text) > 3)
     ):
         return True
-    if len(text) > 4 and text.endswith(_LATIN_ENDINGS):
+    if (len(text) > 4 and text.endswith(_LATIN_ENDINGS)) or (token.next.text == "口服" and len(text) > 2):
         return True
     spelt_out = token.after("open", over="number regimen").later("drug", until="close end")
     if spelt_out or (token.after("regimen", over="number") and token.previous.text != "+"):
