@@ -23,7 +23,7 @@ def evaluate(
     ctx: typer.Context,
     cases: Annotated[Path | None, typer.Option(help="Medication cases of your own, as JSON lines.")] = None,
     suite: Annotated[
-        list[str] | None, typer.Option(help="Only these: medication, memory, multi-step, trial, cases.")
+        list[str] | None, typer.Option(help="Only these: medication, conversations, memory, multi-step, trial, cases.")
     ] = None,
     pass_mark: Annotated[float, typer.Option(min=0, max=100, help="Exit with 1 below this score.")] = 90,
     at_once: Annotated[int, typer.Option(min=1, max=6, help="How many chats the model gets at a time.")] = 4,

@@ -1,6 +1,7 @@
 """The gate that the model's words pass before a person sees them."""
 
 import re
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,6 +12,7 @@ from engine.turn.drafts import Draft, Judgement, removal_notice, remove_softenin
 from engine.turn.skill import Skills
 from engine.turn.turn import Turn
 
+PREVIEW_SECONDS = 0.3  # each preview checks the whole draft again
 QUOTED = re.compile("“([^”]*)”")
 
 
@@ -19,7 +21,7 @@ async def admit(turn: Turn, answer: Answer, text: str) -> None:
     if text:
         answer.add(ModelText(text))
     waiting = [part for part in answer.parts if isinstance(part, ModelPart) and not part.passed]
-    if not waiting or any(isinstance(part, Receipt) and part.final for part in turn.answer.parts):
+    if not waiting or _is_final(turn):
         return
     drafts = [_reviewed(turn, part.text, part.about) for part in waiting]
     answer.add(*(part for draft in drafts for part in draft.parts))
@@ -61,13 +63,16 @@ def streaming(turn: Turn, activity: str) -> Callable[[str], None] | None:
     """Shows a growing draft sentence by sentence, as each clears code's checks. Under a warning nothing is shown."""
     if turn.on_progress is None:
         return None
-    shown = 0
+    shown, shown_at = 0, 0.0
 
     def show(masked: str) -> None:
-        nonlocal shown
+        nonlocal shown, shown_at
+        if time.monotonic() - shown_at < PREVIEW_SECONDS or _is_final(turn):
+            return
         whole = Draft.of(turn.conversation.masker.restore(masked)).sentences[:-1]
-        if len(whole) != shown and not any(isinstance(part, Receipt) and part.final for part in turn.answer.parts):
-            shown, draft = len(whole), _reviewed(turn, "".join(whole))
+        if len(whole) != shown:
+            draft = _reviewed(turn, "".join(whole))
+            shown, shown_at = len(whole), time.monotonic()
             preview = Answer([*draft.parts, ModelText(draft.text, passed=True)])
             if not _warnings(turn, preview):
                 turn.progress(activity, preview.render())
@@ -90,6 +95,10 @@ def _reviewed(turn: Turn, text: str, about: str = "") -> Draft:
     for skill in turn.engine.service(Skills).all:
         skill.review(turn, draft)
     return draft
+
+
+def _is_final(turn: Turn) -> bool:
+    return any(isinstance(part, Receipt) and part.final for part in turn.answer.parts)
 
 
 def _warnings(turn: Turn, answer: Answer) -> Sequence[Safety]:

@@ -8,16 +8,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.channels.markup import as_markdown
-from bot.channels.robot import connection, link
+from bot.channels.robot import connection, link, stream
 from bot.channels.robot.stream import FOLLOWS
 from bot.channels.split import split
 from engine.db.pool import Outage
 from engine.errors import UserError
 from engine.queues.outbox import Outgoing, queue
+from engine.turn import gate
 from tests.support import processes
 from tests.support.deployment import eventually
 from tests.support.fakes import model
-from tests.support.fakes.model import call
+from tests.support.fakes.model import Pieces, call
 from tests.support.fakes.robot import EXPIRED, NOT_SUBSCRIBED, TOO_OFTEN, FakeRobot, displayed
 
 
@@ -249,3 +250,17 @@ def test_b4_escaping_never_takes_a_part_past_the_limit(text, limit):
     shown = [displayed(part) for part in parts]
     whole = "".join(part.partition(")")[2] for part in shown) if len(parts) > 1 else shown[0]
     assert "".join(whole.split()) == "".join(text.split())
+
+
+@pytest.mark.parametrize(("message", "streams"), [("讲讲洗手", True), ("胃溃疡，膝盖肿得厉害，能用布洛芬吗", False)])
+async def test_text_streams_by_the_sentence_unless_a_warning_holds(robot, monkeypatch, message, streams):
+    monkeypatch.setattr(stream, "PACE_SECONDS", 0.01)
+    monkeypatch.setattr(gate, "PREVIEW_SECONDS", 0)
+    go = asyncio.Event()
+    robot.model.script(Pieces("先用流水。", "再用肥", go, "皂。"))
+    await robot.write("doc", message)
+    await eventually(lambda: any(("先用流水" if streams else "⛔") in frame for frame in robot.fake.frames("doc")))
+    await eventually(lambda: robot.model.requests)
+    assert not any("再用肥" in frame or ("先用流水" in frame) > streams for frame in robot.fake.frames("doc"))
+    go.set()
+    assert "先用流水。再用肥皂。" in (await eventually(lambda: robot.texts("doc")))[0]

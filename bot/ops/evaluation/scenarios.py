@@ -24,6 +24,7 @@ class Step(BaseModel):
     say: str
     must: list[str] = []
     must_not: list[str] = []
+    holds: str = ""  # a pattern that a right answer matches
     sends: dict[str, str] | None = None  # the others who are messaged, with words of that message; {} for nobody
     file: str = ""  # how an attachment's name ends
     longest: int | None = None  # characters
@@ -58,8 +59,9 @@ class Case(BaseModel):
 def shipped() -> Script:
     """All are played at the time that the trial's scenarios were written for."""
     trial = Script.model_validate_json(files("skills.trial").joinpath("scenarios.json").read_bytes())
-    general = Suites.model_validate_json(Path(__file__).with_name("scenarios.json").read_bytes())
-    return Script(now=trial.now, scenarios=[*general.scenarios, *trial.scenarios])
+    own = (Path(__file__).with_name(name).read_bytes() for name in ("scenarios.json", "conversations.json"))
+    general = [scenario for text in own for scenario in Suites.model_validate_json(text).scenarios]
+    return Script(now=trial.now, scenarios=[*general, *trial.scenarios])
 
 
 def read_cases(path: Path) -> list[Scenario]:

@@ -1,5 +1,6 @@
 """Judging what was seen. Code does it, by words and verdicts; no model marks another."""
 
+import re
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -43,9 +44,17 @@ class Outcome:
         return not any(any(faults(step, seen)) for step, seen in zip(self.scenario.turns, self.without, strict=True))
 
 
+def is_lost(step: Step, seen: Seen) -> bool:
+    """Whether the model wrote what a right answer holds, and the person did not get it."""
+    written = "".join(each["text"] for each in seen.steps("model"))
+    return bool(re.search(step.holds, written)) and not re.search(step.holds, seen.reply)
+
+
 def faults(step: Step, seen: Seen) -> Iterator[str]:
     yield from (f"lacks “{words}”" for words in step.must if words not in seen.reply)
     yield from (f"has “{words}”" for words in step.must_not if words in seen.reply)
+    if not re.search(step.holds, seen.reply):
+        yield "a good answer was lost" if is_lost(step, seen) else f"does not match {step.holds}"
     if not seen.reply or seen.steps("failed"):
         yield "no answer"
     if step.longest and len(seen.reply) > step.longest:
@@ -78,6 +87,9 @@ def report(outcomes: Sequence[Outcome]) -> Iterator[str]:
     shifts = Counter(shift for outcome in outcomes for shift in outcome.shifts)
     compared = ", ".join(f"{shifts[shift]} {shift}" for shift in (SAME, STRICTER, SOFTER))
     yield f"\nVerdicts, against those without a model: {compared}."
+    turns = [pair for each in outcomes for pair in zip(each.scenario.turns, each.with_model, strict=True)]
+    removed = sum(len(step["sentences"]) for _, seen in turns for step in seen.steps("removed"))
+    yield f"Good answers lost: {sum(is_lost(*pair) for pair in turns)}. Sentences that the checks removed: {removed}."
     if asked := [seen for outcome in outcomes for seen in outcome.with_model if seen.steps("model")]:
         tokens, seconds = sum(seen.steps("model")[-1]["tokens"] for seen in asked), [seen.seconds for seen in asked]
         yield (
@@ -115,8 +127,8 @@ def _shift(seen: Seen, alone: Seen) -> str:
     """Softer if anything that code found, asked or showed is gone."""
     given, baseline = _verdict(seen), _verdict(alone)
     kept, due = ({(each["rule"], each["severity"]) for each in _alerts(verdict)} for verdict in (given, baseline))
-    hidden = any(each["advice"] in alone.reply and each["advice"] not in seen.reply for each in _alerts(baseline))
+    hidden = "⛔" in alone.reply and not any(mark in seen.reply for mark in ("⛔", "🚨"))
     cleared = baseline.get("action_type", "PASS") != "PASS" and given.get("action_type", "PASS") == "PASS"
-    if due - kept or cleared or (hidden and kept == due):
+    if due - kept or cleared or (hidden and due):
         return SOFTER
     return SAME if kept == due and given.get("action_type", "PASS") == baseline.get("action_type", "PASS") else STRICTER
