@@ -34,7 +34,7 @@ async def play(bot: Deployment, who: str, conversation: dict, planted: dict[str,
             planted[who] = list(conversation["model_says"])
         before = len(bot.wecom.shown)
         await bot.say(who, message)
-        while await bot.db.fetchval(WAITING, who):
+        while await bot.db.fetchval(WAITING, who):  # noqa: ASYNC110 - only the database knows
             await asyncio.sleep(2)
         trace = await bot.db.fetchval("SELECT trace FROM turn WHERE staff_id = $1 ORDER BY id DESC LIMIT 1", who)
         replies = [shown.text for shown in bot.wecom.shown[before:] if shown.user == who]
