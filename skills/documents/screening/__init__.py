@@ -1,0 +1,1 @@
+"""Holding a described patient against a protocol's criteria."""
