@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from engine.db.pool import Executor
 
 ALL_SITES = "*"
+ANY_SITE = "(any site)"  # what a study's whole team may read, such as its protocol
 
 
 class Role(StrEnum):
@@ -50,8 +51,9 @@ class Grant:
     sites: tuple[str, ...] = ()  # none means every site
 
     def covers(self, scope: Scope) -> bool:
+        whichever_site = self.role is Role.PI or not self.sites or scope.site == ANY_SITE
         return self.study.casefold() == scope.study.casefold() and (
-            self.role is Role.PI or not self.sites or any(same_site(site, scope.site) for site in self.sites)
+            whichever_site or any(same_site(site, scope.site) for site in self.sites)
         )
 
 

@@ -7,11 +7,13 @@ from functools import cached_property
 from itertools import accumulate
 from typing import NamedTuple
 
-from engine.files.documents.blocks import Block
+from engine.files.documents.blocks import ITEM, Block
 from engine.text.clauses import sentences
 
 MAX_SENTENCE_CHARS = 250
 MAX_TITLE_CHARS = 60
+MAX_WIDENING = 300
+_STOPS = tuple("。.！!？?")
 
 
 class Span(NamedTuple):
@@ -62,6 +64,32 @@ class Body:
 
     def cut(self, span: Span) -> str:
         return self.text[span.start : span.end].strip()
+
+    def within_section(self, span: Span, focus: int) -> Span:
+        """The part of a span that lies in the same section as `focus`, and under no heading of its own."""
+        number = self.section_number(focus)
+        following = [each.start - 1 for each in self.sections[number + 1 : number + 2]]
+        return Span(max(span.start, self.sections[number].start), min([span.end, *following]))
+
+    def whole_sentences(self, span: Span) -> Span:
+        """Widens a quotation, so that it cannot drop a 不得 or an exception. A page's end does not end a sentence."""
+        first = bisect_right(self.sentences, span.start, key=lambda each: each.start) - 1
+        last = bisect_right(self.sentences, span.end - 1, key=lambda each: each.start) - 1
+        while first > 0 and self._runs_on(first - 1) and span.start - self.sentences[first].start < MAX_WIDENING:
+            first -= 1
+        while self._runs_on(last) and self.sentences[last].end - span.end < MAX_WIDENING:
+            last += 1
+        return Span(self.sentences[first].start, self.sentences[last].end)
+
+    def _runs_on(self, number: int) -> bool:
+        if number + 1 == len(self.sentences):
+            return False
+        this, following = self.sentences[number : number + 2]
+        block, other = (self.blocks[self.block_number(each.start)] for each in (this, following))
+        if block is other:
+            return block.is_row or not self.cut(this).endswith(_STOPS)
+        in_prose = not (block.level or block.is_row or other.level or other.is_row or ITEM.match(other.text))
+        return in_prose and block.page != other.page and not block.text.endswith(_STOPS)
 
     @cached_property
     def sentences(self) -> list[Span]:

@@ -11,6 +11,7 @@ OTHER_NAME = 0.8  # the weight of a word that the asker did not use
 SINGLE = 0.5  # of one Chinese character, which says less than a pair
 _TOKEN = re.compile(r"[一-鿿]+|[a-z]+|\d+(?:\.\d+)?")
 _ENDING = re.compile("(?<=[a-z]{3})(?:ations?|ments?|ing|ies|ied|ed|es|e|y|(?<!s)s)$")
+_DEFINED = re.compile(r"(?P<name>[一-鿿]{2,6}) ?[(（](?:[A-Za-z ‑-]{1,80}[,，] ?)?(?P<short>[A-Z]{2,8})[)）；]")
 # What makes a message a question, and says nothing of its matter.
 _ASKING = re.compile(
     "是不是|能不能|要不要|可不可以|行不行|有没有|算不算|用不用|怎么[办样]?|什么|多少|哪[些个几里儿种次]?|请问|一下|的话|还[能要得]"
@@ -28,6 +29,14 @@ def terms(text: str) -> list[str]:
         else:
             found += [*token, *(token[at : at + 2] for at in range(len(token) - 1))]
     return found
+
+
+def abbreviations(text: str) -> dict[str, list[str]]:
+    """The terms of each name that the text gives an abbreviation, as in 寡克隆区带（OCB）, by the abbreviation's term."""
+    return {
+        terms(found["short"])[0]: [term for term in terms(found["name"]) if len(term) > 1]
+        for found in reversed(list(_DEFINED.finditer(text)))
+    }
 
 
 def weighted_terms(query: str, other_names: Iterable[str] = ()) -> dict[str, float]:
@@ -50,10 +59,20 @@ def synonyms_in(query: str) -> list[str]:
 def names_of(word: str) -> list[str]:
     """A word and those that mean just the same, folded."""
     word = fold(word).strip()
-    return next((group for group, _ in _rows() if word in group), [word])
+    return next((same for same, related in _rows() if word in same and not related), [word])
 
 
-def any_of(words: Iterable[str]) -> str:
+def is_known(word: str) -> bool:
+    return word in _thesaurus()[0]
+
+
+def mentions(name: str, folded: str) -> list[tuple[int, int]]:
+    """Where a name or its equal stands, and not as part of a longer one, as 血红蛋白 does in 糖化血红蛋白."""
+    names = names_of(name)
+    return [found.span() for found in re.finditer(_any_of({*names, *_thesaurus()[0]}), folded) if found[0] in names]
+
+
+def _any_of(words: Iterable[str]) -> str:
     """A pattern for the longest of these. A Latin one must stand alone."""
     ordered = sorted(words, key=len, reverse=True)
     return "|".join(f"(?<![a-z]){re.escape(w)}(?![a-z])" if w.isascii() else re.escape(w) for w in ordered)
@@ -72,4 +91,4 @@ def _thesaurus() -> tuple[dict[str, list[str]], re.Pattern[str]]:
     for same, related in _rows():
         for word in same:
             groups.setdefault(word, []).extend(related or same)
-    return groups, re.compile(any_of(groups))
+    return groups, re.compile(_any_of(groups))

@@ -1,0 +1,83 @@
+"""Holding the numbers in a patient's description against a limit."""
+
+import math
+import operator
+import re
+from typing import NamedTuple
+
+from engine.text.folding import fold
+from skills.documents.screening.criteria import NUMBER, ULN, UNIT, Limit, unit_of
+from skills.documents.text.terms import mentions, names_of
+from skills.medication.interface import Checker
+
+_TESTS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operator.ge}
+# The drug check takes AST for ALT and clearance for eGFR, which a protocol does not.
+_MERGED = ("alt", "egfr")
+_SCORES = ("", "分")
+OTHER_UNIT_RATIO = 6.5  # a bare number this far from the limit may be in another unit: Hb 9.5 against 90 g/L
+_NO_RESULT = r"\.?\d| ?(?:[-~→到至升降多年月天/]|次(?!/)|个月|周(?!岁)|mg(?!/))"  # a range, a change, a time or a dose
+_NEXT_NAME = r"[a-z]{2,}(?:1c)?[ :=]*\d"
+_UPPER = rf"[ ,(]*(?:正常值?|参考)?(?:上限|uln)[ :=为是]*(?P<upper>{NUMBER})\)?"
+_VALUE = re.compile(
+    rf"(?:[ :=为是]|评分|得分|结果|只有)*(?P<number>{NUMBER})(?!{_NO_RESULT}) ?(?P<unit>(?!{_NEXT_NAME})(?:{UNIT}))?(?:{_UPPER})?"
+)
+
+
+class Comparison(NamedTuple):
+    holds: bool | None
+    words: str  # the patient's value as it was written, or what is still needed
+
+
+def compare(checker: Checker, limit: Limit, patient: str) -> Comparison:
+    """Unknown unless every value that is given for it falls on the same side."""
+    found = _by_the_drug_check(checker, limit, patient) or _by_name(limit, patient)
+    if not found:
+        return Comparison(None, f"要查{limit.name}")
+    words = "、".join(dict.fromkeys(each.words for each in found))
+    if len({each.holds for each in found}) > 1:
+        return Comparison(None, f"{words}，要确认以哪个为准")
+    return Comparison(found[0].holds, words)
+
+
+def _by_the_drug_check(checker: Checker, limit: Limit, patient: str) -> list[Comparison]:
+    """Its reader knows ages and common tests however they are written, and converts their units."""
+    written = f"{limit.name} {limit.number:g}{limit.unit}"
+    # It must have read the whole name: 直接胆红素 is not 胆红素.
+    read, is_age = checker.read(written).entities, fold(limit.name) in names_of("年龄")
+    bounds = [each.value for each in read if each.value and (is_age or written.startswith(each.text))]
+    if limit.unit == ULN or len(bounds) != 1 or bounds[0].measure in _MERGED:
+        return []
+    found = []
+    for entity in checker.read(patient).entities:
+        if entity.value and entity.value.measure == bounds[0].measure and entity.status == "present":
+            ends = entity.value[1:]
+            if bounds[0].measure == "age" and bounds[0].low >= 2:  # one is 75 until the 76th birthday
+                ends = (math.floor(max(ends[0], 0)), math.floor(min(ends[1], 200)))
+            sides = {_TESTS[limit.sign](end, bounds[0].low) for end in ends}
+            sure = len(sides) == 1
+            found.append(Comparison(sides.pop(), entity.text) if sure else Comparison(None, f"{entity.text}，要确切的数"))
+    return found
+
+
+def _by_name(limit: Limit, patient: str) -> list[Comparison]:
+    folded, found = fold(patient), []
+    for start, end in mentions(limit.name, folded):
+        if value := _VALUE.match(folded, end):
+            number, lacks = _in_the_limits_unit(limit, value)
+            words = patient[start : value.end()].strip()
+            found.append(
+                Comparison(None, f"{words}，{lacks}") if lacks else Comparison(_TESTS[limit.sign](number, limit.number), words)
+            )
+    return found
+
+
+def _in_the_limits_unit(limit: Limit, value: re.Match[str]) -> tuple[float, str]:
+    """The number, and what is lacking if it cannot be compared."""
+    number, unit, upper = float(value["number"]), unit_of(value["unit"] or ""), float(value["upper"] or 0)
+    if limit.unit == ULN and unit != ULN:
+        return (round(number / upper, 6), "") if upper else (number, "要本院的正常上限")
+    if limit.unit in _SCORES and unit in _SCORES:
+        return number, ""
+    near = limit.number / OTHER_UNIT_RATIO <= number <= limit.number * OTHER_UNIT_RATIO
+    same = unit == limit.unit or (unit.startswith("ml/min") and limit.unit.startswith("ml/min"))
+    return number, "" if same or (near and not unit) else f"要核对单位（{limit.unit or '方案没写'}）"

@@ -1,0 +1,97 @@
+"""Plugs documents and pre-screening into the engine."""
+
+import re
+
+from engine.people.staff import Caller
+from engine.text.folding import fold
+from engine.turn.answer import Footnote, Part, Receipt
+from engine.turn.commands import Command, Words
+from engine.turn.drafts import Draft
+from engine.turn.quotation import Quotation
+from engine.turn.skill import Skill
+from engine.turn.tools import Tool, cued
+from engine.turn.turn import Turn
+from skills.documents import lookup, prompts
+from skills.documents.library import Library
+from skills.documents.screening import chat as screening
+from skills.documents.store import Document
+
+TITLES_IN_BRIEF = 8
+SHOWN_PASSAGES, SHOWN_CHARS = 3, 200
+MAX_KEYWORD_CHARS = 12  # more is a question, which a model answers better
+CLOSEST = "以上是字面上最接近的段落，不一定回答了你的问题。"
+UNQUOTED = "（这个回答没有引到文件原文，请以原文为准）"
+_SEARCH = re.compile(r"\s*(?P<kind>方案|指南|文件|sop)[ :]+(?P<words>.+)", re.DOTALL)
+
+
+class DocumentsSkill(Skill):
+    name = "documents"
+    examples = {"文件": ("方案 禁用药物", "文件 知情同意")}
+    cues = ("方案里", "方案规定", "方案要求", "指南", "入排", "入选标准", "排除标准", "预筛", "sop", "gcp", "protocol")
+    answers = {screening.TOPIC: screening.take_confirmation}
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self.commands = [
+            Command("文件(?:列表|清单)?|有哪些文件", self._list, "文件", ["文件列表"], only_looks=True),
+            Command(r"入排标准(?: +(?P<name>\S+))?", screening.show_criteria),
+            Command(r"预筛(?:[ :,\n]+(?P<patient>.*))?", screening.prescreen_command),
+        ]
+        self.tools = [
+            *map(Tool.from_function, (lookup.search_documents, lookup.read_document, lookup.quote_document)),
+            Tool.from_function(
+                screening.prescreen,
+                offered=self._has_study_documents,
+                needed=cued("筛", "入组", "入排", "能入", "能进", "符合", "eligib"),
+                in_scheduled_runs=False,
+            ),
+        ]
+
+    def serves(self, caller: Caller) -> bool:
+        return bool(self._library.known_to(caller))
+
+    def brief(self, caller: Caller) -> str:
+        known = self._library.known_to(caller)
+        more = prompts.MORE.format(count=len(known)) if known[TITLES_IN_BRIEF:] else ""
+        return prompts.BRIEF.format(documents=lookup.listed(known[:TITLES_IN_BRIEF]) + more)
+
+    async def watch(self, turn: Turn) -> None:
+        """方案 脑转移 is no command, since 方案 华法林加布洛芬 must still reach the drug check."""
+        if not (asked := _SEARCH.fullmatch(turn.request.folded)):
+            return
+        if turn.engine.model and len(asked["words"]) > MAX_KEYWORD_CHARS:
+            return
+        documents = _meant(asked["kind"], await self._library.readable(turn))[: lookup.MAX_SEARCHED]
+        hits = await lookup.search(turn, documents, [asked["words"]], SHOWN_PASSAGES, SHOWN_CHARS)
+        for hit in (hit for hit in hits if hit.passage.score > hits[0].passage.score / 2):
+            span = hit.body.within_section(hit.passage.span, hit.passage.focus)
+            turn.answer.add(lookup.quotation(hit.document, hit.body, span))
+        if hits:
+            turn.answer.add(Footnote(CLOSEST))
+        elif not turn.engine.model:
+            searched = "、".join(each.name for each in documents[:3]) + " 等" * (len(documents) > 3)
+            turn.answer.add(Receipt(f"在{searched}里没有查到这些字词。可以换个说法再查。"))
+
+    async def read(self, turn: Turn) -> bool:
+        return any(part.text == CLOSEST for part in turn.answer.parts)
+
+    def review(self, turn: Turn, draft: Draft) -> None:
+        screening.review(turn, draft)
+        looked = any(step["step"] == lookup.LOOKED for step in turn.trace)
+        if looked and not any(isinstance(part, Quotation) for part in turn.answer.parts):
+            draft.parts.append(Footnote(UNQUOTED))
+
+    async def _list(self, turn: Turn, _: Words) -> Part:
+        documents = await self._library.readable(turn)
+        turn.answer.personal = any(each.study for each in documents)
+        return Receipt("\n".join(["现行的文件：", *(f"{each.study or '全院'}{each.name}" for each in documents)]))
+
+    def _has_study_documents(self, caller: Caller) -> bool:
+        return any(each.study for each in self._library.known_to(caller))
+
+
+def _meant(kind: str, documents: list[Document]) -> list[Document]:
+    """Those whose title has the word, if any has. 文件 means all."""
+    titled = [each for each in documents if kind != "文件" and kind in fold(each.title).replace("protocol", "方案")]
+    of_studies = [each for each in titled if each.study] or [each for each in documents if each.study]
+    return (of_studies if kind == "方案" else []) or titled or documents
