@@ -3,6 +3,7 @@
 from bot.feature import ChatOnly, Feature
 from bot.features.case.feature import CaseFeature
 from bot.features.core import CoreFeature
+from bot.features.documents.feature import DocumentsFeature
 from bot.features.medication.feature import MedicationFeature
 from bot.features.trial.feature import TrialFeature
 
@@ -14,6 +15,7 @@ def features() -> list[Feature]:
         medication,
         CaseFeature(medication.interface),
         TrialFeature(medication.interface),
+        DocumentsFeature(medication.interface),
         ChatOnly("engine.builtin.reminders:RemindersSkill"),
         ChatOnly("engine.builtin.forwarding:ForwardingSkill"),
         ChatOnly("engine.builtin.memory:MemorySkill"),

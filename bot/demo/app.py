@@ -26,6 +26,7 @@ from bot.console.access import (
 )
 from bot.console.app import as_page
 from bot.console.pages.chat import read_thread
+from bot.demo.protocol import add_sample_protocol
 from bot.demo.sample import write_sample_study
 from bot.feature import Feature
 from bot.runtime.process import Process, database_url, open_process
@@ -56,14 +57,14 @@ class Persona:
 
 PERSONAS = {
     "wangfang": Persona(
-        "CRC", "01 中心的晨报、访视和待办", ["本周", "P005", "P011能吃布洛芬吗", "数据核查", "导出超窗", "以后7点半发"]
+        "CRC", "01 中心的晨报、访视和待办", ["本周", "P005", "P011能吃布洛芬吗", "方案 漏服", "预筛 男 78岁，BMI 27，eGFR 62", "数据核查", "导出超窗", "以后7点半发"]
     ),
     "chenli": Persona(
         "医生",
         "核对用药，看不到受试者",
         ["患者有消化道溃疡史，能用布洛芬吗", "28岁女性，想用异维A酸", "华法林和胺碘酮能一起用吗"],
     ),
-    "zhangmingyuan": Persona("PI", "全部中心的例外和 SAE", ["入组进度", "安全性", "SAE", "超窗", "周报"]),
+    "zhangmingyuan": Persona("PI", "全部中心的例外和 SAE", ["入组进度", "安全性", "SAE", "超窗", "周报", "入排标准"]),
     "heping": Persona("管理员", "在控制台管理人员和技能", ["帮助", "你记了我啥"]),
 }
 
@@ -109,6 +110,7 @@ async def running_demo(settings: Settings, features: Sequence[Feature], clock: C
         await engine.db.execute("UPDATE definition SET since = $1", clock.now())
         for study in engine.service(Studies).studies.values():
             await sync(engine, study)
+        await add_sample_protocol(engine)
         async with serving(process, _demo_app(process)) as port, working(process):
             yield f"http://{HOST}:{port}/"
 

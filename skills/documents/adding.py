@@ -49,7 +49,7 @@ class Addition:
         new, body = self.document, self.body
         pages = f"{last} 页，" if (last := body.blocks[-1].page) else ""
         rows = sum(block.is_row for block in body.blocks)
-        lines = [f"{new.name}，{new.study or '全院'}：{pages}{len(body.sections) - 1} 个标题，{rows} 行表格。"]
+        lines = [f"{new.name}，{new.owner}：{pages}{len(body.sections) - 1} 个标题，{rows} 行表格。"]
         lines += [f"取代 {self.replaces.version}。"] if self.replaces else []
         if self.replaces and self.replaces.criteria_confirmed_by:
             lines.append("预筛要等 PI 重新确认入排标准。")

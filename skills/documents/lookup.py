@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 from typing import NamedTuple
 
-from engine.turn.answer import Part
-from engine.turn.quotation import Quotation, locate
+from engine.turn.answer import Part, Quotation
+from engine.turn.quoting import MAX_CHARS, cite, locate
 from engine.turn.turn import Turn
 from skills.documents import prompts
 from skills.documents.adding import unread_notice
@@ -15,14 +15,12 @@ from skills.documents.library import Library, note_read
 from skills.documents.store import Document
 from skills.documents.text.body import Body, Span
 from skills.documents.text.index import PASSAGE_CHARS, Index, Passage
-from skills.documents.text.terms import weighted_terms
-from skills.medication.interface import Checker
+from skills.documents.text.query import query_terms
 
-MAX_QUERIES, MAX_QUERY_CHARS = 4, 200
+MAX_QUERIES = 4
 MAX_SEARCHED = 30
 PASSAGES = 7
 PART_CHARS = 5000
-MIN_QUOTE_CHARS, MAX_QUOTE_CHARS = 3, 600
 LOOKED = "documents"  # the step that a turn's trace has once a document was opened
 _PLACE = re.compile(r"\[?(?P<document>\d{1,9})(?:-(?P<section>\d{1,9}))?\]?")
 
@@ -33,16 +31,9 @@ class Hit(NamedTuple):
     passage: Passage
 
 
-def query_terms(checker: Checker, query: str) -> dict[str, float]:
-    """With the generic and English names of its drugs, since people say 甲强龙 and documents do not."""
-    query = query[:MAX_QUERY_CHARS]
-    drugs = [checker.knowledge.concepts.get(each.name) for each in checker.read(query).entities if each.kind == "drug"]
-    return weighted_terms(query, [name for drug in drugs if drug for name in (drug.name, *drug.english[:1])])
-
-
 def listed(documents: Sequence[Document]) -> str:
     return "；".join(
-        f"{each.id}{each.name}（{each.study or '全院'}{'' if each.chinese else '，英文'}）" for each in documents
+        f"{each.id}{each.name}（{each.owner}{'' if each.chinese else '，英文'}）" for each in documents
     )
 
 
@@ -70,9 +61,7 @@ async def search(
 
 
 def quotation(document: Document, body: Body, span: Span) -> Quotation:
-    pages = sorted({page for page in (body.page(span.start), body.page(span.end - 1)) if page})
-    page = f"第 {'–'.join(map(str, pages))} 页" if pages else ""
-    return Quotation.of(body.cut(span), document.name, body.section(span.start).title, page)
+    return cite(body.cut(span), f"{document.title} {document.version}", body.section(span.start).title, body.page(span.start))
 
 
 async def search_documents(turn: Turn, queries: list[str], document: str = "") -> str:
@@ -106,15 +95,13 @@ async def quote_document(turn: Turn, place: str, text: str) -> Part | str:
     """把一段原文连同出处展示给用户。place 为章节号，text 逐字照抄。"""
     if isinstance(found := await _place(turn, place), str):
         return found
-    if not MIN_QUOTE_CHARS <= len(text.strip()) <= MAX_QUOTE_CHARS:
-        return prompts.QUOTE_LENGTH.format(least=MIN_QUOTE_CHARS, most=MAX_QUOTE_CHARS)
     document, body, section = found
     # The same words may stand in two sections, such as inclusion and exclusion, so the named one is tried first.
     for start in dict.fromkeys([body.sections[section or 0].start, 0]):
         if place_of_words := await asyncio.to_thread(locate, text, body.text[start:]):
             first, last = place_of_words
             return quotation(document, body, body.whole_sentences(Span(start + first, start + last)))
-    return prompts.NOT_VERBATIM
+    return prompts.NOT_VERBATIM.format(most=MAX_CHARS)
 
 
 async def _open(turn: Turn, document: Document) -> Index:

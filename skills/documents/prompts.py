@@ -11,8 +11,7 @@ NOTHING_FOUND = "没有查到。可换用文件的语言和书面说法再查，
 ONLY_SOME = "文件太多，只查了前 {count} 份。其余的请用 document 指定。"
 NO_SUCH_PLACE = "没有这个文件号或章节号。现有文件：{documents}"
 GOES_ON = "（未完，共 {parts} 段，可用 part={next} 接着读）"
-NOT_VERBATIM = "这段话不在原文里，没有展示。请从查到的原文里照抄连续的一段，不要翻译、省略或改写。"
-QUOTE_LENGTH = "引文要有 {least} 到 {most} 个字符。"
+NOT_VERBATIM = "这段话不在原文里，没有展示。请从查到的原文里照抄连续的一段（{most} 字以内），不要翻译、省略或改写。"
 NOT_THEIR_WORDS = "patient 只能照抄用户的原话，这些不是：{words}"
 
 LIMITS = """\

@@ -4,10 +4,9 @@ import re
 
 from engine.people.staff import Caller
 from engine.text.folding import fold
-from engine.turn.answer import Footnote, Part, Receipt
+from engine.turn.answer import Footnote, Part, Quotation, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.drafts import Draft
-from engine.turn.quotation import Quotation
 from engine.turn.skill import Skill
 from engine.turn.tools import Tool, cued
 from engine.turn.turn import Turn
@@ -84,7 +83,7 @@ class DocumentsSkill(Skill):
     async def _list(self, turn: Turn, _: Words) -> Part:
         documents = await self._library.readable(turn)
         turn.answer.personal = any(each.study for each in documents)
-        return Receipt("\n".join(["现行的文件：", *(f"{each.study or '全院'}{each.name}" for each in documents)]))
+        return Receipt("\n".join(["现行的文件：", *(f"{each.owner}{each.name}" for each in documents)]))
 
     def _has_study_documents(self, caller: Caller) -> bool:
         return any(each.study for each in self._library.known_to(caller))

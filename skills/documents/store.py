@@ -45,6 +45,14 @@ class Document:
     def name(self) -> str:
         return f"《{self.title}》{self.version}"
 
+    @property
+    def owner(self) -> str:
+        return self.study or "全院"
+
+    @property
+    def state(self) -> str:
+        return "现行" if self.in_force else "已移除" if self.removed_at else "旧版"
+
     def is_version_of(self, study: str, title: str) -> bool:
         return (self.study.lower(), self.title.lower()) == (study.lower(), title.lower())
 
