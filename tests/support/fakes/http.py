@@ -1,6 +1,10 @@
 """A fake service on a loopback port of its own."""
 
+import re
+
 from aiohttp import web
+
+from engine.turn.answer import LABEL
 
 
 class FakeServer:
@@ -25,3 +29,8 @@ class FakeServer:
 
     async def __aexit__(self, *_):
         await self.stop()
+
+
+def unlabelled(text):
+    """A text without the label that heads it when all of it is the model's. Most tests are about something else."""
+    return re.sub(rf"\A(\(\d+/\d+\)\s*)?{LABEL}[^\n]*\n", lambda found: found[1] or "", text)
