@@ -97,6 +97,16 @@ class ModelText(ModelPart):
     key: str = "model"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Quotation(Part):
+    """A passage of an insert or a document, with where it stands. Only `engine.turn.quoting` makes one."""
+
+    author = Author.SOURCE
+    title: str
+    section: str = ""
+    page: int | None = None
+
+
 class Footnote(Part):
     """A remark on the answer itself."""
 
@@ -108,6 +118,7 @@ ORDER: Sequence[type[Part]] = (
     Verdict,
     Standing,
     Receipt,
+    Quotation,
     Remark,
     Concern,
     Recommendation,

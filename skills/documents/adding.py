@@ -24,13 +24,18 @@ from skills.documents.text.body import Body
 MAX_TITLE_CHARS, MAX_VERSION_CHARS = 60, 30
 MIN_ALLOCATIONS = 4
 UNBLINDS = "文件里像是有受试者的分组名单。添加后，盲态人员也能查到它，可能破盲。"
-_VERSION = re.compile(r"(?i)(?:(?<![a-z])(?:version|v)[ .]?|版本号?)\d+(?:\.\d+)*版?|第?\d+(?:\.\d+)*版|(?<![\d.])\d\.\d$")
+_VERSION = re.compile(
+    r"(?i)(?:(?<![a-z])(?:version|v)[ .]?|版本号?)\d+(?:\.\d+)*版?"
+    r"|第?\d+(?:\.\d+)*版|(?<![\d.])\d\.\d$"
+)
 _CODE = re.compile(r"(?<![\w.=])(?:[a-z]{1,4}-?\d{2,6}|\d{1,3}-\d{2,4}|\d{3,6})(?![\w.%])|^\d{1,3}(?= )", re.ASCII)
 _ARM = re.compile(
     r"安慰剂|(?:试验|实验|对照|治疗|干预|剂量|[a-d甲乙]) ?组|试验药|对照药|placebo|\b(?:active|control|(?:arm|group) [a-d1-4])\b"
     r"|(?:组别|分组|arm|group|treatment|allocation):"
 )
-_LIST_HEADING = re.compile(r"(?:随机|受试者|药物|筛选)编?号.{0,40}(?:组别|分组)|(?:subject|random\w+).{0,40}(?:arm|group|treatment)")
+_LIST_HEADING = re.compile(
+    r"(?:随机|受试者|药物|筛选)编?号.{0,40}(?:组别|分组)|(?:subject|random\w+).{0,40}(?:arm|group|treatment)"
+)
 
 
 class NeedsConfirmation(UserError):

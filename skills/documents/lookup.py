@@ -32,9 +32,7 @@ class Hit(NamedTuple):
 
 
 def listed(documents: Sequence[Document]) -> str:
-    return "；".join(
-        f"{each.id}{each.name}（{each.owner}{'' if each.chinese else '，英文'}）" for each in documents
-    )
+    return "；".join(f"{each.id}{each.name}（{each.owner}{'' if each.chinese else '，英文'}）" for each in documents)
 
 
 async def search(
@@ -61,7 +59,9 @@ async def search(
 
 
 def quotation(document: Document, body: Body, span: Span) -> Quotation:
-    return cite(body.cut(span), f"{document.title} {document.version}", body.section(span.start).title, body.page(span.start))
+    return cite(
+        body.cut(span), f"{document.title} {document.version}", body.section(span.start).title, body.page(span.start)
+    )
 
 
 async def search_documents(turn: Turn, queries: list[str], document: str = "") -> str:

@@ -1,7 +1,5 @@
 """Plugs documents and pre-screening into the engine."""
 
-import re
-
 from engine.people.staff import Caller
 from engine.text.folding import fold
 from engine.turn.answer import Footnote, Part, Quotation, Receipt
@@ -20,24 +18,25 @@ SHOWN_PASSAGES, SHOWN_CHARS = 3, 200
 MAX_KEYWORD_CHARS = 12  # more is a question, which a model answers better
 CLOSEST = "以上是字面上最接近的段落，不一定回答了你的问题。"
 UNQUOTED = "（这个回答没有引到文件原文，请以原文为准）"
-_SEARCH = re.compile(r"\s*(?P<kind>方案|指南|文件|sop)[ :]+(?P<words>.+)", re.DOTALL)
 
 
 class DocumentsSkill(Skill):
     name = "documents"
-    examples = {"文件": ("方案 禁用药物", "文件 知情同意")}
     cues = ("方案里", "方案规定", "方案要求", "指南", "入排", "入选标准", "排除标准", "预筛", "sop", "gcp", "protocol")
     answers = {screening.TOPIC: screening.take_confirmation}
 
     def __init__(self, library: Library) -> None:
         self._library = library
         self.commands = [
+            Command("(?P<kind>方案|指南|文件|sop)[ :]+(?P<sought>.+)", self._search, "文件", ["方案 禁用药物"]),
             Command("文件(?:列表|清单)?|有哪些文件", self._list, "文件", ["文件列表"], only_looks=True),
-            Command(r"入排标准(?: +(?P<name>\S+))?", screening.show_criteria),
-            Command(r"预筛(?:[ :,\n]+(?P<patient>.*))?", screening.prescreen_command),
+            Command(r"入排标准(?: +(?P<name>\S+))?", screening.show_criteria, "文件", ["入排标准"]),
+            Command(r"预筛(?:[ :,\n]+(?P<patient>.*))?", screening.prescreen_command, "文件", ["预筛 男 62岁"]),
         ]
         self.tools = [
-            *map(Tool.from_function, (lookup.search_documents, lookup.read_document, lookup.quote_document)),
+            Tool.from_function(lookup.search_documents),
+            Tool.from_function(lookup.read_document),
+            Tool.from_function(lookup.quote_document),
             Tool.from_function(
                 screening.prescreen,
                 offered=self._has_study_documents,
@@ -54,31 +53,28 @@ class DocumentsSkill(Skill):
         more = prompts.MORE.format(count=len(known)) if known[TITLES_IN_BRIEF:] else ""
         return prompts.BRIEF.format(documents=lookup.listed(known[:TITLES_IN_BRIEF]) + more)
 
-    async def watch(self, turn: Turn) -> None:
-        """方案 脑转移 is no command, since 方案 华法林加布洛芬 must still reach the drug check."""
-        if not (asked := _SEARCH.fullmatch(turn.request.folded)):
-            return
-        if turn.engine.model and len(asked["words"]) > MAX_KEYWORD_CHARS:
-            return
-        documents = _meant(asked["kind"], await self._library.readable(turn))[: lookup.MAX_SEARCHED]
-        hits = await lookup.search(turn, documents, [asked["words"]], SHOWN_PASSAGES, SHOWN_CHARS)
-        for hit in (hit for hit in hits if hit.passage.score > hits[0].passage.score / 2):
-            span = hit.body.within_section(hit.passage.span, hit.passage.focus)
-            turn.answer.add(lookup.quotation(hit.document, hit.body, span))
-        if hits:
-            turn.answer.add(Footnote(CLOSEST))
-        elif not turn.engine.model:
-            searched = "、".join(each.name for each in documents[:3]) + " 等" * (len(documents) > 3)
-            turn.answer.add(Receipt(f"在{searched}里没有查到这些字词。可以换个说法再查。"))
-
-    async def read(self, turn: Turn) -> bool:
-        return any(part.text == CLOSEST for part in turn.answer.parts)
-
     def review(self, turn: Turn, draft: Draft) -> None:
         screening.review(turn, draft)
         looked = any(step["step"] == lookup.LOOKED for step in turn.trace)
         if looked and not any(isinstance(part, Quotation) for part in turn.answer.parts):
             draft.parts.append(Footnote(UNQUOTED))
+
+    async def _search(self, turn: Turn, words: Words) -> Part | None:
+        """Shows the best passages. A message that names a drug goes on as well, so that the drug is checked."""
+        if turn.engine.model and len(words["sought"]) > MAX_KEYWORD_CHARS:
+            return None
+        documents = _meant(fold(words["kind"]), await self._library.readable(turn))[: lookup.MAX_SEARCHED]
+        hits = await lookup.search(turn, documents, [words["sought"]], SHOWN_PASSAGES, SHOWN_CHARS)
+        if not hits and turn.engine.model:
+            return None
+        for document, body, passage in (hit for hit in hits if hit.passage.score > hits[0].passage.score / 2):
+            turn.answer.add(lookup.quotation(document, body, body.within_section(passage.span, passage.focus)))
+        searched = "、".join(each.name for each in documents[:3]) + " 等" * (len(documents) > 3)
+        closing = Footnote(CLOSEST) if hits else Receipt(f"在{searched}里没有查到这些字词。可以换个说法再查。")
+        if not (await self._library.medication.current()).read(words["sought"]).drugs:
+            return closing
+        turn.answer.add(closing)
+        return None
 
     async def _list(self, turn: Turn, _: Words) -> Part:
         documents = await self._library.readable(turn)

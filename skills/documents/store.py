@@ -92,7 +92,9 @@ async def add(db: Connection, new: Document, blocks: Sequence[Block]) -> None:
     )
     if document_id is None:
         raise UserError(f"{new.name}刚由别人添加。")
-    await db.execute("INSERT INTO document_text (document_id, blocks) VALUES ($1, $2)", document_id, [*map(list, blocks)])
+    await db.execute(
+        "INSERT INTO document_text (document_id, blocks) VALUES ($1, $2)", document_id, [*map(list, blocks)]
+    )
     await _record(db, new.added_by, "document.add", new.study, document_id)
 
 

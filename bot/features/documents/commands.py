@@ -97,7 +97,9 @@ def list_(ctx: typer.Context, config: Config = None) -> None:
 def remove(
     ctx: typer.Context,
     numbers: Annotated[list[int], typer.Argument(metavar="NUMBER...", help="Of versions, from `docs list`.")],
-    purge: Annotated[bool, typer.Option("--purge", help="Also delete the text, so that it cannot be restored.")] = False,
+    purge: Annotated[
+        bool, typer.Option("--purge", help="Also delete the text, so that it cannot be restored.")
+    ] = False,
     config: Config = None,
 ) -> None:
     """Remove versions. The one before, if there is one, comes into force."""

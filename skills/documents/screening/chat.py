@@ -75,7 +75,9 @@ async def show_criteria(turn: Turn, words: Words) -> Part | None:
     if is_pi:
         stored = orjson.dumps([each.model_dump() for each in criteria]).decode()
         turn.ask(Question(TOPIC, choices=[CONFIRM], details={"document": str(document.id), "criteria": stored}))
-        lines.append(f"条目齐全、数值无误，请回复“{CONFIRM}”。某条的数值读错了，回复“{CONFIRM} 除了 入1”，那一条就不按数值判断。")
+        lines.append(
+            f"条目齐全、数值无误，请回复“{CONFIRM}”。某条的数值读错了，回复“{CONFIRM} 除了 入1”，那一条就不按数值判断。"
+        )
     return Receipt("\n".join(lines))
 
 

@@ -14,17 +14,31 @@ from skills.documents.text.terms import is_known
 MAX_CRITERIA = 120
 ULN = "ULN"
 NUMBER = r"\d{1,6}(?:\.\d{1,4})?"
-UNIT = r"(?:倍的?|[×x*] ?)?(?:uln|正常值?上限)|[×x*] ?10\^?\d\d?/l|周?岁|[分%倍]|次/分|[a-zμ][a-zμ/]{0,12}(?:/?1\.73 ?m2|2)?"
-_SIGNS = {"<=": "≤", ">=": "≥", "小于等于": "≤", "大于等于": "≥", "不超过": "≤", "不高于": "≤", "不低于": "≥", "不少于": "≥"}
+UNIT = (
+    r"(?:倍的?|[×x*] ?)?(?:uln|正常值?上限)|[×x*] ?10\^?\d\d?/l|周?岁|[分%倍]|次/分"
+    r"|[a-zμ][a-zμ/]{0,12}(?:/?1\.73 ?m2|2)?"
+)
+_SIGNS = {
+    "<=": "≤",
+    ">=": "≥",
+    "小于等于": "≤",
+    "大于等于": "≥",
+    "不超过": "≤",
+    "不高于": "≤",
+    "不低于": "≥",
+    "不少于": "≥",
+}
 _SIGNS |= {"小于": "<", "低于": "<", "大于": ">", "高于": ">", "超过": ">"} | {sign: sign for sign in "<≤>≥"}
 _COMPARISON = re.compile(
-    rf"(?P<name>[^<>≤≥]*?)(?:评分| score(?: of)?)?[ :为在]*(?:(?P<sign>{'|'.join(_SIGNS)})|(?P<low>{NUMBER}) ?(?:[-~至到]|to))"
+    rf"(?P<name>[^<>≤≥]*?)(?:评分| score(?: of)?)?[ :为在]*"
+    rf"(?:(?P<sign>{'|'.join(_SIGNS)})|(?P<low>{NUMBER}) ?(?:[-~至到]|to))"
     rf" ?(?P<number>{NUMBER}) ?(?P<unit>{UNIT})?(?:之间)?"
 )
 _SAYS_NOTHING = re.compile(r"\((?:含|包[含括])[^()]{0,8}\)|,?(?:性别|男女)不限,?|[ 。;.]+$")
 _TITLE = re.compile(
     r"[\W\d一二三四五六七八九十]{0,12}(?:受试者|主要|病例)?的?"
-    r"(?:(?P<入>(?:入选|纳入|入组)(?:标准|条件)|inclusion criteria)|(?P<排>排除(?:标准|条件)|exclusion criteria)|.{2,10}标准)[ :]*"
+    r"(?:(?P<入>(?:入选|纳入|入组)(?:标准|条件)|inclusion criteria)"
+    r"|(?P<排>排除(?:标准|条件)|exclusion criteria)|.{2,10}标准)[ :]*"
 )
 
 
@@ -161,7 +175,11 @@ def _plain_limits(text: str, *, excludes: bool) -> list[Limit]:
         names += [name] if (name := found["name"].strip() or "".join(each.name for each in limits[-1:])) else [""]
         if not all(map(_is_measurement, names)) or (excludes and found["low"]):
             return []
-        bounds = [(_SIGNS[found["sign"]], found["number"])] if found["sign"] else [("≥", found["low"]), ("≤", found["number"])]
+        bounds = (
+            [(_SIGNS[found["sign"]], found["number"])]
+            if found["sign"]
+            else [("≥", found["low"]), ("≤", found["number"])]
+        )
         unit = unit_of(found["unit"] or "")
         for name in (_as_written(name, text) for name in names):
             limits += [Limit.model_validate({"name": name, "sign": s, "number": n, "unit": unit}) for s, n in bounds]

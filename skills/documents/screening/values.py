@@ -15,11 +15,16 @@ _TESTS = {"<": operator.lt, "≤": operator.le, ">": operator.gt, "≥": operato
 _MERGED = ("alt", "egfr")
 _SCORES = ("", "分")
 OTHER_UNIT_RATIO = 6.5  # a bare number this far from the limit may be in another unit: Hb 9.5 against 90 g/L
+_HARMLESS = re.compile(
+    "(?:患者|病人|今[天早]|昨天|目前|现在|最[近新]|[这本]次|筛选期?|基线|复查|化验|静息|血清|[男女性岁分倍查的血和且但他她])*"
+)
+_VAGUE, _DECADE = re.compile("[多几来]|左右|以[上下]"), re.compile("[多几来余旬]")
 _NO_RESULT = r"\.?\d| ?(?:[-~→到至升降多年月天/]|次(?!/)|个月|周(?!岁)|mg(?!/))"  # a range, a change, a time or a dose
 _NEXT_NAME = r"[a-z]{2,}(?:1c)?[ :=]*\d"
 _UPPER = rf"[ ,(]*(?:正常值?|参考)?(?:上限|uln)[ :=为是]*(?P<upper>{NUMBER})\)?"
 _VALUE = re.compile(
-    rf"(?:[ :=为是]|评分|得分|结果|只有)*(?P<number>{NUMBER})(?!{_NO_RESULT}) ?(?P<unit>(?!{_NEXT_NAME})(?:{UNIT}))?(?:{_UPPER})?"
+    rf"(?:[ :=为是]|评分|得分|结果|只有)*(?P<number>{NUMBER})(?!{_NO_RESULT})"
+    rf" ?(?P<unit>(?!{_NEXT_NAME})(?:{UNIT}))?(?:{_UPPER})?"
 )
 
 
@@ -50,13 +55,30 @@ def _by_the_drug_check(checker: Checker, limit: Limit, patient: str) -> list[Com
     found = []
     for entity in checker.read(patient).entities:
         if entity.value and entity.value.measure == bounds[0].measure and entity.status == "present":
-            ends = entity.value[1:]
-            if bounds[0].measure == "age" and bounds[0].low >= 2:  # one is 75 until the 76th birthday
-                ends = (math.floor(max(ends[0], 0)), math.floor(min(ends[1], 200)))
-            sides = {_TESTS[limit.sign](end, bounds[0].low) for end in ends}
-            sure = len(sides) == 1
-            found.append(Comparison(sides.pop(), entity.text) if sure else Comparison(None, f"{entity.text}，要确切的数"))
+            _, low, high = entity.value
+            if is_age and bounds[0].low >= 2:  # one is 75 until the 76th birthday
+                low, high = math.floor(max(low, 0)), math.floor(min(high, 200)) + 9 * bool(_DECADE.search(entity.text))
+            sides = {_TESTS[limit.sign](end, bounds[0].low) for end in (low, high)}
+            each = (
+                Comparison(sides.pop(), entity.text)
+                if len(sides) == 1
+                else Comparison(None, f"{entity.text}，要确切的数")
+            )
+            found.append(
+                each if is_age else _unless_qualified(each, patient, patient.find(entity.text), len(entity.text))
+            )
     return found
+
+
+def _unless_qualified(comparison: Comparison, patient: str, start: int, length: int) -> Comparison:
+    """Unknown where other words lean on the value, as in 目标糖化7, 直接胆红素10 or 肌酐100多."""
+    leaning = re.search(r"[一-鿿]*\Z", patient[max(start - 12, 0) : start])
+    before, after = leaning[0] if leaning else "", _VAGUE.match(patient, start + length)
+    if _HARMLESS.fullmatch(fold(before)) and not after:
+        return comparison
+    return Comparison(
+        None, f"“{before}{patient[start : after.end() if after else start + length]}”，要确认本人现在的值"
+    )
 
 
 def _by_name(limit: Limit, patient: str) -> list[Comparison]:
@@ -65,9 +87,9 @@ def _by_name(limit: Limit, patient: str) -> list[Comparison]:
         if value := _VALUE.match(folded, end):
             number, lacks = _in_the_limits_unit(limit, value)
             words = patient[start : value.end()].strip()
-            found.append(
-                Comparison(None, f"{words}，{lacks}") if lacks else Comparison(_TESTS[limit.sign](number, limit.number), words)
-            )
+            holds = None if lacks else _TESTS[limit.sign](number, limit.number)
+            each = Comparison(holds, "，".join(filter(None, [words, lacks])))
+            found.append(_unless_qualified(each, patient, start, len(words)))
     return found
 
 

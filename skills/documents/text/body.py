@@ -66,10 +66,12 @@ class Body:
         return self.text[span.start : span.end].strip()
 
     def within_section(self, span: Span, focus: int) -> Span:
-        """The part of a span that lies in the same section as `focus`, and under no heading of its own."""
+        """The part of a span that is in the section of `focus`, without the heading if anything else is left."""
         number = self.section_number(focus)
-        following = [each.start - 1 for each in self.sections[number + 1 : number + 2]]
-        return Span(max(span.start, self.sections[number].start), min([span.end, *following]))
+        section = self.sections[number]
+        end = min([span.end, *(each.start - 1 for each in self.sections[number + 1 : number + 2])])
+        beneath = section.start + sum(len(heading) + 1 for heading in section.path[-1:])
+        return Span(max(span.start, beneath if beneath < end else section.start), end)
 
     def whole_sentences(self, span: Span) -> Span:
         """Widens a quotation, so that it cannot drop a 不得 or an exception. A page's end does not end a sentence."""
@@ -110,4 +112,6 @@ class Body:
 def _cut(sentence: str) -> Iterator[str]:
     """After commas or spaces, where there are any."""
     size = MAX_SENTENCE_CHARS
-    yield from re.findall(rf".{{1,{size}}}\Z|.{{1,{size - 1}}}[，,|]|.{{1,{size - 1}}}[、\s]|.{{{size}}}", sentence, re.S)
+    yield from re.findall(
+        rf".{{1,{size}}}\Z|.{{1,{size - 1}}}[，,|]|.{{1,{size - 1}}}[、\s]|.{{{size}}}", sentence, re.S
+    )

@@ -32,7 +32,7 @@ def terms(text: str) -> list[str]:
 
 
 def abbreviations(text: str) -> dict[str, list[str]]:
-    """The terms of each name that the text gives an abbreviation, as in 寡克隆区带（OCB）, by the abbreviation's term."""
+    """For each abbreviation that the text defines, as in 寡克隆区带（OCB）, the terms of the name."""
     return {
         terms(found["short"])[0]: [term for term in terms(found["name"]) if len(term) > 1]
         for found in reversed(list(_DEFINED.finditer(text)))
