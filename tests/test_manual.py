@@ -13,6 +13,7 @@ import pytest
 
 import skills
 from bot import wiring
+from bot.demo.protocol import sample_protocol
 from bot.demo.sample import write_sample_study
 from engine.files.tables import write_workbook
 from tests.conftest import SHARED
@@ -52,6 +53,7 @@ def desk(tmp_path, monkeypatch):
     for name, text in files.items():
         (tmp_path / name).write_text(text)
     (tmp_path / "随访登记表.xlsx").write_bytes(write_workbook({"01": TRACKER}))
+    (tmp_path / "方案V1.0.docx").write_bytes(sample_protocol())
     export = write_sample_study(tmp_path, date(2027, 1, 4))[0].parent
     (export / "records.csv").rename("data.csv")
     (export / "form_events.csv").rename("mapping.csv")

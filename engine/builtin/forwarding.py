@@ -61,7 +61,7 @@ async def send_wechat_msg(
     """给一位同事发微信消息。内容要用到查询结果时，先查再发。"""
     recipient = await find_colleague(turn.engine.db, turn.caller, to)
     if not recipient.may_see_all(turn.conversation.scopes):
-        raise UserError(f"没有发送：这段对话涉及的受试者数据，{recipient.name}无权查看。")
+        raise UserError(f"没有发送：这段对话涉及的受试者数据或研究文件，{recipient.name}无权查看。")
     if len(turn.forwards) >= MAX_RECIPIENTS_PER_TURN:
         raise UserError(f"没有发送：一次最多发 {MAX_RECIPIENTS_PER_TURN} 条。")
     message = await gate.screened(turn, content)

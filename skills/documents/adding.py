@@ -34,7 +34,8 @@ _ARM = re.compile(
     r"|(?:组别|分组|arm|group|treatment|allocation):"
 )
 _LIST_HEADING = re.compile(
-    r"(?:随机|受试者|药物|筛选)编?号.{0,40}(?:组别|分组)|(?:subject|random\w+).{0,40}(?:arm|group|treatment)"
+    r"(?:随机|受试者|药物|筛选)编?号.{0,40}(?:组别|分组)"
+    r"|(?:subject|random\w+).{0,40}(?:arm|group|treatment)"
 )
 
 

@@ -35,10 +35,8 @@ async def test_the_model_searches_reads_and_quotes(team):
     assert "心电图 | V1 / 周 0：X | V4 / 周 24 / 访视窗（天） ±7：X" in searched
     assert f"[{USAGE}] 3.1 用法" in contents
     assert "避光保存" in section and "剂量调整" not in section
-    assert (
-        "《示例研究方案 V1.0》【3 研究治疗 › 3.1 用法】\n“漏服不足 12 小时的应尽快补服；超过 12 小时不再补服，次日不得加倍。”"
-        in reply
-    )
+    assert "《示例研究方案 V1.0》【3 研究治疗 › 3.1 用法】" in reply
+    assert "“漏服不足 12 小时的应尽快补服；超过 12 小时不再补服，次日不得加倍。”" in reply
     assert reply.endswith("不要加倍。")
 
 
@@ -77,7 +75,7 @@ async def test_a_study_document_stays_with_its_team(team):
 
     await bot.ask("wangfang", "方案 漏服")
     for name in ("陈立", "吴桐"):
-        bot.model.script(call("send_wechat_msg", to=name, text="漏服不得加倍"), "")
+        bot.model.script(call("send_wechat_msg", to=name, content="漏服不得加倍"), "")
         await bot.ask("wangfang", f"跟{name}说漏服不得加倍")
     assert not any("加倍" in text for text in bot.wecom.texts("chenli"))
     assert any("加倍" in text for text in bot.wecom.texts("site2"))

@@ -7,8 +7,10 @@ from datetime import timedelta
 import pytest
 
 from bot.demo.protocol import sample_protocol, word_file
+from bot.ops.backup import back_up, restore
 from bot.ops.personal_data import erase_person, export_person
 from bot.runtime.process import migrations_of
+from engine.db.pool import connect
 from engine.turn.commands import Command
 from skills.documents import adding
 from tests.console.client import MARKUP, sign_in
@@ -121,3 +123,15 @@ def test_the_commands(docs, tmp_path):
     assert "取代 V1.0" in docs("add", second, "--study", "XL01", "--yes").stdout
     assert "现行的是《方案》V1.0" in docs("remove", 2, "--purge").stdout
     assert docs("list").stdout.split("\t")[:5] == ["1", "XL01", "方案", "V1.0", "现行"]
+
+
+async def test_a_backup_holds_the_documents(team, database_url, tmp_path):
+    bot = await team(model=None)
+    migrations = await asyncio.to_thread(migrations_of, bot.engine.services)
+    await bot.stop()
+    async with connect(database_url) as db:
+        await back_up(db, migrations, tmp_path / "all.zip")
+        await db.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+        await restore(db, migrations, tmp_path / "all.zip")
+    await bot.start()
+    assert "次日不得加倍" in await bot.ask("wangfang", "方案 漏服")

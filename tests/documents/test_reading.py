@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+from itertools import pairwise
 
 import docx
 import pytest
@@ -129,7 +130,7 @@ def test_passages_are_short_and_disjoint(blocks):
     spans = sorted(passage.span for passage in Index(body).search(weighted_terms("停药"), 5))
     assert bool(spans) == any(word in body.text for word in ("停", "药"))
     assert all(0 < span.end - span.start <= 500 for span in spans)
-    assert all(one.end <= other.start for one, other in zip(spans, spans[1:], strict=False))
+    assert all(one.end <= other.start for one, other in pairwise(spans))
 
 
 def test_the_search_command(xinglin, tmp_path):

@@ -27,6 +27,7 @@ from skills.documents.screening.outcome import Opinions, by_numbers, report, sho
 from skills.documents.store import Document
 
 TOPIC, CONFIRM = "criteria", "确认入排标准"
+LISTED_CHARS = 250
 _CONFIRMS = re.compile(rf"{CONFIRM}[ ,。!]*(?:除了(?P<labels>(?:[ ,、和]*[入排]\d+)+))?[ 。]*")
 _SAYS_ELIGIBLE = re.compile(
     r"(?<![不否未难])(?<!不太|是否|能否)(?:可以?|能够?|适合|建议|符合|满足|具备)(?:所有|全部|各项|本研究的?|方案的?)*"
@@ -151,7 +152,7 @@ def _listing(criteria: Sequence[Criterion]) -> list[str]:
     lines, section = [], None
     for each in criteria:
         lines += [f"\n{each.section}"] if each.section != section else []
-        lines.append(shortened(each))
+        lines.append(shortened(each, LISTED_CHARS))
         if each.limits:
             joined = (" 且 " if each.join == "all" else " 或 ").join(map(str, each.limits))
             lines.append(f"　按数值：{joined}{_COMPLETES[each.rest]}")

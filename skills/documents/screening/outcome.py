@@ -68,8 +68,8 @@ def report(heading: str, outcomes: Sequence[Outcome]) -> str:
     return "\n\n".join([*paragraphs, CLOSING])
 
 
-def shortened(criterion: Criterion) -> str:
-    text, most = " ".join(criterion.text.split()).rstrip("。；;."), SHOWN_CHARS * (1 + criterion.text[:20].isascii())
+def shortened(criterion: Criterion, chinese_chars: int = SHOWN_CHARS) -> str:
+    text, most = " ".join(criterion.text.split()).rstrip("。；;."), chinese_chars * (1 + criterion.text[:20].isascii())
     page = f"（第 {criterion.page} 页）" if criterion.page else ""
     return f"{criterion.label} {text[:most]}{'…' * (len(text) > most)}{page}"
 

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from engine.text.folding import fold
 
-OTHER_NAME = 0.8  # the weight of a word that the asker did not use
-SINGLE = 0.5  # of one Chinese character, which says less than a pair
+SINGLE = 0.5  # the weight of one Chinese character, which says less than a pair
 _TOKEN = re.compile(r"[一-鿿]+|[a-z]+|\d+(?:\.\d+)?")
 _ENDING = re.compile("(?<=[a-z]{3})(?:ations?|ments?|ing|ies|ied|ed|es|e|y|(?<!s)s)$")
 _DEFINED = re.compile(r"(?P<name>[一-鿿]{2,6}) ?[(（](?:[A-Za-z ‑-]{1,80}[,，] ?)?(?P<short>[A-Z]{2,8})[)）；]")
@@ -45,7 +44,7 @@ def weighted_terms(query: str, other_names: Iterable[str] = ()) -> dict[str, flo
         own = terms(name)
         telling = [term for term in own if len(term) > 1] or own
         for term in telling:  # a long name must not outweigh the short one that was typed
-            weights[term] = max(weights.get(term, 0), OTHER_NAME * min(1, (2 / len(telling)) ** 0.5))
+            weights[term] = max(weights.get(term, 0), min(1, (2 / len(telling)) ** 0.5))
     for term in terms(_ASKING.sub(" ", fold(query))):
         weights[term] = SINGLE if len(term) == 1 and not term.isascii() else 1
     return weights
