@@ -28,7 +28,7 @@ _VERSION = re.compile(
     r"(?i)(?:(?<![a-z])(?:version|v)[ .]?|版本号?)\d+(?:\.\d+)*版?"
     r"|第?\d+(?:\.\d+)*版|(?<![\d.])\d\.\d$"
 )
-_CODE = re.compile(r"(?<![\w.=])(?:[a-z]{1,4}-?\d{2,6}|\d{1,3}-\d{2,4}|\d{3,6})(?![\w.%])|^\d{1,3}(?= )", re.ASCII)
+_CODE = re.compile(r"(?a)(?<![\w.=])(?:[a-z]{1,4}-?\d{2,6}|\d{1,3}-\d{2,4}|\d{3,6})(?![\w.%])|^\d{1,3}(?= )")
 _ARM = re.compile(
     r"安慰剂|(?:试验|实验|对照|治疗|干预|剂量|[a-d甲乙]) ?组|试验药|对照药|placebo|\b(?:active|control|(?:arm|group) [a-d1-4])\b"
     r"|(?:组别|分组|arm|group|treatment|allocation):"

@@ -24,6 +24,7 @@ def team(deploy, tmp_path):
 
         bot.add = add
         await add("", FILE_NAME)
+        await bot.work()  # the first import is announced
         return bot
 
     return start

@@ -7,14 +7,13 @@ from datetime import timedelta
 import pytest
 
 from bot.demo.protocol import sample_protocol, word_file
-from bot.ops.backup import back_up, restore
 from bot.ops.personal_data import erase_person, export_person
 from bot.runtime.process import migrations_of
-from engine.db.pool import connect
 from engine.turn.commands import Command
 from skills.documents import adding
 from tests.console.client import MARKUP, sign_in
 from tests.documents.pdfs import pdf, table
+from tests.ops.contents import execute
 
 SECOND = word_file(f"# 用法{MARKUP}\n漏服的一律不再补服。")
 ALLOCATIONS = {
@@ -125,13 +124,11 @@ def test_the_commands(docs, tmp_path):
     assert docs("list").stdout.split("\t")[:5] == ["1", "XL01", "方案", "V1.0", "现行"]
 
 
-async def test_a_backup_holds_the_documents(team, database_url, tmp_path):
-    bot = await team(model=None)
-    migrations = await asyncio.to_thread(migrations_of, bot.engine.services)
+async def test_a_backup_holds_the_documents(team, xinglin, config_file, database_url, tmp_path):
+    bot, config = await team(model=None), config_file()
     await bot.stop()
-    async with connect(database_url) as db:
-        await back_up(db, migrations, tmp_path / "all.zip")
-        await db.execute("DROP SCHEMA public CASCADE; CREATE SCHEMA public")
-        await restore(db, migrations, tmp_path / "all.zip")
+    await asyncio.to_thread(xinglin, "backup", tmp_path / "all.zip", "--config", config)
+    await execute(database_url, "DROP SCHEMA public CASCADE; CREATE SCHEMA public")
+    await asyncio.to_thread(xinglin, "restore", tmp_path / "all.zip", "--config", config)
     await bot.start()
     assert "次日不得加倍" in await bot.ask("wangfang", "方案 漏服")

@@ -79,6 +79,11 @@ def test_criteria_are_drawn_whole_from_the_fuller_list():
     ]
 
 
+def test_alternatives_are_one_criterion():
+    [criterion] = drawn("# 入选标准\n符合以下任意一条即可：\n1. 年龄≥65岁\n2. BMI≥28")
+    assert criterion.limits == [] and criterion.text.endswith("BMI≥28")
+
+
 def test_the_criteria_of_a_real_protocol(shared):
     criteria = draw(Body(read_document((shared / "documents/data/lzzt_protocol.pdf").read_bytes(), "file").blocks))
     assert [each.label for each in criteria] == [f"{'入' if n < 9 else '排'}{n}" for n in range(1, 32)]

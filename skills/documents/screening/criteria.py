@@ -35,6 +35,7 @@ _COMPARISON = re.compile(
     rf" ?(?P<number>{NUMBER}) ?(?P<unit>{UNIT})?(?:之间)?"
 )
 _SAYS_NOTHING = re.compile(r"\((?:含|包[含括])[^()]{0,8}\)|,?(?:性别|男女)不限,?|[ 。;.]+$")
+_LEAD_IN, _ANY_ONE = re.compile("以下|下列|如下|following|:$"), re.compile("任[一意何]|之一|(?:any|one) of")
 _TITLE = re.compile(
     r"[\W\d一二三四五六七八九十]{0,12}(?:受试者|主要|病例)?的?"
     r"(?:(?P<入>(?:入选|纳入|入组)(?:标准|条件)|inclusion criteria)"
@@ -49,7 +50,8 @@ class Limit(BaseModel):
     unit: str = ""
 
     def __str__(self) -> str:
-        return f"{self.name} {self.sign} {self.number:g} {'×ULN' if self.unit == ULN else self.unit}".strip()
+        unit = "×ULN" if self.unit == ULN else self.unit.replace("×10", "×10^")
+        return f"{self.name} {self.sign} {self.number:g} {unit}".strip()
 
 
 class Reading(BaseModel):
@@ -139,15 +141,23 @@ def _shape(text: str) -> str:
     return re.sub("[①-⑳]", "①", re.sub(r"\d+[a-z]?", "1", re.sub("^([(（]?)[a-z]", r"\1a", mark[0]))) if mark else ""
 
 
-def _criteria(body: Body, kind: str, lines: Sequence[_Line]) -> Iterator[Criterion]:
+def _items(kind: str, lines: Sequence[_Line]) -> list[list[_Line]]:
+    """The lines of each criterion. Ways in of which any one will do are one criterion."""
+    if lines and not _shape(lines[0].text) and _LEAD_IN.search(lead_in := fold(lines[0].text)):
+        if kind == "入" and _ANY_ONE.search(lead_in):
+            return [list(lines)]
+        lines = lines[1:]
     shape = next(filter(None, (_shape(line.text) for line in lines)), "")
     items: list[list[_Line]] = []
     for line in lines:
-        is_lead_in = line is lines[0] and line.text.endswith(("：", ":"))
-        if (shape and _shape(line.text) == shape) or not (is_lead_in or (shape and items)):
-            items.append([line])
-        elif items:
-            items[-1].append(line)
+        if not items or _shape(line.text) == shape:
+            items.append([])
+        items[-1].append(line)
+    return items
+
+
+def _criteria(body: Body, kind: str, lines: Sequence[_Line]) -> Iterator[Criterion]:
+    items = _items(kind, lines)
     own = [re.findall(r"\d+", item[0].text[:5])[:1] if _shape(item[0].text) else [] for item in items]
     has_own_numbers = all(own) and len({number for (number,) in own}) == len(items)
     for count, (item, number) in enumerate(zip(items, own, strict=True), 1):
