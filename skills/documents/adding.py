@@ -30,7 +30,8 @@ _VERSION = re.compile(
 )
 _CODE = re.compile(r"(?a)(?<![\w.=])(?:[a-z]{1,4}-?\d{2,6}|\d{1,3}-\d{2,4}|\d{3,6})(?![\w.%])|^\d{1,3}(?= )")
 _ARM = re.compile(
-    r"安慰剂|(?:试验|实验|对照|治疗|干预|剂量|[a-d甲乙]) ?组|试验药|对照药|placebo|\b(?:active|control|(?:arm|group) [a-d1-4])\b"
+    r"安慰剂|(?:试验|实验|对照|治疗|干预|剂量|[a-d甲乙]) ?组|试验药|对照药"
+    r"|placebo|\b(?:active|control|(?:arm|group) [a-d1-4])\b"
     r"|(?:组别|分组|arm|group|treatment|allocation):"
 )
 _LIST_HEADING = re.compile(
