@@ -45,6 +45,7 @@ class Toolbox:
 
     @property
     def schemas(self) -> list[dict[str, Any]]:
+        self._only_named = {name: tool for name, tool in self._only_named.items() if not tool.needed(self._turn)}
         functions = [
             {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
             for tool in self._tools.values()

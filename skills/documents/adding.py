@@ -82,7 +82,7 @@ async def prepare(
     named = _VERSION.search(stem)
     title = tidy(title) or (stem[: named.start()].strip(" _-(（") if named else "")[:MAX_TITLE_CHARS]
     title = title or stem[:MAX_TITLE_CHARS]
-    version = tidy(version) or (named[0] if named else f"（{now:%Y-%m-%d %H:%M} 添加）")
+    version = tidy(version) or (named[0] if named else f"{now:%Y-%m-%d}添加")
     if not 0 < len(title) <= MAX_TITLE_CHARS or len(version) > MAX_VERSION_CHARS:
         raise UserError(f"标题要有 1 到 {MAX_TITLE_CHARS} 个字，版本最多 {MAX_VERSION_CHARS} 个字。")
     body, unread, digest, unblinds = await asyncio.to_thread(_read, data, file_name)

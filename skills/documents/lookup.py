@@ -31,6 +31,10 @@ class Hit(NamedTuple):
     passage: Passage
 
 
+def has_looked(turn: Turn) -> bool:
+    return any(step["step"] == LOOKED for step in turn.trace)
+
+
 def listed(documents: Sequence[Document]) -> str:
     return "；".join(f"{each.id}{each.name}（{each.owner}{'' if each.chinese else '，英文'}）" for each in documents)
 

@@ -35,8 +35,8 @@ class DocumentsSkill(Skill):
         ]
         self.tools = [
             Tool.from_function(lookup.search_documents),
-            Tool.from_function(lookup.read_document),
-            Tool.from_function(lookup.quote_document),
+            Tool.from_function(lookup.read_document, needed=lookup.has_looked),
+            Tool.from_function(lookup.quote_document, needed=lookup.has_looked),
             Tool.from_function(
                 screening.prescreen,
                 offered=self._has_study_documents,
@@ -55,8 +55,7 @@ class DocumentsSkill(Skill):
 
     def review(self, turn: Turn, draft: Draft) -> None:
         screening.review(turn, draft)
-        looked = any(step["step"] == lookup.LOOKED for step in turn.trace)
-        if looked and not any(isinstance(part, Quotation) for part in turn.answer.parts):
+        if lookup.has_looked(turn) and not any(isinstance(part, Quotation) for part in turn.answer.parts):
             draft.parts.append(Footnote(UNQUOTED))
 
     async def _search(self, turn: Turn, words: Words) -> Part | None:

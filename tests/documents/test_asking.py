@@ -1,7 +1,5 @@
 """Asking about documents in chat."""
 
-import json
-
 from tests.support.fakes.model import call
 
 USAGE = "1-7"  # the sample protocol's section 3.1
@@ -91,8 +89,9 @@ async def test_only_the_version_in_force_is_read(team):
     assert await bot.ask("wangfang", "文件列表") == "现行的文件：\nXL01《示例研究方案》V2.0"
 
 
-async def test_the_tools_add_little_to_a_first_request(team):
+async def test_reading_and_quoting_are_offered_after_a_search(team):
     bot = await team()
+    bot.model.script(call("search_documents", queries=["漏服"]), "")
     await bot.ask("wangfang", "帮我想个办法")
-    own = [tool for tool in bot.model.requests[0]["tools"] if "document" in tool["function"]["name"]]
-    assert len(own) == 3 and len(json.dumps(own, ensure_ascii=False)) < 1100
+    first, second = ({tool["function"]["name"] for tool in request["tools"]} for request in bot.model.requests)
+    assert "search_documents" in first and second - first == {"read_document", "quote_document"}

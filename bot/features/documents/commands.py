@@ -59,7 +59,7 @@ def add(
     study: Study = "",
     hospital: Hospital = False,
     title: Annotated[str, typer.Option(help="One that exists makes this its next version. Default: the name.")] = "",
-    version: Annotated[str, typer.Option(help="Default: that in the file's name, or else the time.")] = "",
+    version: Annotated[str, typer.Option(help="Default: that in the file's name, or else the date.")] = "",
     yes: Annotated[bool, typer.Option("--yes", help="Add it in spite of a warning.")] = False,
     config: Config = None,
 ) -> None:
