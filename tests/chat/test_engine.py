@@ -133,7 +133,7 @@ async def test_identifiers_never_reach_the_model_and_come_back_in_tools_and_repl
     for secret in ("王建国", "13800138000", "20260012"):
         assert secret not in bot.model.seen
     assert "周宁" in bot.model.requests[0]["messages"][-1]["content"]
-    assert bot.wecom.texts("doc2") == ["【陈立 通过杏林转告】\n请联系王建国，13800138000"]
+    assert bot.wecom.texts("doc2") == ["【陈立 通过杏林转告】\n【模型生成，请核对】\n请联系王建国，13800138000"]
     assert "已请周宁联系王建国" in reply
 
 
