@@ -1,15 +1,19 @@
 """Data that users add from its publishers. A pack is one file in the state folder, replaced whole or not at all."""
 
 import asyncio
+import contextlib
+import hashlib
 import json
 import math
 import os
+import sqlite3
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Generic, NamedTuple, TypeVar
 
@@ -19,6 +23,7 @@ from engine.files.tables import MAX_FILE_BYTES
 
 DOWNLOAD_TIMEOUT_SECONDS = 60
 RECHECK_SECONDS = 1.0
+SQLITE_SIGNATURE = b"SQLite format 3\0"
 
 T = TypeVar("T")
 
@@ -28,16 +33,36 @@ class Contents(NamedTuple):
 
     data: bytes
     summary: str
+    losses: Sequence[str] = ()  # what installing it would weaken, which a person must confirm
+
+
+class Database(NamedTuple):
+    """Converts a pack that stays on disk, as an SQLite file. `fill` writes its tables and returns the summary."""
+
+    fill: Callable[[Path, sqlite3.Connection], str]
+
+
+class Unconfirmed(UserError):
+    """Nothing was installed. Add the pack again with `token` to accept exactly these losses."""
+
+    def __init__(self, losses: Sequence[str]) -> None:
+        super().__init__(f"导入会放宽 {len(losses)} 处核对结果，确认之前没有安装")
+        self.losses = losses
+        self.token = hashlib.sha256("\n".join(losses).encode()).hexdigest()
 
 
 @dataclass(frozen=True)
 class Installed:
-    """The first line of a pack's file."""
+    """The first line of a pack's file, or the one row of its table `pack`."""
 
     format: int
     summary: str
     source: str
     added: str
+
+    @property
+    def line(self) -> bytes:
+        return json.dumps(asdict(self)).encode()
 
 
 @dataclass(frozen=True)
@@ -46,7 +71,7 @@ class PackKind:
 
     name: str
     title: str
-    convert: Callable[[Path], Contents]
+    convert: Callable[[Path], Contents] | Database
     licence: str = ""
     urls: Sequence[str] = ()
     format: int = 1
@@ -55,17 +80,25 @@ class PackKind:
     def path(self) -> Path:
         return state_dir() / "packs" / f"{self.name}.pack"
 
-    def add(self, source: Path, origin: str = "") -> Installed:
+    def add(self, source: Path, origin: str = "", confirmed: str = "") -> Installed:
+        """`confirmed` is the token of the `Unconfirmed` that an earlier try raised."""
         if not source.exists():
             raise UserError(f"{source}: 没有这个文件或文件夹")
-        data, summary = self.convert(source)
         added = datetime.now(UTC).isoformat(timespec="seconds")
-        installed = Installed(self.format, summary, origin or source.absolute().name, added)
-        try:
-            _replace(self.path, json.dumps(asdict(installed)).encode() + b"\n" + data)
-        except OSError as error:
-            raise UserError(f"{self.path}: 无法写入（{error.strerror}）") from error
-        return installed
+        header = partial(Installed, self.format, source=origin or source.absolute().name, added=added)
+        if isinstance(self.convert, Database):
+            with _replacing(self.path) as draft, contextlib.closing(sqlite3.connect(draft)) as db:
+                db.executescript("PRAGMA journal_mode = OFF; CREATE TABLE pack (header BLOB)")
+                installed = header(self.convert.fill(source, db))
+                db.execute("INSERT INTO pack (header) VALUES (?)", [installed.line])
+                db.commit()
+            return installed
+        data, summary, losses = self.convert(source)
+        if losses and (unconfirmed := Unconfirmed(losses)).token != confirmed:
+            raise unconfirmed
+        with _replacing(self.path) as draft:
+            draft.write_bytes(header(summary).line + b"\n" + data)
+        return header(summary)
 
     def fetch(self, mirror: str = "") -> Installed:
         """Downloads the publisher's files, or files of the same names under `mirror`, and adds them."""
@@ -87,9 +120,21 @@ class PackKind:
     def installed(self) -> Installed | None:
         try:
             with self.path.open("rb") as file:
-                return self._header(file.readline())
+                line = file.readline()
         except FileNotFoundError:
             return None
+        if line.startswith(SQLITE_SIGNATURE):
+            with contextlib.closing(self._connect()) as db:
+                return self._header_in(db)
+        return self._header(line)
+
+    def open(self) -> sqlite3.Connection | None:
+        """What a `Database` filled, read-only. It stays as it is now, whatever is installed later."""
+        if not self.path.exists():
+            return None
+        db = self._connect()
+        self._refuse_other_format(self._header_in(db))
+        return db
 
     def read(self) -> bytes | None:
         """What `convert` made, or None when the pack is not installed."""
@@ -97,8 +142,7 @@ class PackKind:
             header, _, data = self.path.read_bytes().partition(b"\n")
         except FileNotFoundError:
             return None
-        if self._header(header).format != self.format:
-            raise UserError(f"{self.name} 数据包来自另一版本的杏林，请重新 xinglin data add {self.name}")
+        self._refuse_other_format(self._header(header))
         return data
 
     def stamp(self) -> tuple[int, int] | None:
@@ -108,6 +152,20 @@ class PackKind:
         except FileNotFoundError:
             return None
         return status.st_ino, status.st_mtime_ns
+
+    def _connect(self) -> sqlite3.Connection:
+        return sqlite3.connect(f"{self.path.absolute().as_uri()}?immutable=1", uri=True, check_same_thread=False)
+
+    def _refuse_other_format(self, header: Installed) -> None:
+        if header.format != self.format:
+            raise UserError(f"{self.name} 数据包来自另一版本的杏林，请重新 xinglin data add {self.name}")
+
+    def _header_in(self, db: sqlite3.Connection) -> Installed:
+        try:
+            (line,) = db.execute("SELECT header FROM pack").fetchone()
+        except sqlite3.Error:
+            line = b""  # reported as damaged
+        return self._header(line)
 
     def _header(self, line: bytes) -> Installed:
         try:
@@ -142,15 +200,18 @@ class Live(Generic[T]):
         return await asyncio.to_thread(self.get)
 
 
-def _replace(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+@contextlib.contextmanager
+def _replacing(path: Path) -> Iterator[Path]:
+    """Yields a draft, which takes the path's place once it is whole."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent) as folder:
+            yield (draft := Path(folder, path.name))
+            with draft.open("rb") as file:
+                os.fsync(file.fileno())
+            draft.replace(path)
+    except (OSError, sqlite3.OperationalError) as error:
+        raise UserError(f"{path}: 无法写入（{getattr(error, 'strerror', error)}）") from error
 
 
 def _download(url: str) -> bytes:

@@ -20,6 +20,7 @@ MAX_FILE_BYTES = 200 * 2**20
 MAX_UNPACKED_BYTES = 1024 * 2**20
 MAX_CELLS = 20_000_000  # from A1 to a sheet's furthest row and column, blanks included
 HEADER_SEARCH_ROWS = 30
+MAX_COLUMN_PIXELS = 360
 DELIMITERS = ",\t;|，"
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -114,7 +115,8 @@ def write_workbook(sheets: Mapping[str, Iterable[Sequence[object]]]) -> bytes:
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row, None if number else bold)
             sheet.freeze_panes(1, 0)
-            sheet.autofit()
+            sheet.autofit(MAX_COLUMN_PIXELS)
+            sheet.autofilter(0, 0, sheet.dim_rowmax or 0, sheet.dim_colmax or 0)
     return output.getvalue()
 
 

@@ -5,33 +5,53 @@ checker.check("胃溃疡能用布洛芬吗").action
 checker.judge(checker.read(history) + checker.read_names(["WARFARIN", "阿司匹林肠溶片"]))
 """
 
+import sqlite3
 from collections.abc import Iterable
 from typing import Literal
 
 from engine.files.packs import Live
 from engine.text.folding import fold
+from skills.medication import packs
 from skills.medication.check.judging import judge
 from skills.medication.check.verdict import Verdict
 from skills.medication.concepts import Knowledge, Pair
+from skills.medication.evidence import findings, recognition
+from skills.medication.evidence.library import Library
 from skills.medication.facts import Facts, Unknown
 from skills.medication.reading.reader import Reader
-from skills.medication.rules import ddinter, hospital, loader, packs
+from skills.medication.rules import ddinter, hospital, loader
 from skills.medication.rules.graph import ConflictGraph
 
 
 class Checker:
-    """Does no I/O once built, and may be shared between threads."""
+    """May be shared between threads. Once built, its only I/O is short indexed reads of the inserts pack."""
 
-    def __init__(self, knowledge: Knowledge, pairs: Iterable[Pair] = ()) -> None:
+    def __init__(self, knowledge: Knowledge, pairs: Iterable[Pair] = (), inserts: sqlite3.Connection | None = None) -> None:
         self.knowledge = knowledge
         self.graph = ConflictGraph(knowledge, pairs)
         self.reader = Reader(self.graph)
+        self.inserts = Library(inserts, self.graph, self._read) if inserts else None
 
     def check(self, text: str) -> Verdict:
         return self.judge(self.read(text))
 
     def read(self, text: str) -> Facts:
+        return self.complete(self._read(text), text)
+
+    def complete(self, facts: Facts, text: str) -> Facts:
+        """What the reader found in a text, with the products and the words that only the inserts know."""
+        return recognition.complete(self.inserts, facts, text) if self.inserts else facts
+
+    def _read(self, text: str) -> Facts:
         return self.reader.read(text).facts
+
+    def _judge(self, facts: Facts) -> Verdict:
+        if not self.inserts:
+            return judge(self.graph, facts)
+        for entity in facts.entities:
+            if entity.kind == "drug" and entity.name not in self.knowledge.concepts:
+                self.inserts.product(entity.name)  # another server read it
+        return findings.add(self.inserts, judge(self.graph, facts))
 
     def read_names(self, names: Iterable[str], kind: Literal["drug", "condition"] = "drug") -> Facts:
         """Reads a list such as a medication or history log. A drug that is not recognised is reported as unknown."""
@@ -51,10 +71,10 @@ class Checker:
         added = untrusted.risks_only(values=True) if untrusted else Facts()
         added.entities = [e for e in added.entities if e.name not in known or e.status == "allergy" or e.route_text]
         if not added:
-            return judge(self.graph, facts)
+            return self._judge(facts)
         # A model's 绝经 is a condition like any other, and must not answer the question about pregnancy.
-        with_its_drugs = judge(self.graph, facts + Facts(added.drugs, added.unknown))
-        return judge(self.graph, facts + added).keeping(with_its_drugs)
+        with_its_drugs = self._judge(facts + Facts(added.drugs, added.unknown))
+        return self._judge(facts + added).keeping(with_its_drugs)
 
     def resolve(self, name: str) -> list[str]:
         """The ingredients, products or classes that a name surely stands for; none when any of it is in doubt."""
@@ -79,10 +99,9 @@ class Checker:
 def build() -> Checker:
     """The built-in rule base with whichever packs are installed."""
     knowledge = loader.load()
-    if table := packs.RULES.read():
-        hospital.apply(knowledge, table)
+    hospital.apply(knowledge, packs.RULES.read())
     pairs = packs.DDINTER.read()
-    return Checker(knowledge, ddinter.apply(knowledge, pairs) if pairs else ())
+    return Checker(knowledge, ddinter.apply(knowledge, pairs) if pairs else (), packs.INSERTS.open())
 
 
 CHECKER = Live(build, *packs.KINDS)

@@ -150,6 +150,14 @@ class Rule:
     washout_days: int = 0
     layer: Layer = "builtin"
     unless: frozenset[str] = frozenset()
+    # What the hospital's table did to it. A built-in rule keeps its layer, so that the change reaches no other rule.
+    edited: bool = False
+    closed: bool = False  # it says nothing, and keeps only packs quiet
+    reviewer: str = ""
+
+    @property
+    def grade(self) -> str:
+        return "已关闭" if self.closed else SEVERITY_NAMES[self.severity]
 
 
 Pair = tuple[str, str, list[Rule]]

@@ -60,6 +60,7 @@ class MedicationSkill(Skill):
             return False
         try:
             message = await asyncio.to_thread(reader.read, text) if len(text) > _LONG_TEXT else reader.read(text)
+            message.facts = self.checker.complete(message.facts, text)
             return self._read(turn, message)
         except UserError as error:
             turn.answer.add(self._refusal(error))

@@ -65,7 +65,7 @@ def sources(graph: ConflictGraph, rule: Rule) -> tuple[str, ...]:
     """Where a rule comes from, then the references that agree with it."""
     if rule.layer == "pack":
         return (DDINTER,)
-    if rule.layer == "hospital":
+    if rule.layer == "hospital" or rule.edited:
         return (HOSPITAL,)
     return (BUILTIN, *graph.knowledge.support.get(rule.id, ()))
 
@@ -96,7 +96,7 @@ def _outranking(hits: list[Hit]) -> list[Hit]:
     sure = {hit.rule.layer for hit in hits if not hit.doubt}
     layers = ["hospital"] if "hospital" in sure else ["hospital", "builtin"] if "builtin" in sure else None
     hits = [hit for hit in hits if layers is None or hit.rule.layer in layers]
-    if any(hit.rule.severity == "ok" and not hit.doubt for hit in hits):
+    if any(hit.rule.severity == "ok" and not (hit.doubt or hit.rule.closed) for hit in hits):
         hits = [hit for hit in hits if hit.rule.severity in ("contraindicated", "major")]
     return [hit for hit in hits if hit.rule.severity != "ok"]
 
@@ -176,7 +176,7 @@ def _finding(graph: ConflictGraph, hit: Hit, about_the_pair: list[Hit]) -> Findi
     elif a.entity.status == "stopped":
         advice = f"停药{rule.washout_days}天内仍有此风险。{advice}"
     provided = hit.doubt.provided if hit.doubt else ""
-    return Finding(rule.kind, rule.severity, subjects, rule.mechanism, advice, origins, rule.id, provided)
+    return Finding(rule.kind, rule.severity, subjects, rule.mechanism, advice, origins, rule.id, provided, rule.reviewer)
 
 
 def _ask_name(name: Unknown) -> Question:

@@ -18,6 +18,15 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Quote:
+    """A verbatim part of an insert. `title` is the product's name."""
+
+    title: str
+    section: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Finding:
     """`provided` is empty when the finding holds. Otherwise it says on what the finding depends: 若为闭角型青光眼."""
 
@@ -29,6 +38,8 @@ class Finding:
     sources: tuple[str, ...]
     rule: str
     provided: str = ""
+    reviewer: str = ""  # the hospital's pharmacist who has reviewed the rule
+    quotes: tuple[Quote, ...] = ()
 
     def order(self) -> tuple[bool, int]:
         """What holds comes before what may hold, and the worst first."""
@@ -84,6 +95,7 @@ class Verdict:
             ],
             "findings": [
                 vars(finding) | {"subjects": list(map(asdict, finding.subjects)), "sources": list(finding.sources)}
+                | {"quotes": list(map(asdict, finding.quotes))}
                 for finding in self.findings
             ],
             "unrecognised": [name.text for name in self.facts.unknown],

@@ -1,0 +1,103 @@
+"""Adds to a message's facts what only the inserts can recognise: their products, and the words of their clauses."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from engine.text.folding import fold
+from skills.medication.evidence.library import Library
+from skills.medication.facts import Entity, Facts
+
+# The reader is shown one of these in place of words that it does not know, and so says whether they are denied or past.
+_A_DRUG, _A_DISEASE = "依曲韦林", "嗜铬细胞瘤"
+_CONTEXT_CHARS = 60
+_SPARE_CHARS = 2
+_CLAUSE = re.compile(r"[^\s,。;、?!]+")
+
+
+def complete(library: Library, facts: Facts, text: str) -> Facts:
+    facts = _with_products(library, facts, text)
+    return replace(facts, entities=[*facts.entities, *_clause_words(library, facts, text)])
+
+
+def find_words(words: str, folded: str) -> Iterator[tuple[int, int]]:
+    """Where a text has these words. Longer ones may be reordered or padded (体质虚寒 for 体虚寒), but not changed."""
+    if len(words) < 3 or words in folded:
+        yield from (found.span() for found in re.finditer(re.escape(words), folded))
+        return
+    wanted = set(words)
+    if not all(letter in folded for letter in wanted):
+        return
+    for clause in _CLAUSE.finditer(folded):
+        for start in (at for at in range(*clause.span()) if folded[at] in wanted):
+            window = folded[start : min(start + len(words) + _SPARE_CHARS, clause.end())]
+            if wanted.issubset(window):
+                yield start, start + max(map(window.index, wanted)) + 1
+                break
+
+
+def _with_products(library: Library, facts: Facts, text: str) -> Facts:
+    spans, floor = [], 0
+    known = [entity.text for entity in facts.entities if entity.kind == "drug" and not entity.uncertain]
+    for start, end in library.store.names_in(fold(text)):
+        typed = text[start:end]
+        if start >= floor and not _within(known, text, start, end) and not _is_ours(library, typed):
+            if product := library.product(typed):
+                spans.append((start, end, product))
+                floor = end
+    if not spans:
+        return facts
+    products = []
+    for start, end, product in spans:
+        sample = _in_place(library, text, start, end, _A_DRUG) or Entity("", "", "drug")
+        products.append(replace(sample, text=text[start:end], name=product, phrase=""))
+    # What the reader made of a product's name goes: the 感冒 of 感冒丸, and its guesses.
+    rest = text
+    for start, end, _ in spans:
+        rest = rest[:start] + "\n" * (end - start) + rest[end:]
+    entities = [entity for entity in facts.entities if entity.text in rest or entity.text not in text]
+    unknown = [name for name in facts.unknown if name.text in rest or name.text not in text]
+    if len(unknown) < len(facts.unknown):  # an unknown name may have run on into a second one
+        unknown += [name for name in library.read(rest).unknown if name not in unknown]
+    return replace(facts, entities=entities + list({_said(each): each for each in products}.values()), unknown=unknown)
+
+
+def _said(entity: Entity) -> object:
+    return entity.text, entity.status, entity.route, entity.patient
+
+
+def _is_ours(library: Library, name: str) -> bool:
+    """Whether the reader knows the name as something that is no drug, which a brand must not take over."""
+    return any(e.text == name and e.kind != "drug" and e.status != "unlisted" for e in library.read(name).entities)
+
+
+def _within(names: list[str], text: str, start: int, end: int) -> bool:
+    return any(text.find(name, max(end - len(name), 0), start + len(name)) >= 0 for name in names)
+
+
+def _clause_words(library: Library, facts: Facts, text: str) -> Iterator[Entity]:
+    """The stretches of the message that say what a clause says, where the reader has no name for it."""
+    folded = fold(text)
+    for drug in facts.entities:
+        if drug.kind == "drug" and drug.status != "allergy":
+            folded = folded.replace(fold(drug.text), "。" * len(drug.text))
+    entries = ((entry, drug) for drug in facts.drugs for entry in library.shelf(drug).chinese)
+    terms = {ban.term.spelling: ban.term for entry, drug in entries for ban in library.bans(entry, drug.name) if ban.term.rest}
+    for spelling in terms:
+        for start, end in find_words(spelling, folded):
+            typed = text[start:end]
+            holders = [e for e in facts.entities if e.status != "unlisted" and _within([e.text], text, start, end)]
+            if holders:
+                break  # the reader has it, and it is matched by its words
+            sample = _in_place(library, text, start, end, _A_DISEASE)
+            if sample is None or sample.status in ("present", "past"):
+                yield replace(sample or Entity("", "", "condition"), text=typed, name=typed, phrase="")
+                break
+
+
+def _in_place(library: Library, text: str, start: int, end: int, sample: str) -> Entity | None:
+    """What the reader makes of a name that it knows, in this place. Only a short text can tell patients apart."""
+    reach = _CONTEXT_CHARS if len(text) > 10 * _CONTEXT_CHARS else len(text)
+    facts = library.read(text[max(start - reach, 0) : start] + sample + text[end : end + reach])
+    found = next((entity for entity in facts.entities if entity.name == sample), None)
+    return replace(found, patient=0) if found and reach < len(text) else found
