@@ -10,7 +10,7 @@ from skills.medication.check import matching
 from skills.medication.check.patient import Exposure, Patient
 from skills.medication.check.verdict import Finding, Question, Quote, Subject, Verdict
 from skills.medication.concepts import LOCAL_ROUTES, SEVERITIES, Severity
-from skills.medication.evidence.bans import Ban, Term, set_aside_for
+from skills.medication.evidence.bans import DEGREE, Ban, Term, set_aside_for
 from skills.medication.evidence.insert import BANS, BOXED, CAUTIONS, INTERACTIONS, POPULATIONS
 from skills.medication.evidence.library import Library
 from skills.medication.evidence.recognition import find_words
@@ -35,6 +35,7 @@ class Match(NamedTuple):
     ban: Ban
     quote: Quote
     sure: bool
+    rare: bool = False  # no product was named, and most of the drug's inserts lack the clause
 
 
 def add(library: Library, verdict: Verdict) -> Verdict:
@@ -43,11 +44,14 @@ def add(library: Library, verdict: Verdict) -> Verdict:
     quotes: dict[frozenset[str], list[Quote]] = {}
     for drug in verdict.facts.drugs:
         shelf = library.shelf(drug)
-        speaking |= {drug.text} if any(entry.bans for entry in shelf.chinese) else set()
+        if banning := [entry for entry in shelf.chinese if entry.bans]:
+            speaking.add(drug.text)
         by_other: dict[Entity, list[Match]] = {}
         for match in chart.matches(drug):
             by_other.setdefault(match.other, []).append(match)
         for other, matches in by_other.items():
+            if not shelf.own and 2 * len({match.quote.title for match in matches}) < len({e.name for e in banning}):
+                matches = [match._replace(rare=True) for match in matches]
             graded = sorted(((chart.grade(match), match) for match in matches), key=_gravest)
             pair = frozenset((drug.text, other.phrase or other.text))
             quotes.setdefault(pair, []).append(graded[0][1].quote)
@@ -94,11 +98,14 @@ def _finding(library: Library, match: Match, severity: Severity, advice: str) ->
         kind = "population"
     subjects = Subject(drug.text, drug.name), Subject(other.phrase or other.text, other.name if concept else other.text)
     mechanism = f"说明书的【{match.ban.section}】写有这种情况"
-    provided = "" if match.sure else f"若属于“{match.ban.term.words}”"
+    doubts = [f"用的是{match.quote.title}"] * match.rare + [f"属于“{match.ban.term.words}”"] * (not match.sure)
+    provided = f"若{'，且'.join(doubts)}" if doubts else ""
     return Finding(kind, severity, subjects, mechanism, advice, (INSERT,), "insert", provided, quotes=(match.quote,))
 
 
 def _ask(match: Match) -> Question:
+    if match.sure:
+        return Question(f"{match.drug.text}用的是哪种剂型？各产品说明书的禁忌不同。")
     return Question(f"患者是否属于{match.drug.text}说明书所说的“{match.ban.term.words}”？请写明具体情况。")
 
 
@@ -126,10 +133,11 @@ class _Chart:
         self._library = library
         self._patient = Patient(library.graph, facts)
         self._said = [
-            (entity, fold(entity.phrase or entity.text))
+            entity
             for entity in facts.entities
             if entity.kind == "condition" and entity.status in ("present", "past", "unlisted")
         ]
+        self._ruled: set[frozenset[Entity]] | None = None
         self._holders: dict[str, list[Exposure]] = {}
         for exposure in self._patient.exposures:
             for tag in exposure.tags:
@@ -161,12 +169,10 @@ class _Chart:
             self._ruled = {frozenset((hit.a.entity, hit.b.entity)) for hit in own}
         return frozenset((match.drug, match.other)) in self._ruled
 
-    _ruled: set[frozenset[Entity]] | None = None
-
     def _meeting(self, term: Term, drug: Entity) -> list[tuple[Entity, bool]]:
         """The things on the chart that the term is about, and whether each surely meets it."""
         if term.rest:
-            worded = [(e, e.status != "past" or "史" in term.words) for e, said in self._said if _says(term, said)]
+            worded = [(e, e.status != "past" or "史" in term.words) for e in self._said if _says(e, term)]
             if worded := [(entity, sure) for entity, sure in worded if _same_patient(entity, drug)]:
                 return worded
         met = [list(self._holding(need, term, drug)) for need in term.needs]
@@ -200,8 +206,8 @@ def _same_patient(entity: Entity, drug: Entity) -> bool:
     return not (entity.patient and drug.patient) or entity.patient == drug.patient
 
 
-def _says(term: Term, said: str) -> bool:
-    return next(find_words(term.spelling, said), None) is not None
+def _says(entity: Entity, term: Term) -> bool:
+    return entity.name == term.spelling or any(find_words(term.spelling, fold(entity.phrase or entity.text)))
 
 
 def _stands_as(need: Entity, held: Exposure) -> bool:
@@ -220,4 +226,6 @@ def _qualifies(term: Term, entity: Entity) -> bool | None:
         return True
     if _MILD.search(said) or _JOINED.search(term.rest) or len(term.rest) > MAX_QUALIFIER:
         return None
-    return False
+    # 癌痛 is a kind of pain, and another kind than 急腹痛.
+    named = any(need.name == entity.name for need in term.needs)
+    return False if named or DEGREE.search(term.words) else None

@@ -43,3 +43,7 @@ class Insert:
 
 def section_named(heading: str) -> str | None:
     return next((name for name, others in SECTIONS.items() if heading in (name, *others)), None)
+
+
+def cited(title: str) -> str:
+    return title if title.endswith(US_MARK) else f"{title}说明书"

@@ -12,6 +12,8 @@ from skills.medication.facts import Entity, Facts
 _A_DRUG, _A_DISEASE = "依曲韦林", "嗜铬细胞瘤"
 _CONTEXT_CHARS = 60
 _SPARE_CHARS = 2
+_PHRASE_CHARS = 4
+MAX_PLACES = 5
 _CLAUSE = re.compile(r"[^\s,。;、?!]+")
 
 
@@ -20,19 +22,23 @@ def complete(library: Library, facts: Facts, text: str) -> Facts:
     return replace(facts, entities=[*facts.entities, *_clause_words(library, facts, text)])
 
 
-def find_words(words: str, folded: str) -> Iterator[tuple[int, int]]:
-    """Where a text has these words. Longer ones may be reordered or padded (体质虚寒 for 体虚寒), but not changed."""
-    if len(words) < 3 or words in folded:
+def find_words(words: str, folded: str, *, nearly: bool = False) -> Iterator[tuple[int, int]]:
+    """Where a text has these words. Longer ones may be reordered or padded (体质虚寒 for 体虚寒), but not changed.
+
+    `nearly` also allows a third of their characters to be missing.
+    """
+    wanted = set(words) - set("的性病症")
+    if len(wanted) < 3 or words in folded:
         yield from (found.span() for found in re.finditer(re.escape(words), folded))
         return
-    wanted = set(words)
-    if not all(letter in folded for letter in wanted):
+    enough = len(wanted) - len(wanted) // 3 if nearly and len(wanted) > 3 else len(wanted)
+    if len(wanted.intersection(folded)) < enough:
         return
     for clause in _CLAUSE.finditer(folded):
         for start in (at for at in range(*clause.span()) if folded[at] in wanted):
             window = folded[start : min(start + len(words) + _SPARE_CHARS, clause.end())]
-            if wanted.issubset(window):
-                yield start, start + max(map(window.index, wanted)) + 1
+            if len(held := wanted.intersection(window)) >= enough:
+                yield start, start + max(map(window.index, held)) + 1
                 break
 
 
@@ -82,16 +88,19 @@ def _clause_words(library: Library, facts: Facts, text: str) -> Iterator[Entity]
         if drug.kind == "drug" and drug.status != "allergy":
             folded = folded.replace(fold(drug.text), "。" * len(drug.text))
     entries = ((entry, drug) for drug in facts.drugs for entry in library.shelf(drug).chinese)
-    terms = {ban.term.spelling: ban.term for entry, drug in entries for ban in library.bans(entry, drug.name) if ban.term.rest}
-    for spelling in terms:
-        for start, end in find_words(spelling, folded):
-            typed = text[start:end]
-            holders = [e for e in facts.entities if e.status != "unlisted" and _within([e.text], text, start, end)]
-            if holders:
-                break  # the reader has it, and it is matched by its words
-            sample = _in_place(library, text, start, end, _A_DISEASE)
-            if sample is None or sample.status in ("present", "past"):
-                yield replace(sample or Entity("", "", "condition"), text=typed, name=typed, phrase="")
+    terms = (ban.term for entry, drug in entries for ban in library.bans(entry, drug.name) if ban.term.rest)
+    known = [entity.text for entity in facts.entities if entity.status != "unlisted"]
+    for spelling, unread in {term.spelling: not term.needs for term in terms}.items():
+        exact = list(find_words(spelling, folded))
+        for start, end in (exact or list(find_words(spelling, folded, nearly=unread)))[:MAX_PLACES]:
+            if _within(known, text, start, end):
+                continue  # the reader has it
+            sample = _in_place(library, text, start, end, _A_DISEASE) or Entity("", "", "condition")
+            if sample.status in ("present", "past"):
+                clause = next(each for each in _CLAUSE.finditer(folded) if each.end() > start)
+                phrase = text[max(clause.start(), start - _PHRASE_CHARS) : max(min(clause.end(), end + _PHRASE_CHARS), end)]
+                doubtful = sample.uncertain or not exact
+                yield replace(sample, text=text[start:end], name=spelling, phrase=phrase, uncertain=doubtful)
                 break
 
 
