@@ -1,0 +1,1 @@
+"""Reading PDF and Word files, with their headings, pages and table cells."""
