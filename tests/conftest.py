@@ -117,6 +117,7 @@ def no_blocking_calls():
         for function in guard.functions.values():
             # asyncpg looks for a password file and certificates whenever it opens a connection.
             function.can_block_in("asyncpg/connect_utils.py", "_parse_connect_arguments")
+            function.can_block_in("medication/evidence/store.py", "_rows")  # indexed reads of a local file
             function.can_block_in("bot/server.py", "build_app")  # once, before anything is served
         yield
 

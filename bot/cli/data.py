@@ -1,5 +1,6 @@
 """`xinglin data`: packs of other people's data."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,9 +19,23 @@ Kind = Annotated[str, typer.Argument(help="One of the kinds that `xinglin data l
 
 
 @app.command()
-def add(ctx: typer.Context, kind: Kind, path: Annotated[Path, typer.Argument(help="A file or a folder.")]) -> None:
+def add(
+    ctx: typer.Context,
+    kind: Kind,
+    path: Annotated[Path, typer.Argument(help="A file or a folder.")],
+    yes: Annotated[bool, typer.Option("--yes", help="Accept the verdicts that it weakens.")] = False,
+) -> None:
     """Install a pack in place of the last one of its kind. Running servers pick it up."""
-    _install(ctx, kind, lambda pack: pack.add(path))
+    from engine.files.packs import Unconfirmed
+
+    try:
+        _install(ctx, kind, lambda pack: pack.add(path))
+    except Unconfirmed as unconfirmed:
+        print("以下核对结果会被放宽：", *unconfirmed.losses, sep="\n  ")
+        if not (yes or (sys.stdin.isatty() and typer.confirm("确认安装吗"))):
+            raise UserError(f"{unconfirmed}。确认无误请加 --yes") from None
+        token = unconfirmed.token
+        _install(ctx, kind, lambda pack: pack.add(path, confirmed=token))
 
 
 @app.command()

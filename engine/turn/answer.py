@@ -76,11 +76,21 @@ class ModelText(Part):
     key: str = "model"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Quotation(Part):
+    """A passage of an insert or a document, with where it stands. Only `engine.turn.quoting` makes one."""
+
+    author = Author.SOURCE
+    title: str
+    section: str = ""
+    page: int | None = None
+
+
 class Footnote(Part):
     """A remark on the answer itself."""
 
 
-ORDER: Sequence[type[Part]] = (OwnWords, Alert, Restriction, Verdict, Receipt, ModelText, Footnote)
+ORDER: Sequence[type[Part]] = (OwnWords, Alert, Restriction, Verdict, Receipt, Quotation, ModelText, Footnote)
 
 
 @dataclass

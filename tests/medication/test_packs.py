@@ -10,7 +10,8 @@ from engine.errors import UserError
 from engine.files import packs as engine_packs
 from engine.files import tables
 from skills.medication import checker as checking
-from skills.medication.rules import hospital, packs
+from skills.medication import packs
+from skills.medication.rules import hospital
 
 HEADER = "DDInterID_A,Drug_A,DDInterID_B,Drug_B,Level\n"
 # Invented, to tell the levels and layers apart.

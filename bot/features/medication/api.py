@@ -5,11 +5,12 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bot.endpoint import Call, Request, Response, post
+from bot.endpoint import Call, Request, Response, get, post
 from engine.turn.think import MAX_MESSAGE_CHARS
+from skills.medication.card import card
 from skills.medication.chat.wording import answer
 from skills.medication.check import verdict as verdicts
-from skills.medication.check.verdict import Action, Finding
+from skills.medication.check.verdict import Action, Finding, Quote
 from skills.medication.checker import CHECKER, Checker
 
 QUICK_CHARS = 300  # a longer text goes to a thread, so that it holds up no other request
@@ -63,6 +64,30 @@ class Interactions(Outcome):
     interactions: list[Finding]
     interaction_count: int
     has_major_interaction: bool
+
+
+class Drug(Request):
+    name: Name = Field(examples=["华法林"])
+    """One drug, with its dosage form if that matters."""
+
+
+class Card(Response):
+    name: str
+    classes: list[str]
+    ingredients: list[str]
+    rules: dict[str, list[str]]
+    """What it conflicts with, under Chinese headings, worst first."""
+    doses: list[str]
+    basis: str
+    """Who wrote and who reviewed the rules and doses."""
+    quotes: list[Quote]
+    """The sections of its installed inserts, verbatim."""
+
+
+@get("/medication/drug")
+async def drug_card(call: Call, request: Drug) -> Card:
+    """Look up a drug's rules, dose limits and insert."""
+    return Card(**card(await CHECKER.current(), request.name).to_json())
 
 
 @post("/medication/check")

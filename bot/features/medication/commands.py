@@ -1,4 +1,4 @@
-"""`xinglin check` and `xinglin export-rules`."""
+"""`xinglin check`, `xinglin drug` and `xinglin export-rules`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -34,9 +34,27 @@ def check(
 
 
 @app.command()
+def drug(
+    name: Annotated[str, typer.Argument(help="One drug, with its dosage form if that matters.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print the card as JSON.")] = False,
+) -> None:
+    """Show a drug's rules, dose limits and insert."""
+    from engine.files.jsonl import print_json
+    from skills.medication.card import card
+    from skills.medication.checker import CHECKER
+
+    found = card(CHECKER.get(), name)
+    if as_json:
+        print_json(found.to_json())
+    else:
+        print(found.full(chars=None))
+
+
+@app.command()
 def export_rules(path: Annotated[Path, typer.Argument(help="The .xlsx file to write.")]) -> None:
     """Write the medication rules as a workbook for a pharmacy to review."""
-    from skills.medication.rules import hospital, loader, packs
+    from skills.medication import packs
+    from skills.medication.rules import hospital, loader
 
     data = hospital.workbook(loader.load(), packs.RULES.read())
     try:

@@ -36,13 +36,15 @@ class MedicationFeature(Feature):
         return self._skill
 
     def services(self, settings: Settings) -> Sequence[Service]:
-        return [self._skill]
+        from skills.medication.lookup import LookupSkill
+
+        return [LookupSkill(), self._skill]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]
 
     def packs(self) -> Sequence[PackKind]:
-        from skills.medication.rules.packs import KINDS
+        from skills.medication.packs import KINDS
 
         return KINDS
 
@@ -57,7 +59,7 @@ class MedicationFeature(Feature):
     def endpoints(self) -> Sequence[Endpoint]:
         from bot.features.medication import api
 
-        return [api.check_medication, api.check_lists]
+        return [api.check_medication, api.check_lists, api.drug_card]
 
     def checks(self, settings: Settings) -> Iterable[Check]:
         return [Check("rules", _count_rules())]

@@ -10,8 +10,9 @@ from bot.feature import packs_of
 from bot.features.medication.chart import conflict_graph
 from engine.db import audit
 from engine.errors import UserError
-from engine.files.packs import PackKind
+from engine.files.packs import PackKind, Unconfirmed
 from engine.turn.think import MAX_MESSAGE_CHARS
+from skills.medication.card import card
 from skills.medication.chat.wording import answer
 from skills.medication.check import judging
 from skills.medication.checker import CHECKER, Checker
@@ -49,11 +50,20 @@ async def check(viewer: Viewer) -> web.Response:
     )
 
 
+@pages.get("/medication/drug")
+async def drug(viewer: Viewer) -> web.Response:
+    checker, query = await CHECKER.current(), viewer.field("q")[:MAX_QUERY_CHARS]
+    try:
+        return viewer.render("drug", query=query, card=query and card(checker, query), problem="")
+    except UserError as error:
+        return viewer.render("drug", query=query, card=None, problem=error)
+
+
 @pages.get("/medication/rules")
 async def rules(viewer: Viewer) -> web.Response:
     checker, query = await CHECKER.current(), viewer.field("q")[:MAX_QUERY_CHARS]
     found = _rules_about(checker, query)
-    chosen = [rule for rule in found if viewer.field("severity") in ("", rule.severity)]
+    chosen = [rule for rule in found if viewer.field("severity") in ("", _grade(rule))]
     chosen.sort(key=lambda rule: SEVERITIES.index(rule.severity))
     shown, paging = viewer.paged(chosen[viewer.offset :])
     return viewer.render(
@@ -61,10 +71,14 @@ async def rules(viewer: Viewer) -> web.Response:
         query=query,
         rules=[(rule, _limits(rule), judging.sources(checker.graph, rule)) for rule in shown],
         paging=paging,
-        counts=Counter(rule.severity for rule in found),
-        severities=SEVERITY_NAMES,
+        counts=Counter(map(_grade, found)),
+        severities=SEVERITY_NAMES | {"closed": "已关闭"},
         kinds=KIND_NAMES,
     )
+
+
+def _grade(rule: Rule) -> str:
+    return "closed" if rule.closed else rule.severity
 
 
 def _rules_about(checker: Checker, query: str) -> list[Rule]:
@@ -103,7 +117,10 @@ async def packs(viewer: Viewer) -> web.Response:
 async def add_pack(viewer: Viewer) -> web.Response:
     kind = await _pack_kind(viewer)
     async with viewer.upload() as sent:
-        await asyncio.to_thread(kind.add, sent)
+        try:
+            await asyncio.to_thread(kind.add, sent, confirmed=viewer.field("confirm"))
+        except Unconfirmed as unconfirmed:
+            return viewer.render("losses", unconfirmed=unconfirmed)
     await audit.record(viewer.engine.db, viewer.caller.id, "pack.add", detail=kind.name)
     return viewer.go_to("medication", "packs", done="imported")
 

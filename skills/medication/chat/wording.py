@@ -7,6 +7,7 @@ from skills.medication.check.judging import BUILTIN
 from skills.medication.check.matching import route_fits
 from skills.medication.check.verdict import Finding, Subject, Verdict
 from skills.medication.concepts import LOCAL_ROUTES, ROUTE_NAMES, SEVERITY_NAMES, Rule, Side
+from skills.medication.evidence import grounds
 from skills.medication.facts import Entity, Facts
 from skills.medication.rules.graph import ConflictGraph
 
@@ -134,7 +135,8 @@ def _reasons(group: list[Finding]) -> Iterator[str]:
     if agreeing:
         yield f"来源：{origin}，与 {'、'.join(agreeing)} 大体一致"
     else:
-        yield f"来源：{origin}" + ("，暂无外部资料佐证" if origin == BUILTIN else "")
+        yield f"来源：{origin}" + ("，暂无外部资料佐证" if origin == BUILTIN and not first.quotes else "")
+    yield from grounds.evidence_lines(group)
 
 
 def _pairs(group: list[Finding]) -> str:
@@ -172,7 +174,7 @@ def _footer(verdict: Verdict) -> Iterator[str]:
         yield f"{'、'.join(dict.fromkeys(carried))}沿用上文，不是同一位请说“换个病人”"
     if verdict.without_rules:
         yield f"{'、'.join(verdict.without_rules)}：认得药名，但没有收录它的规则"
-    if any(BUILTIN in finding.sources for finding in verdict.findings):
+    if grounds.unreviewed(verdict.findings):
         yield "内置规则由模型编写，未经药师审核。"
 
 

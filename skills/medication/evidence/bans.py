@@ -94,7 +94,7 @@ class BanReader:
         rest = _FILLER.sub("", rest)
         if not needs:
             return [] if _GENERAL.fullmatch(rest) else [Term(words, (), rest, spelling)]
-        rest = rest if rest[1:] or DEGREE.search(words) else ""
+        rest = rest.strip("间中已")
         if any(entity.value for entity in needs):
             # 2岁以下儿童 is about the age. What is left beside a threshold is mostly its unit.
             needs = [e for e in needs if e.value or not self._graph.knowledge.concepts[e.name].implies]

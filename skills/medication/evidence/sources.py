@@ -12,7 +12,8 @@ from typing import IO, Any
 import orjson
 
 from engine.errors import UserError
-from engine.files import documents, tables
+from engine.files import tables
+from engine.files.documents.reading import read_document
 from engine.text.folding import label_key
 from skills.medication.evidence.insert import (
     BANS,
@@ -33,11 +34,9 @@ _NAMES = {
     "title": ("药品名称", "药品名", "产品名称", "药名", "名称", "标题"),
     "brand": ("商品名称", "商品名"),
 }
-_HEADING = re.compile(r"^[ \t　#*]*【([^】\n]{1,20})】[*：:]*|(?<=[。\s])【([^】\n]{1,20})】(?![项部中下。，、）)])", re.MULTILINE)
+_HEADING = re.compile(r"^[ \t　#*]*【([^】\n]{1,20})】[*：: |]*|(?<=[。\s])【([^】\n]{1,20})】(?![项部中下。，、）)])", re.MULTILINE)
 _GENERIC = re.compile(r"通\s*用\s*名\s*称?\s*[：:]\s*(\S+?)(?=\s|$|商品名|英文名|汉语拼音)")
 _BRAND = re.compile(r"商\s*品\s*名\s*称?\s*[：:][ \t]*([一-鿿]+?)(?=[^一-鿿]|$|英文名|汉语拼音)")
-# A PDF ends a line wherever the page does.
-_WRAPPED = re.compile(r"(?<=[^\n]{20}[^。；;：:\n])\n(?!\s*(?:【|[（(]?\d+\s*[.．、)）](?!\d)|[①-⑳•●]))")
 _EMPTY = re.compile(r"(?:尚不明确|尚不明|不详|暂无|null|[-/])?[。.]?")
 _US_SECTIONS = {
     BOXED: ("boxed_warning",),
@@ -127,13 +126,15 @@ def _json_lines(file: IO[bytes], name: str) -> Iterator[Insert]:
 
 
 def _document(path: Path) -> Insert:
-    text = "\n".join(block.text for block in documents.read_blocks(path))
+    if path.suffix.lower() in (".txt", ".md"):
+        text = "\n".join(tables.read_text(path).splitlines())
+    else:
+        text = "\n".join(block.text for block in read_document(tables.read_bytes(path), path.name).blocks)
     headings = list(_HEADING.finditer(text))
     fields: dict[str, str] = {}
     for heading, end in zip(headings, [*(each.start() for each in headings), len(text)][1:], strict=True):
         name, body = label_key(heading[1] or heading[2]), text[heading.end() : end].strip()
         if field := section_named(name) or next((field for field, keys in _NAMES.items() if name in keys), None):
-            body = _WRAPPED.sub("", body) if field in SECTIONS and path.suffix.lower() == ".pdf" else body
             fields[field] = f"{fields.get(field, '')}\n{body}".strip()
     if fields.keys().isdisjoint(SECTIONS):
         raise UserError(f"{path.name}: 没有找到【禁忌】【用法用量】这样的标题")
