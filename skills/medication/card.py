@@ -54,7 +54,11 @@ class Card:
     def full(self, sections: Iterable[str] = (), chars: int | None = FULL_CHARS) -> str:
         """For a model or a terminal: all of it, with these sections of the insert or else all. They share `chars`."""
         lines = [self.name]
-        lines += [f"{label}：{'、'.join(names)}" for label, names in (("类别", self.classes), ("含", self.ingredients)) if names]
+        lines += [
+            f"{label}：{'、'.join(names)}"
+            for label, names in (("类别", self.classes), ("含", self.ingredients))
+            if names
+        ]
         lines += [*self._rule_lines(4 * SHORT_ITEMS if chars else None, lesser=True), *self.doses, f"（{self.basis}）"]
         wanted = set(sections) or SECTIONS
         quotes = [quote for quote in self.quotes if quote.section in wanted]
@@ -82,12 +86,16 @@ def card(checker: Checker, name: str) -> Card:
         mirrored = rule.kind == "duplicate" or (rule.kind == "allergy" and side == "b")
         if rule.severity in _HEADINGS and route_fits(rule, own, route) and not mirrored:
             heading = _HEADINGS[rule.severity][rule.kind in ("drug_drug", "food", "herbal")]
-            new = [each for each in _names(rule, own, other, route) if not any(each in said for said in headed.values())]
+            new = [
+                each for each in _names(rule, own, other, route) if not any(each in said for said in headed.values())
+            ]
             headed[heading] |= dict.fromkeys(new)
             shown.append(rule)
     rules = {heading: list(names) for heading, names in headed.items() if names}
     doses = checker.limits(drug.name)
-    return Card(drug.name, concept.parents, concept.ingredients, rules, doses, _basis(shown, doses), _quotes(checker, drug))
+    return Card(
+        drug.name, concept.parents, concept.ingredients, rules, doses, _basis(shown, doses), _quotes(checker, drug)
+    )
 
 
 def _only_drug(checker: Checker, name: str) -> Entity:

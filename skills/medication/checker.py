@@ -11,24 +11,33 @@ from typing import Literal
 
 from engine.files.packs import Live
 from engine.text.folding import fold
-from skills.medication import packs
+from skills.medication import limits_wording, packs
+from skills.medication.check import dosing
+from skills.medication.check.body import Body
 from skills.medication.check.judging import judge
 from skills.medication.check.verdict import Verdict
 from skills.medication.concepts import Knowledge, Pair
 from skills.medication.evidence import findings, recognition
 from skills.medication.evidence.library import Library
-from skills.medication.facts import Facts, Unknown
+from skills.medication.facts import Entity, Facts, Unknown
 from skills.medication.reading.reader import Reader
 from skills.medication.rules import ddinter, hospital, loader
+from skills.medication.rules.dose_table import Line
 from skills.medication.rules.graph import ConflictGraph
 
 
 class Checker:
     """May be shared between threads. Once built, its only I/O is short indexed reads of the inserts pack."""
 
-    def __init__(self, knowledge: Knowledge, pairs: Iterable[Pair] = (), inserts: sqlite3.Connection | None = None) -> None:
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        pairs: Iterable[Pair] = (),
+        dose_lines: Iterable[Line] = (),
+        inserts: sqlite3.Connection | None = None,
+    ) -> None:
         self.knowledge = knowledge
-        self.graph = ConflictGraph(knowledge, pairs)
+        self.graph = ConflictGraph(knowledge, pairs, dose_lines)
         self.reader = Reader(self.graph)
         self.inserts = Library(inserts, self.graph, self._read) if inserts else None
 
@@ -76,6 +85,14 @@ class Checker:
         with_its_drugs = self._judge(facts + Facts(added.drugs, added.unknown))
         return self._judge(facts + added).keeping(with_its_drugs)
 
+    def judge_order(self, drug: Entity, chart: Facts) -> dosing.Review:
+        """One drug's regimen alone against a patient, such as a dose that a model wrote. No rule is applied."""
+        return dosing.review(self.graph, Body(self.graph, chart), [drug])
+
+    def limits(self, name: str) -> list[str]:
+        """A resolved drug's dose limits, a line for each regimen."""
+        return limits_wording.card_lines(self.graph.doses.of(name))
+
     def resolve(self, name: str) -> list[str]:
         """The ingredients, products or classes that a name surely stands for; none when any of it is in doubt."""
         facts = self.read(name)
@@ -99,9 +116,9 @@ class Checker:
 def build() -> Checker:
     """The built-in rule base with whichever packs are installed."""
     knowledge = loader.load()
-    hospital.apply(knowledge, packs.RULES.read())
+    dose_lines = hospital.apply(knowledge, packs.RULES.read())
     pairs = packs.DDINTER.read()
-    return Checker(knowledge, ddinter.apply(knowledge, pairs) if pairs else (), packs.INSERTS.open())
+    return Checker(knowledge, ddinter.apply(knowledge, pairs) if pairs else (), dose_lines, packs.INSERTS.open())
 
 
 CHECKER = Live(build, *packs.KINDS)

@@ -27,8 +27,15 @@ class LookupSkill(Skill):
 
     def __init__(self) -> None:
         self.commands = [
-            Command(f"(?:说明书|药品卡)[ :]*{_NAME}(?:[ 的]*(?P<section>{_SECTION}))?", _show, "查药", ["说明书 华法林"]),
-            Command(f"(?:查一?下|查)? ?{_NAME} ?的?(?:说明书|(?P<section>{_SECTION})){_ASKS}", _show, "查药", ["华法林的禁忌"]),
+            Command(
+                f"(?:说明书|药品卡)[ :]*{_NAME}(?:[ 的]*(?P<section>{_SECTION}))?", _show, "查药", ["说明书 华法林"]
+            ),
+            Command(
+                f"(?:查一?下|查)? ?{_NAME} ?的?(?:说明书|(?P<section>{_SECTION})){_ASKS}",
+                _show,
+                "查药",
+                ["华法林的禁忌"],
+            ),
         ]
         self.tools = [Tool.from_function(look_up_drug), Tool.from_function(quote_insert)]
 

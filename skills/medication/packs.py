@@ -10,16 +10,18 @@ from engine.files.packs import Contents, Database, PackKind
 from skills.medication.check.weakening import weakened
 from skills.medication.evidence import library
 from skills.medication.reading.reader import Reader
-from skills.medication.rules import ddinter, hospital, loader
+from skills.medication.rules import ddinter, hospital, hospital_doses, loader
 from skills.medication.rules.graph import ConflictGraph
 
 
 def _convert_rules(source: Path) -> Contents:
     before, after = loader.load(), loader.load()
     changes = hospital.apply_rows(after, hospital.read(source))
+    doses_before = []
     with contextlib.suppress(UserError):  # a table that no longer loads can still be replaced
-        hospital.apply(before, RULES.read())
-    return Contents(json.dumps(changes).encode(), hospital.summary(changes), weakened(before, after))
+        doses_before = hospital.apply(before, RULES.read())
+    losses = [*weakened(before, after), *hospital_doses.loosened(after, doses_before, hospital_doses.lines(changes))]
+    return Contents(json.dumps(changes).encode(), hospital.summary(changes), losses)
 
 
 def _fill_inserts(source: Path, db: sqlite3.Connection) -> str:

@@ -36,9 +36,10 @@ class MedicationFeature(Feature):
         return self._skill
 
     def services(self, settings: Settings) -> Sequence[Service]:
+        from skills.medication.calculators.skill import CalculatorsSkill
         from skills.medication.lookup import LookupSkill
 
-        return [LookupSkill(), self._skill]
+        return [self._skill, CalculatorsSkill(self._skill), LookupSkill()]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]
@@ -59,7 +60,7 @@ class MedicationFeature(Feature):
     def endpoints(self) -> Sequence[Endpoint]:
         from bot.features.medication import api
 
-        return [api.check_medication, api.check_lists, api.drug_card]
+        return [api.check_medication, api.check_orders, api.check_lists, api.drug_card]
 
     def checks(self, settings: Settings) -> Iterable[Check]:
         return [Check("rules", _count_rules())]

@@ -24,7 +24,9 @@ _EDGES = re.compile(f"^(?:{_EDGE})+|(?:{_EDGE})+$")
 DEGREE = re.compile("严重|重度|重症|明显|显著|高度|较重|晚期|活动|急性|未?控制|失代偿|持续|新近|近期")
 _SUBJECTS = dict(zip((BANS, *POPULATIONS), ("", "孕妇、哺乳期", "儿童", "老年人"), strict=True))
 _ITSELF = re.compile("本[品药制]|该[药品]|成[份分]|辅料")
-_GENERAL = re.compile("(?:过敏|下列|以下|下述|如下|疾|尚不明确|未见|无|内服|口服|注射|长|大量|过量|儿|功能|严重|急|慢|活动|.)?")
+_GENERAL = re.compile(
+    "(?:过敏|下列|以下|下述|如下|疾|尚不明确|未见|无|内服|口服|注射|长|大量|过量|儿|功能|严重|急|慢|活动|.)?"
+)
 _UNDER = re.compile("小于|不足|未满|不满|低于|以下|以?内|[前头初]|<")
 _EARLY_PREGNANCY = re.compile("(?:妊娠|怀?孕)(?:初?期|妇)?的?(?:(?:[最起]初|[前头初首])[3三]个?月|[3三]个?月以?内)")
 
@@ -68,7 +70,11 @@ class BanReader:
         allergic = False
         for item in reversed(clause.items):
             terms = self._terms_of(item.words, drug)
-            if allergic and terms and all(t.needs and t.needs[-1].kind == "drug" and t.words[-1] != "者" for t in terms):
+            if (
+                allergic
+                and terms
+                and all(t.needs and t.needs[-1].kind == "drug" and t.words[-1] != "者" for t in terms)
+            ):
                 terms = self._terms_of(item.words.removesuffix("过敏") + "过敏", drug)
             allergic = any("过敏" in term.words for term in terms)
             yield from ((item, term) for term in terms)
@@ -80,7 +86,10 @@ class BanReader:
 
     def _is_population(self, term: Term) -> bool:
         concepts = self._graph.knowledge.concepts
-        people = (e.name in ("age", "gestation") or (not e.value and concepts[e.name].kind == "population") for e in term.needs)
+        people = (
+            e.name in ("age", "gestation") or (not e.value and concepts[e.name].kind == "population")
+            for e in term.needs
+        )
         return bool(term.needs) and not term.rest and all(people)
 
     def _read_terms(self, words: str) -> list[Term]:

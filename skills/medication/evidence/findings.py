@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from engine.text.folding import fold
 from skills.medication.check import matching
+from skills.medication.check.body import Body
 from skills.medication.check.patient import Exposure, Patient
 from skills.medication.check.verdict import Finding, Question, Quote, Subject, Verdict
 from skills.medication.concepts import LOCAL_ROUTES, SEVERITIES, Severity
@@ -24,7 +25,11 @@ _QUOTED_SECTIONS = (BANS, BOXED, INTERACTIONS, *POPULATIONS, CAUTIONS)
 _GRAVE = re.compile("严重|重度|重症|中重度|明显|显著|高度|较重|晚期|衰竭")
 _MILD = re.compile("轻度|轻微|轻症|稳定|控制良好|缓解期|非活动|陈旧")
 _JOINED = re.compile("伴|合并|并发|引起|所致|导致|诱发|发生|因")
-_ADVICE: dict[Severity, str] = {"contraindicated": "不要使用，请换药或咨询药师", "major": "尽量换药", "minor": "说明书要求慎用"}
+_ADVICE: dict[Severity, str] = {
+    "contraindicated": "不要使用，请换药或咨询药师",
+    "major": "尽量换药",
+    "minor": "说明书要求慎用",
+}
 
 
 class Match(NamedTuple):
@@ -131,7 +136,7 @@ def _naming(library: Library, finding: Finding, drugs: dict[str, Entity]) -> Ite
 class _Chart:
     def __init__(self, library: Library, facts: Facts) -> None:
         self._library = library
-        self._patient = Patient(library.graph, facts)
+        self._patient = Patient(library.graph, Facts(Body(library.graph, facts).with_worked_out(facts.entities)))
         self._said = [
             entity
             for entity in facts.entities
@@ -152,7 +157,9 @@ class _Chart:
 
     def grade(self, match: Match) -> tuple[Severity, str]:
         """The clause's own grade, or only a note where someone has judged it already."""
-        about = " ".join([match.ban.term.words, *(e.name + "过敏" * (e.status == "allergy") for e in match.ban.term.needs)])
+        about = " ".join(
+            [match.ban.term.words, *(e.name + "过敏" * (e.status == "allergy") for e in match.ban.term.needs)]
+        )
         if reason := set_aside_for(self._kinds(match.drug), fold(about)):
             return "minor", f"说明书有此条，内置规则未采纳：{reason}"
         if self._hospital_has_ruled(match):
@@ -198,7 +205,9 @@ class _Chart:
                 known = self._patient.narrowest(next(r for r in each.ranges if r.measure == span.measure))
                 if span.contains(known):
                     yield each.entity, True
-                elif need.value and span.overlaps(known) and not (span.measure == "age" and known.low < 35 < known.high):
+                elif (
+                    need.value and span.overlaps(known) and not (span.measure == "age" and known.low < 35 < known.high)
+                ):
                     yield each.entity, False
 
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from skills.medication.check.judging import BUILTIN
-from skills.medication.check.verdict import Finding, Quote, Verdict
+from skills.medication.check.verdict import BUILTIN, Finding, Quote, Verdict
 from skills.medication.concepts import SEVERITY_NAMES
 from skills.medication.evidence.findings import INSERT
 from skills.medication.evidence.insert import cited
@@ -37,7 +36,9 @@ def evidence_lines(findings: Iterable[Finding]) -> list[str]:
 
 def _grounds(number: int, finding: Finding) -> Iterator[str]:
     pair = " + ".join(subject.text for subject in finding.subjects)
-    yield f"{number}.【{SEVERITY_NAMES[finding.severity]}】{pair}" + (f"（{finding.provided}）" * bool(finding.provided))
+    yield f"{number}.【{SEVERITY_NAMES[finding.severity]}】{pair}" + (
+        f"（{finding.provided}）" * bool(finding.provided)
+    )
     origin, *agreeing = finding.sources
     if origin != INSERT:
         yield f"{origin} {finding.rule}：{finding.mechanism}"

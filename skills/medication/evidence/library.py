@@ -126,7 +126,9 @@ class Library:
         """The reader knows a dosage form only after a name that it knows."""
         for length in range(min(len(product), 6), 0, -1):
             sample = "甲硝唑" + product[-length:]
-            if drug := next((drug for drug in self.read(sample).drugs if drug.text == sample and not drug.uncertain), None):
+            if drug := next(
+                (drug for drug in self.read(sample).drugs if drug.text == sample and not drug.uncertain), None
+            ):
                 return drug.route
         return ""
 

@@ -98,7 +98,9 @@ def _clause_words(library: Library, facts: Facts, text: str) -> Iterator[Entity]
             sample = _in_place(library, text, start, end, _A_DISEASE) or Entity("", "", "condition")
             if sample.status in ("present", "past"):
                 clause = next(each for each in _CLAUSE.finditer(folded) if each.end() > start)
-                phrase = text[max(clause.start(), start - _PHRASE_CHARS) : max(min(clause.end(), end + _PHRASE_CHARS), end)]
+                phrase = text[
+                    max(clause.start(), start - _PHRASE_CHARS) : max(min(clause.end(), end + _PHRASE_CHARS), end)
+                ]
                 doubtful = sample.uncertain or not exact
                 yield replace(sample, text=text[start:end], name=spelling, phrase=phrase, uncertain=doubtful)
                 break

@@ -34,7 +34,9 @@ _NAMES = {
     "title": ("药品名称", "药品名", "产品名称", "药名", "名称", "标题"),
     "brand": ("商品名称", "商品名"),
 }
-_HEADING = re.compile(r"^[ \t　#*]*【([^】\n]{1,20})】[*：: |]*|(?<=[。\s])【([^】\n]{1,20})】(?![项部中下。，、）)])", re.MULTILINE)
+_HEADING = re.compile(
+    r"^[ \t　#*]*【([^】\n]{1,20})】[*：: |]*|(?<=[。\s])【([^】\n]{1,20})】(?![项部中下。，、）)])", re.MULTILINE
+)
 _GENERIC = re.compile(r"通\s*用\s*名\s*称?\s*[：:]\s*(\S+?)(?=\s|$|商品名|英文名|汉语拼音)")
 _BRAND = re.compile(r"商\s*品\s*名\s*称?\s*[：:][ \t]*([一-鿿]+?)(?=[^一-鿿]|$|英文名|汉语拼音)")
 _EMPTY = re.compile(r"(?:尚不明确|尚不明|不详|暂无|null|[-/])?[。.]?")
@@ -118,7 +120,9 @@ def _json_lines(file: IO[bytes], name: str) -> Iterator[Insert]:
         try:
             item = orjson.loads(line)
         except orjson.JSONDecodeError as error:
-            raise UserError(f"{where}: 应是一个 UTF-8 编码、不超过 {MAX_LINE_BYTES // 2**20} MB 的 JSON 对象") from error
+            raise UserError(
+                f"{where}: 应是一个 UTF-8 编码、不超过 {MAX_LINE_BYTES // 2**20} MB 的 JSON 对象"
+            ) from error
         fields = {meanings[k]: v for k, v in item.items() if k in meanings and v} if isinstance(item, dict) else {}
         if not all(isinstance(text, str) for text in fields.values()):
             raise UserError(f"{where}: 名称和各项内容都应是文字")

@@ -65,7 +65,9 @@ def fill(db: sqlite3.Connection, inserts: Iterable[Insert], identify: Callable[[
             [identity, insert.name, insert.us, drug, insert.route or route, bans, zlib.compress(sections, 1)],
         ).fetchone()
         names = [insert.name, insert.brand] if len(insert.brand) >= MIN_BRAND else [insert.name]
-        db.executemany("INSERT OR IGNORE INTO name (spelling, product) VALUES (?, ?)", [(key(n), number) for n in names])
+        db.executemany(
+            "INSERT OR IGNORE INTO name (spelling, product) VALUES (?, ?)", [(key(n), number) for n in names]
+        )
     total, banning, us = db.execute("SELECT count(*), count(bans), total(us) FROM product").fetchone()
     if not total:
         raise UserError("没有找到说明书")

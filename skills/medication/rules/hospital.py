@@ -1,8 +1,7 @@
-"""The hospital's own table, which adds names and adds, changes, closes or approves rules. A row changes only what it names."""
+"""The hospital's own table, which holds names, rules, reviews and dose limits. A row changes only what it names."""
 
 import json
 import logging
-import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +13,6 @@ from skills.medication.concepts import (
     CONDITION_KINDS,
     DRUG_KINDS,
     KIND_NAMES,
-    MEASURES,
     ROUTE_NAMES,
     SEVERITY_NAMES,
     Concept,
@@ -22,7 +20,8 @@ from skills.medication.concepts import (
     Meaning,
     Rule,
 )
-from skills.medication.rules import loader
+from skills.medication.rules import hospital_doses, loader
+from skills.medication.rules.dose_table import DoseTable, Line
 from skills.medication.rules.loader import BadRow, Row
 
 MAX_ROWS = 100_000
@@ -46,8 +45,6 @@ _GRADES |= {"禁用": "contraindicated", "避免": "major", "慎用": "moderate"
 _GRADES |= dict.fromkeys(("关闭", "屏蔽"), _SILENCED)
 _NO_REVIEWER = ("否", "无", "未", "未审", "未审核", "待审", "待审核", "不通过", "未通过", "-", "/")
 _KINDS = {name: kind for kind, name in KIND_NAMES.items()}
-_MEASURE_NAMED = {name: measure for measure, name in MEASURES.items()}
-_CHINESE_MEASURE = re.compile(f"(?:{'|'.join(_MEASURE_NAMED)})(?= *{loader.COMPARISON.pattern})")
 _KIND_BY_OBJECT = {"population": "population", "food": "food", "allergen": "allergy"}
 
 log = logging.getLogger(__name__)
@@ -70,15 +67,17 @@ def read(source: Path) -> list[dict[str, str]]:
     return rows
 
 
-def apply(knowledge: Knowledge, data: bytes | None) -> None:
-    """Applies an installed table."""
-    apply_rows(knowledge, json.loads(data or b"[]"), installed=True)
+def apply(knowledge: Knowledge, data: bytes | None) -> list[Line]:
+    """Applies an installed table's names and rules, and returns what it lays over the dose table."""
+    rows = json.loads(data or b"[]")
+    apply_rows(knowledge, [row for row in rows if not hospital_doses.is_dose(row)], installed=True)
+    return hospital_doses.lines(rows)
 
 
 def apply_rows(knowledge: Knowledge, rows: list[dict[str, str]], *, installed: bool = False) -> list[Row]:
     """Returns the rows that change something, as they are stored. Names go first, since rules may use them."""
     rules = {rule.id: rule for rule in knowledge.rules}
-    changes, seen = [], set()
+    changes, seen, doses = [], set(), DoseTable(knowledge)
     for number, row in enumerate(sorted(rows, key=lambda row: "means" not in row), 1):
         try:
             if row.get("id", "").lower() in seen:
@@ -86,6 +85,8 @@ def apply_rows(knowledge: Knowledge, rows: list[dict[str, str]], *, installed: b
             seen.add(row.get("id", "").lower() or f"#{number}")
             if "means" in row:
                 changes.append(_add_name(knowledge, row, installed))
+            elif hospital_doses.is_dose(row):
+                changes.append(hospital_doses.change(doses, knowledge, row))
             else:
                 changes.append(_change_rule(knowledge, rules, row, number))
         except BadRow as problem:
@@ -98,7 +99,8 @@ def apply_rows(knowledge: Knowledge, rows: list[dict[str, str]], *, installed: b
 
 def summary(changes: list[Row]) -> str:
     names = sum("means" in row for row in changes)
-    return f"{len(changes) - names} 条规则，{names} 个名称"
+    doses = sum(map(hospital_doses.is_dose, changes))
+    return f"{len(changes) - names - doses} 条规则，{names} 个名称" + (f"，{doses} 条剂量" if doses else "")
 
 
 def workbook(knowledge: Knowledge, table: bytes | None) -> bytes:
@@ -106,7 +108,7 @@ def workbook(knowledge: Knowledge, table: bytes | None) -> bytes:
     own: list[dict[str, str]] = json.loads(table) if table else []
     rules = {rule.id: cells_of(rule) | {"source": _support(knowledge, rule)} for rule in knowledge.rules}
     for row in own:
-        if "means" not in row:
+        if "means" not in row and not hospital_doses.is_dose(row):
             identity = row.get("id", "").lower() or row["where"]
             cells = _edited(rules.get(identity), row)
             builtin = rules.get(identity, {})
@@ -125,6 +127,7 @@ def workbook(knowledge: Knowledge, table: bytes | None) -> bytes:
     return tables.write_workbook(
         {
             "规则": [[*(headings[0] for headings in RULE_COLUMNS.values()), "来源与佐证"], *rule_rows],
+            "剂量": hospital_doses.sheet(DoseTable(knowledge, overlay=hospital_doses.lines(own))),
             "本院名称": [[headings[0] for headings in NAME_COLUMNS.values()], *name_rows],
             "词表（仅供查阅）": [["词条", "种类", "所属", "所含", "其他写法"], *concepts],
         }
@@ -144,9 +147,10 @@ def cells_of(rule: Rule) -> dict[str, str]:
 
 
 def _records(path: Path) -> Iterator[tables.Record]:
-    """A file holds rules, names, or both on separate sheets."""
+    """A file holds rules, names and doses, each on sheets of their own."""
+    kinds = (NAME_COLUMNS, [*NAME_COLUMNS]), (RULE_COLUMNS, ["severity"]), (hospital_doses.COLUMNS, ["drug", "route"])
     found, complaint = False, None
-    for columns, required in ((NAME_COLUMNS, NAME_COLUMNS), (RULE_COLUMNS, ["severity"])):
+    for columns, required in kinds:
         try:
             yield from tables.read_records(path, columns, required)
             found = True
@@ -155,13 +159,15 @@ def _records(path: Path) -> Iterator[tables.Record]:
                 raise
             complaint = error
     if not found:
-        raise UserError(f"{path.name}: 表头应有“药品、冲突对象、级别、机制、建议”，或“名称、对应成分”") from complaint
+        headings = "“药品、冲突对象、级别、机制、建议”，或“名称、对应成分”，或“药品、给药途径、每日上限”"
+        raise UserError(f"{path.name}: 表头应有{headings}") from complaint
 
 
 def _add_name(knowledge: Knowledge, row: Row, installed: bool) -> Row | None:
     name, spelling = row.get("name", ""), key(row.get("name", ""))
     meant = [
-        loader.resolve(knowledge, each, DRUG_KINDS + CONDITION_KINDS) for each in loader.items(_listed(row["means"]))
+        loader.resolve(knowledge, each, DRUG_KINDS + CONDITION_KINDS)
+        for each in loader.items(loader.listed(row["means"]))
     ]
     if len(spelling) < 2 or not meant:
         raise BadRow("名称至少两个字，并要写出对应成分")
@@ -212,7 +218,7 @@ def _change_rule(knowledge: Knowledge, rules: dict[str, Rule], row: Row, number:
     if not (cells["a"] and cells["b"]):
         raise _Lapsed(f"没有编号为 {cells['id']} 的规则" if cells["id"] else "缺少药品或冲突对象")
     severity = _severity(cells["severity"])
-    cells |= {column: _listed(cells[column]) for column in ("a", "b", "when")}
+    cells |= {column: loader.listed(cells[column]) for column in ("a", "b", "when")}
     cells["id"] = cells["id"] or f"hospital-{number}"
     cells["severity"] = "ok" if severity == _SILENCED else severity
     cells["kind"] = _KINDS.get(cells["kind"], cells["kind"].lower()) or _kind_of(knowledge, cells["b"])
@@ -241,9 +247,3 @@ def _kind_of(knowledge: Knowledge, cell: str) -> str:
         return "population" if loader.parse_range(first).measure in ("age", "gestation") else "drug_condition"
     concept = knowledge.concepts[loader.resolve(knowledge, first, DRUG_KINDS + CONDITION_KINDS)]
     return "drug_drug" if concept.is_drug else _KIND_BY_OBJECT.get(concept.kind, "drug_condition")
-
-
-def _listed(cell: str) -> str:
-    """People separate a list's items in many ways, and write a measure by its Chinese name."""
-    cell = re.sub("[、，,；;+＋｜\n]", "|", cell)
-    return _CHINESE_MEASURE.sub(lambda match: _MEASURE_NAMED[match[0]], cell)
