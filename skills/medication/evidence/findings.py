@@ -115,7 +115,7 @@ def _ask(match: Match) -> Question:
 
 
 def _quoted(library: Library, finding: Finding, matched: list[Quote] | None, drugs: dict[str, Entity]) -> Finding:
-    """With the clause that matched or, failing that, a sentence of either drug's insert that names the other subject."""
+    """With the clause that matched or, failing that, a sentence of either insert that names the other subject."""
     if finding.quotes or finding.kind == "duplicate":
         return finding
     quotes = matched or list(_naming(library, finding, drugs))
@@ -194,10 +194,10 @@ class _Chart:
         holders = [each for each in self._holders.get(need.name, ()) if not need.value]
         for each in holders:
             entity = each.entity
-            if entity.text != drug.text or entity.status == "allergy":
-                if _same_patient(entity, drug) and _stands_as(need, each):
-                    past = entity.status == "past" and "史" not in term.words
-                    yield entity, not (each.narrowed or each.one_of or past) or entity.status == "allergy"
+            itself = entity.text == drug.text and entity.status != "allergy"
+            if not itself and _same_patient(entity, drug) and _stands_as(need, each):
+                past = entity.status == "past" and "史" not in term.words
+                yield entity, not (each.narrowed or each.one_of or past) or entity.status == "allergy"
         for span in spans if len(spans) == 1 and not holders else ():
             for each in self._holders.get(span.measure, ()):
                 if each.narrowed or not _same_patient(each.entity, drug):

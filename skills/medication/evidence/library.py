@@ -28,7 +28,7 @@ _WAY_IN = dict.fromkeys(INJECTED, "injection")
 
 
 class Shelf(NamedTuple):
-    """A drug's inserts, one for each wording of 禁忌. `own` says that they are the named product's, not its siblings'."""
+    """A drug's inserts, one for each wording of 禁忌. `own` says that they are the named product's."""
 
     chinese: list[Entry]
     us: list[Entry]

@@ -47,10 +47,10 @@ def _with_products(library: Library, facts: Facts, text: str) -> Facts:
     known = [entity.text for entity in facts.entities if entity.kind == "drug" and not entity.uncertain]
     for start, end in library.store.names_in(fold(text)):
         typed = text[start:end]
-        if start >= floor and not _within(known, text, start, end) and not _is_ours(library, typed):
-            if product := library.product(typed):
-                spans.append((start, end, product))
-                floor = end
+        is_new = start >= floor and not _within(known, text, start, end) and not _is_ours(library, typed)
+        if is_new and (product := library.product(typed)):
+            spans.append((start, end, product))
+            floor = end
     if not spans:
         return facts
     products = []

@@ -1,7 +1,6 @@
 """The inserts pack's SQLite file. Nothing of it is held in memory but SQLite's own small cache."""
 
 import hashlib
-import os
 import sqlite3
 import threading
 import zlib
@@ -10,6 +9,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
+from rapidfuzz.distance import Prefix
 
 from engine.errors import UserError
 from engine.text.folding import key
@@ -115,7 +115,7 @@ class Store:
             shorter = {}
             for (at, tail), (nearest,) in zip(tails.items(), rows, strict=True):
                 if nearest and nearest[:2] == tail[:2]:
-                    shared = os.path.commonprefix([nearest, tail])
+                    shared = tail[: Prefix.similarity(nearest, tail)]
                     if shared == nearest:
                         found.append((at, at + len(shared)))
                     else:
