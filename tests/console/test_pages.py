@@ -1,3 +1,4 @@
+import asyncio
 import io
 import json
 import re
@@ -9,6 +10,7 @@ from bot.console.access import MAX_UPLOAD_BYTES
 from engine.people.profile import MAX_NOTE_CHARS
 from engine.people.staff import Scope
 from engine.queues.outbox import Outgoing, queue
+from skills.medication.checker import CHECKER
 from tests.console.client import PUBLIC_URL, sign_in
 from tests.console.conftest import TRACKER
 from tests.support.deployment import person
@@ -184,6 +186,16 @@ async def test_the_hospitals_own_rules_apply_once_uploaded(clinic):
     )
     assert (await admin.post("medication/packs/rules", ("本院.csv", table.encode()))).status == 303
     assert "来自 本院.csv" in (await admin.get("medication/packs")).words
+    weaker = ("本院.csv", "编号,级别\ncardio-001,关闭\n".encode())
+    preview = await admin.post("medication/packs/rules", weaker)
+    assert "依那普利 + " in preview.words
+    assert "已关闭" not in (await admin.get("medication/rules?q=cardio-001")).words
+    token = preview.value("confirm")
+    assert (await admin.post("medication/packs/rules", weaker, confirm=token)).status == 303
+    await asyncio.to_thread(CHECKER.get)
+    assert "已关闭" in (await admin.get("medication/rules?q=cardio-001")).words
+    assert "消化性溃疡" in (await admin.get("medication/drug?q=芬必得")).words
+    assert "没有认出" in (await admin.get("medication/drug?q=没有的药")).words
     assert (await admin.post("medication/packs/rules/remove")).status == 303
     assert "已安装" not in (await admin.get("medication/packs")).words
 

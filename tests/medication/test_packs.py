@@ -81,7 +81,10 @@ def test_the_hospital_adds_regrades_and_silences(checker, tmp_path):
         [statin.rule, "", "", "关闭", "", ""],
     ]
     names = [["名称", "对应成分"], ["杏林止咳方", "可待因+愈创甘油醚"], ["杏林宁", "华法林"]]
-    packs.RULES.add(saved(tmp_path, "本院.xlsx", tables.write_workbook({"规则": rules, "名称": names})))
+    path = saved(tmp_path, "本院.xlsx", tables.write_workbook({"规则": rules, "名称": names}))
+    with pytest.raises(engine_packs.Unconfirmed) as weakening:
+        packs.RULES.add(path)
+    packs.RULES.add(path, confirmed=weakening.value.token)
     exported = hospital.workbook(checker.knowledge, packs.RULES.read())
     assert packs.RULES.add(saved(tmp_path, "导出.xlsx", exported)).summary == "4 条规则，2 个名称"
     checker = checking.build()
@@ -90,7 +93,7 @@ def test_the_hospital_adds_regrades_and_silences(checker, tmp_path):
     ]
     assert checker.check("杏林宁，孕妇").action == "BLOCK"
     assert checker.check("杏林止咳方，可待因过敏").action == "BLOCK"
-    assert [finding.severity for finding in checker.check("胃溃疡，布洛芬").findings] == ["minor"]
+    assert checker.check("胃溃疡，布洛芬").action == "WARN"  # the rule for any history of ulcer still holds
     assert not any(checker.check(text).findings for text in ("华法林，胺碘酮", "氨氯地平，辛伐他汀"))
 
 

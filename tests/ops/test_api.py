@@ -34,6 +34,11 @@ async def test_a_check_gives_the_verdict_of_the_command(api, xinglin):
     assert verdict == json.loads(xinglin("check", text, "--json").stdout)
 
 
+async def test_a_drug_s_card_is_that_of_the_command(api, xinglin):
+    assert await api("/medication/drug?name=芬必得") == (200, json.loads(xinglin("drug", "芬必得", "--json").stdout))
+    assert (await api("/medication/drug?name=没有的药"))[0] == 422
+
+
 async def test_orders_are_checked_field_by_field(api):
     order = {"drug": "二甲双胍片", "strength": "0.5g", "dose": "2片", "frequency": "bid", "route": "口服"}
     _, found = await api("/medication/orders", {"orders": [order], "patient": "女 75岁 50kg 肌酐120"})

@@ -177,5 +177,3 @@ def _merged(pieces: list[Rule]) -> list[Rule]:
             else:
                 rules.append(Rule(at, start, end))
     return [rule for rule in rules if rule.end - rule.start > 2 * SLACK]
-
-

@@ -27,7 +27,9 @@ def find_tables(page: Page) -> list[Table]:
 
 
 def _crosses(level: Rule, upright: Rule) -> bool:
-    return level.start - SLACK < upright.at < level.end + SLACK and upright.start - SLACK < level.at < upright.end + SLACK
+    return (
+        level.start - SLACK < upright.at < level.end + SLACK and upright.start - SLACK < level.at < upright.end + SLACK
+    )
 
 
 def _frames(page: Page) -> list[tuple[list[Rule], list[Rule]]]:

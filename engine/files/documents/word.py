@@ -77,7 +77,9 @@ def _numeral(count: int, form: str) -> str:
 class _Reader:
     def __init__(self, document: Any) -> None:
         self._styles = {style.get(qn("w:styleId")): style for style in document.styles.element}
-        parts = [each.target_part for each in document.part.rels.values() if each.reltype == RELATIONSHIP_TYPE.NUMBERING]
+        parts = [
+            each.target_part for each in document.part.rels.values() if each.reltype == RELATIONSHIP_TYPE.NUMBERING
+        ]
         defined = [each for part in parts for each in part.element]
         shapes = {each.get(qn("w:abstractNumId")): each for each in defined}
         self._lists = {each.get(qn("w:numId")): (each, shapes.get(_value(each, "abstractNumId"))) for each in defined}

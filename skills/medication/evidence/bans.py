@@ -39,6 +39,11 @@ class Term(NamedTuple):
     rest: str
     spelling: str = ""  # its words without filler, to look for in a message
 
+    @property
+    def is_sought(self) -> bool:
+        """Whether its own words are looked for: the reader lacks some, or may know them in only one wording."""
+        return bool(self.rest) or (len(self.spelling) > 3 and all(need.kind == "condition" for need in self.needs))
+
 
 class Ban(NamedTuple):
     term: Term

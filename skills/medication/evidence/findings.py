@@ -70,7 +70,7 @@ def add(library: Library, verdict: Verdict) -> Verdict:
     return replace(
         verdict,
         findings=sorted(quoted, key=Finding.order),
-        questions=list(dict.fromkeys(questions)),
+        questions=list({question.about or question.text: question for question in questions}.values()),
         without_rules=[text for text in verdict.without_rules if text not in speaking],
     )
 
@@ -111,6 +111,8 @@ def _finding(library: Library, match: Match, severity: Severity, advice: str) ->
 def _ask(match: Match) -> Question:
     if match.sure:
         return Question(f"{match.drug.text}用的是哪种剂型？各产品说明书的禁忌不同。")
+    if measures := [need.name for need in match.ban.term.needs if need.value]:
+        return matching.ask_about(measures[0])
     return Question(f"患者是否属于{match.drug.text}说明书所说的“{match.ban.term.words}”？请写明具体情况。")
 
 
@@ -178,7 +180,7 @@ class _Chart:
 
     def _meeting(self, term: Term, drug: Entity) -> list[tuple[Entity, bool]]:
         """The things on the chart that the term is about, and whether each surely meets it."""
-        if term.rest:
+        if term.is_sought:
             worded = [(e, e.status != "past" or "史" in term.words) for e in self._said if _says(e, term)]
             if worded := [(entity, sure) for entity, sure in worded if _same_patient(entity, drug)]:
                 return worded

@@ -14,6 +14,7 @@ _CONTEXT_CHARS = 60
 _SPARE_CHARS = 2
 _PHRASE_CHARS = 4
 MAX_PLACES = 5
+_NOT = frozenset("不无未没非")
 _CLAUSE = re.compile(r"[^\s,。;、?!]+")
 
 
@@ -38,7 +39,9 @@ def find_words(words: str, folded: str, *, nearly: bool = False) -> Iterator[tup
         for start in (at for at in range(*clause.span()) if folded[at] in wanted):
             window = folded[start : min(start + len(words) + _SPARE_CHARS, clause.end())]
             if len(held := wanted.intersection(window)) >= enough:
-                yield start, start + max(map(window.index, held)) + 1
+                length = max(map(window.index, held)) + 1
+                if _NOT.isdisjoint(set(window[:length]) - wanted):
+                    yield start, start + length
                 break
 
 
@@ -88,7 +91,7 @@ def _clause_words(library: Library, facts: Facts, text: str) -> Iterator[Entity]
         if drug.kind == "drug" and drug.status != "allergy":
             folded = folded.replace(fold(drug.text), "。" * len(drug.text))
     entries = ((entry, drug) for drug in facts.drugs for entry in library.shelf(drug).chinese)
-    terms = (ban.term for entry, drug in entries for ban in library.bans(entry, drug.name) if ban.term.rest)
+    terms = (ban.term for entry, drug in entries for ban in library.bans(entry, drug.name) if ban.term.is_sought)
     known = [entity.text for entity in facts.entities if entity.status != "unlisted"]
     for spelling, unread in {term.spelling: not term.needs for term in terms}.items():
         exact = list(find_words(spelling, folded))
