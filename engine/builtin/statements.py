@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from dataclasses import replace
 
-from engine.errors import UserError
+from engine.errors import Ambiguous, UserError
 from engine.people.profile import CONCISE, DETAILED, MAX_RULE_CHARS, Field
 from engine.text.time_of_day import TIME_OF_DAY, parse_hours, parse_time
 from engine.turn import gate
-from engine.turn.answer import Answer, Prose
+from engine.turn.answer import Answer
 from engine.turn.turn import Turn
 
 Change = tuple[Field, str]
@@ -22,7 +22,11 @@ _A_PATIENT = re.compile(r"患者|病人|受试者|患儿|[老小][\u4e00-\u9fff]
 
 
 def clock_time(text: str) -> str:
-    if (parsed := parse_time(text)) is None:
+    try:
+        parsed = parse_time(text)
+    except Ambiguous as error:  # the daily alert is a morning one
+        parsed = parse_time(error.options[0])
+    if parsed is None:
         raise UserError(f"没看懂时间“{text}”，可以说“以后7点半发”。")
     return f"{parsed:%H:%M}"
 
@@ -84,7 +88,7 @@ def standing_rule(turn: Turn, rule: str) -> Change:
     if turn.conversation.masker.mask(rest) != rest or _SOMEONE.search(rest) or (clinical and _A_PATIENT.search(rest)):
         raise UserError("没有记：长期记忆只存你的偏好，不存患者信息。")
     # It will stand in every later conversation, so it is judged apart from this one.
-    apart = replace(turn, conversation=replace(turn.conversation, stored={}))
-    if Answer(gate.review(apart, rule)).prose is Prose.WITHHELD:
+    apart = replace(turn, conversation=replace(turn.conversation, stored={}), answer=Answer())
+    if gate.own_words(apart, rule).warnings:
         raise UserError("没有记：偏好只管措辞，改不了核对的结论。")
     return Field.RULE, rule

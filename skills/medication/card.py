@@ -8,7 +8,7 @@ from engine.errors import UserError
 from skills.medication.check.matching import route_fits
 from skills.medication.check.verdict import Quote
 from skills.medication.checker import Checker
-from skills.medication.concepts import ROUTE_NAMES, Rule, Side
+from skills.medication.concepts import LOCAL_ROUTES, ROUTE_NAMES, Rule, Side
 from skills.medication.evidence.insert import BANS, SECTIONS, cited
 from skills.medication.facts import Entity
 
@@ -92,7 +92,7 @@ def card(checker: Checker, name: str) -> Card:
             headed[heading] |= dict.fromkeys(new)
             shown.append(rule)
     rules = {heading: list(names) for heading, names in headed.items() if names}
-    doses = checker.limits(drug.name)
+    doses = [line for line in checker.limits(drug.name) if route not in LOCAL_ROUTES or ROUTE_NAMES[route] in line]
     return Card(
         drug.name, concept.parents, concept.ingredients, rules, doses, _basis(shown, doses), _quotes(checker, drug)
     )
@@ -116,6 +116,7 @@ def _names(rule: Rule, own: Side, other: Side, route: str) -> list[str]:
     suffix = {"allergy": "过敏", "route": "给药"}.get(rule.kind, "史" if "history" in rule.when else "")
     limits = [f"{'/'.join(ROUTE_NAMES[each] for each in sorted(own.routes))}时"] if own.routes and not route else []
     limits += [f"{'/'.join(sorted(rule.unless))}除外"] if rule.unless else []
+    limits += [f"不含{'/'.join(sorted(other.excluded))}"] if other.excluded else []
     note = f"（{'，'.join(limits)}）" if limits else ""
     return [name + note for name in (*(name + suffix for name in other.names), *map(str, other.ranges))]
 

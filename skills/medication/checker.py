@@ -5,11 +5,14 @@ checker.check("胃溃疡能用布洛芬吗").action
 checker.judge(checker.read(history) + checker.read_names(["WARFARIN", "阿司匹林肠溶片"]))
 """
 
+import re
 import sqlite3
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 from engine.files.packs import Live
+from engine.masking.names import SURNAME
 from engine.text.folding import fold
 from skills.medication import limits_wording, packs
 from skills.medication.check import dosing
@@ -20,10 +23,16 @@ from skills.medication.concepts import Knowledge, Pair
 from skills.medication.evidence import findings, recognition
 from skills.medication.evidence.library import Library
 from skills.medication.facts import Entity, Facts, Unknown
-from skills.medication.reading.reader import Reader
+from skills.medication.reading.lexicon import Span
+from skills.medication.reading.reader import Message, Reader
 from skills.medication.rules import ddinter, hospital, loader
 from skills.medication.rules.dose_table import Line
 from skills.medication.rules.graph import ConflictGraph
+
+TRADITIONAL = frozenset({"中药材", "中成药制剂"})
+# Two or three characters that begin with a surname, after a name's label or before a sex.
+_NAME = f"(?={SURNAME})[一-鿿]{{2,3}}"
+PERSON = re.compile(rf"(?<=姓名)[\s:]{{0,3}}({_NAME})(?![一-鿿])|({_NAME})(?=[\s,、(/|]{{1,3}}(?:性别:?)?[男女])")
 
 
 class Checker:
@@ -45,11 +54,14 @@ class Checker:
         return self.judge(self.read(text))
 
     def read(self, text: str) -> Facts:
-        return self.complete(self._read(text), text)
+        return self.message(text).facts
 
-    def complete(self, facts: Facts, text: str) -> Facts:
-        """What the reader found in a text, with the products and the words that only the inserts know."""
-        return recognition.complete(self.inserts, facts, text) if self.inserts else facts
+    def message(self, text: str, earlier: Iterable[Entity] = ()) -> Message:
+        """The reader's message, with the products and words that only inserts know: its drugs', and `earlier` ones'."""
+        message = self.reader.read(text)
+        if not self.inserts:
+            return message
+        return replace(message, facts=recognition.complete(self.inserts, message.facts, text, earlier))
 
     def _read(self, text: str) -> Facts:
         return self.reader.read(text).facts
@@ -108,9 +120,17 @@ class Checker:
         return frozenset().union(*map(self.graph.tags, (name, *self.knowledge.concepts[name].ingredients)))
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """Where the names of drugs and conditions stand."""
-        found = self.reader.lexicon.scan(fold(text), text)
-        return [(span.start, span.end) for span in found if span.meanings and not span.misspelt]
+        """Where the names of drugs and conditions stand. A patient who bears a herb's name (姓名：白薇) is not one."""
+        folded = fold(text)
+        people = {person.span(person.lastindex or 0) for person in PERSON.finditer(folded)}
+        return [
+            (span.start, span.end)
+            for span in self.reader.lexicon.scan(folded, text)
+            if span.meanings and not span.misspelt and not ((span.start, span.end) in people and self._is_herbal(span))
+        ]
+
+    def _is_herbal(self, span: Span) -> bool:
+        return all(TRADITIONAL & self.kinds(meaning.concept) for meaning in span.meanings)
 
 
 def build() -> Checker:

@@ -88,7 +88,7 @@ def test_a_clause_that_matches_the_chart_is_a_finding(packed, text, action):
 def test_an_unmet_qualifier_never_blocks(packed):
     verdict = packed.check("小孩，杏林安神丸")
     assert verdict.action == "CLARIFY"
-    assert "2岁以下" in verdict.findings[0].provided
+    assert "2岁以下" in verdict.findings[0].quotes[0].text
     assert [question.about for question in verdict.questions] == ["age"]
     assert packed.check("高血压，杏林安神丸").action != "BLOCK"
 
@@ -196,6 +196,8 @@ async def test_chat_shows_cards_and_quotes(bot, tmp_path, monkeypatch):
     monkeypatch.setattr(engine_packs, "RECHECK_SECONDS", 0)
     await asyncio.to_thread(install, tmp_path)
     assert "“脾胃虚寒者禁用。”" in await bot.ask("doc", "脾胃虚寒，能吃杏林安神丸吗")
+    assert "⛔" not in await bot.ask("doc", "换个病人，杏林安神丸和氨溴索能一起吃吗")
+    assert "“脾胃虚寒者禁用。”" in await bot.ask("doc", "他脾胃有些虚寒")
     assert "活动性消化性溃疡者禁用" in await bot.ask("doc2", "布洛芬的禁忌")
     assert "与华法林同用" in await bot.ask("doc2", "说明书 布洛芬 相互作用")
     assert "⛔" in await bot.ask("doc2", "胃溃疡用布洛芬的禁忌")

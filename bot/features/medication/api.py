@@ -8,7 +8,7 @@ from pydantic import Field
 from bot.endpoint import Call, Request, Response, get, post
 from engine.turn.think import MAX_MESSAGE_CHARS
 from skills.medication.card import card
-from skills.medication.chat.wording import answer
+from skills.medication.chat.wording import Framing, render
 from skills.medication.check import verdict as verdicts
 from skills.medication.check.verdict import Action, Finding, Quote
 from skills.medication.checker import CHECKER, Checker
@@ -190,4 +190,4 @@ async def check_lists(call: Call, request: DrugLists) -> Interactions:
 
 
 def _worded(checker: Checker, verdict: verdicts.Verdict) -> Verdict:
-    return Verdict(**verdict.to_json(), message=answer(checker.graph, verdict))
+    return Verdict(**verdict.to_json(), message=render(verdict, Framing(whole=True)))

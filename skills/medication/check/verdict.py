@@ -1,5 +1,6 @@
 """The result of a check."""
 
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -43,6 +44,19 @@ class Finding:
     provided: str = ""
     reviewer: str = ""  # the hospital's pharmacist who has reviewed the rule
     quotes: tuple[Quote, ...] = ()
+
+    @property
+    def forbids(self) -> bool:
+        return self.severity == "contraindicated" and not self.provided
+
+    @property
+    def key(self) -> str:
+        """The same in every verdict in which it holds alike."""
+        return "|".join([self.rule, self.severity, self.provided, self.mechanism, *(s.name for s in self.subjects)])
+
+    def names(self, texts: Collection[str]) -> bool:
+        """Whether one of its subjects was typed as one of these."""
+        return any(subject.text in texts for subject in self.subjects)
 
     def order(self) -> tuple[bool, int]:
         """What holds comes before what may hold, and the worst first."""
@@ -91,7 +105,7 @@ class Verdict:
 
     @property
     def action(self) -> Action:
-        if any(finding.severity == "contraindicated" and not finding.provided for finding in self.findings):
+        if any(finding.forbids for finding in self.findings):
             return "BLOCK"
         if self.questions:
             return "CLARIFY"

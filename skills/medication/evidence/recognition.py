@@ -1,7 +1,7 @@
 """Adds to a message's facts what only the inserts can recognise: their products, and the words of their clauses."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from engine.text.folding import fold
@@ -18,9 +18,9 @@ _NOT = frozenset("不无未没非")
 _CLAUSE = re.compile(r"[^\s,。;、?!]+")
 
 
-def complete(library: Library, facts: Facts, text: str) -> Facts:
+def complete(library: Library, facts: Facts, text: str, earlier: Iterable[Entity]) -> Facts:
     facts = _with_products(library, facts, text)
-    return replace(facts, entities=[*facts.entities, *_clause_words(library, facts, text)])
+    return replace(facts, entities=[*facts.entities, *_clause_words(library, facts, text, [*facts.drugs, *earlier])])
 
 
 def find_words(words: str, folded: str, *, nearly: bool = False) -> Iterator[tuple[int, int]]:
@@ -84,13 +84,13 @@ def _within(names: list[str], text: str, start: int, end: int) -> bool:
     return any(text.find(name, max(end - len(name), 0), start + len(name)) >= 0 for name in names)
 
 
-def _clause_words(library: Library, facts: Facts, text: str) -> Iterator[Entity]:
+def _clause_words(library: Library, facts: Facts, text: str, drugs: list[Entity]) -> Iterator[Entity]:
     """The stretches of the message that say what a clause says, where the reader has no name for it."""
     folded = fold(text)
     for drug in facts.entities:
         if drug.kind == "drug" and drug.status != "allergy":
             folded = folded.replace(fold(drug.text), "。" * len(drug.text))
-    entries = ((entry, drug) for drug in facts.drugs for entry in library.shelf(drug).chinese)
+    entries = ((entry, drug) for drug in drugs for entry in library.shelf(drug).chinese)
     terms = (ban.term for entry, drug in entries for ban in library.bans(entry, drug.name) if ban.term.is_sought)
     known = [entity.text for entity in facts.entities if entity.status != "unlisted"]
     for spelling, unread in {term.spelling: not term.needs for term in terms}.items():
