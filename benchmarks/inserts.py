@@ -13,6 +13,7 @@ import tempfile
 import time
 from itertools import cycle, islice
 from pathlib import Path
+from typing import Any
 
 import psutil
 
@@ -23,7 +24,7 @@ from skills.medication.checker import Checker, build
 from tests.medication.scoring import all_found, read_cases
 
 INSERTS = SHARED / "labels/data/inserts/inserts.jsonl.gz"
-SAMPLES = [SHARED / "cases/labels.jsonl", SHARED / "cases/medication.jsonl"]
+SAMPLES = [SHARED / "cases/labels.jsonl", SHARED / "cases/medication.jsonl", CASES.with_name("insert_cases.jsonl")]
 MANY = 100_000
 
 
@@ -48,7 +49,7 @@ def score(label: str, paths: list[Path], checker: Checker) -> None:
     share("verbatim", {(quote["title"], quote["text"]): quote["text"] in texts[quote["title"]] for quote in quotes})
 
 
-def why(verdict: dict) -> str:  # type: ignore[type-arg]
+def why(verdict: dict[str, Any]) -> str:
     own = (each for each in verdict["findings"] if each["rule"] == "insert" and each["severity"] != "minor")
     return "".join(f" ← {each['subjects'][1]['text']} {each['quotes']}" for each in own) if VERBOSE else ""
 

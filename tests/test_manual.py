@@ -22,6 +22,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMAND = re.compile(r"^(?:    )?xinglin (.+)", re.MULTILINE)
 PACK_FOLDERS = {
+    "inserts": "labels/data/inserts/inserts.jsonl.gz",
     "ddinter": "drugs/data/ddinter",
     "icd": "coding/data/opendrg-originals",
     "drg": "coding/data/chs-drg-2.0",

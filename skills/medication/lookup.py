@@ -15,29 +15,12 @@ from skills.medication import words
 from skills.medication.card import card
 from skills.medication.checker import CHECKER
 from skills.medication.evidence.insert import SECTIONS, cited, section_named
+from skills.medication.interface import Medication
 
 _SECTION = words.any_of(name for section, others in SECTIONS.items() for name in (section, *others) if name != "注意")
 _NAME = r"(?P<name>[^,。;?\n]{2,40}?)"
 _ASKS = "(?:是什么|有哪些|有什么|是啥)?"
 _NOT_VERBATIM = "说明书里没有这段原文，未展示。请照抄 look_up_drug 返回的文字。"
-
-
-class LookupSkill(Skill):
-    name = "lookup"
-
-    def __init__(self) -> None:
-        self.commands = [
-            Command(
-                f"(?:说明书|药品卡)[ :]*{_NAME}(?:[ 的]*(?P<section>{_SECTION}))?", _show, "查药", ["说明书 华法林"]
-            ),
-            Command(
-                f"(?:查一?下|查)? ?{_NAME} ?的?(?:说明书|(?P<section>{_SECTION})){_ASKS}",
-                _show,
-                "查药",
-                ["华法林的禁忌"],
-            ),
-        ]
-        self.tools = [Tool.from_function(look_up_drug), Tool.from_function(quote_insert)]
 
 
 async def _show(turn: Turn, said: Words) -> Part | None:
@@ -69,3 +52,20 @@ async def quote_insert(turn: Turn, name: str, text: Annotated[str, Field(descrip
         return str(error)
     quotations = (quote(text, each.text, cited(each.title), each.section) for each in sections)
     return next(filter(None, quotations), _NOT_VERBATIM)
+
+
+class LookupSkill(Skill):
+    name = "lookup"
+    commands = [
+        Command(pattern, _show, "查药", [example], only_looks=True)
+        for pattern, example in (
+            (f"(?:说明书|药品卡)[ :]*{_NAME}(?:[ 的]*(?P<section>{_SECTION}))?", "说明书 华法林"),
+            (f"(?:查一?下|查)? ?{_NAME} ?的?(?:说明书|(?P<section>{_SECTION})){_ASKS}", "华法林的禁忌"),
+        )
+    ]
+
+    def __init__(self, medication: Medication) -> None:
+        def needed(turn: Turn) -> bool:
+            return medication.checker.reader.may_be_medical(turn.request.text)
+
+        self.tools = [Tool.from_function(tool, needed=needed) for tool in (look_up_drug, quote_insert)]

@@ -33,7 +33,8 @@ INSERTS = [
     {"name": "布洛芬片", "contraindications": "活动性消化性溃疡者禁用。", "interactions": "与华法林同用可致出血。"},
     {"name": "杏林感冒散", "indications": "感冒。"},
 ]
-TEXT = "杏林片说明书\n【药品名称】\n通用名称：杏林片\n商品名称：杏林康\n【禁忌】\n孕妇禁用。详见【注意事项】。\n【贮藏】密封。\n"
+TEXT = "杏林片说明书\n【药品名称】\n通用名称：杏林片\n商品名称：杏林康\n"
+TEXT += "【禁忌】\n孕妇禁用。详见【注意事项】。\n【贮藏】密封。\n"
 US = {
     "effective_time": "20240101",
     "openfda": {"generic_name": ["WARFARIN SODIUM"], "route": ["ORAL"]},

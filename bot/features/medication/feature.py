@@ -39,7 +39,7 @@ class MedicationFeature(Feature):
         from skills.medication.calculators.skill import CalculatorsSkill
         from skills.medication.lookup import LookupSkill
 
-        return [self._skill, CalculatorsSkill(self._skill), LookupSkill()]
+        return [self._skill, CalculatorsSkill(self._skill), LookupSkill(self._skill)]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]

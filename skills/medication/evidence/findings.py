@@ -102,8 +102,8 @@ def _finding(library: Library, match: Match, severity: Severity, advice: str) ->
     elif other.name in ("age", "gestation") or (concept and concept.kind == "population"):
         kind = "population"
     subjects = Subject(drug.text, drug.name), Subject(other.phrase or other.text, other.name if concept else other.text)
-    mechanism = f"说明书的【{match.ban.section}】写有这种情况"
-    doubts = [f"用的是{match.quote.title}"] * match.rare + [f"属于“{match.ban.term.words}”"] * (not match.sure)
+    mechanism = f"说明书的【{match.ban.section}】包括{match.ban.term.words}"
+    doubts = [f"用的是{match.quote.title}"] * match.rare + [f"属于{match.ban.term.words}"] * (not match.sure)
     provided = f"若{'，且'.join(doubts)}" if doubts else ""
     return Finding(kind, severity, subjects, mechanism, advice, (INSERT,), "insert", provided, quotes=(match.quote,))
 
@@ -113,7 +113,7 @@ def _ask(match: Match) -> Question:
         return Question(f"{match.drug.text}用的是哪种剂型？各产品说明书的禁忌不同。")
     if measures := [need.name for need in match.ban.term.needs if need.value]:
         return matching.ask_about(measures[0])
-    return Question(f"患者是否属于{match.drug.text}说明书所说的“{match.ban.term.words}”？请写明具体情况。")
+    return Question(f"患者是否属于{match.drug.text}说明书所说的{match.ban.term.words}？请写明具体情况。")
 
 
 def _quoted(library: Library, finding: Finding, matched: list[Quote] | None, drugs: dict[str, Entity]) -> Finding:
