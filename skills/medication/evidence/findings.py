@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple
 
 from engine.text.folding import fold
@@ -14,7 +15,7 @@ from skills.medication.concepts import LOCAL_ROUTES, SEVERITIES, Severity
 from skills.medication.evidence.bans import DEGREE, Ban, Term, set_aside_for
 from skills.medication.evidence.insert import BANS, BOXED, CAUTIONS, INTERACTIONS, POPULATIONS
 from skills.medication.evidence.library import Library
-from skills.medication.evidence.recognition import find_words
+from skills.medication.evidence.recognition import find_words, may_hold
 from skills.medication.facts import Entity, Facts
 
 INSERT = "说明书"
@@ -144,6 +145,7 @@ class _Chart:
             for entity in facts.entities
             if entity.kind == "condition" and entity.status in ("present", "past", "unlisted")
         ]
+        self._letters = set("".join(fold(entity.phrase or entity.text) + entity.name for entity in self._said))
         self._ruled: set[frozenset[Entity]] | None = None
         self._holders: dict[str, list[Exposure]] = {}
         for exposure in self._patient.exposures:
@@ -151,11 +153,13 @@ class _Chart:
                 self._holders.setdefault(tag, []).append(exposure)
 
     def matches(self, drug: Entity) -> Iterator[Match]:
-        for entry in self._library.shelf(drug).chinese:
-            for ban in self._library.bans(entry, drug.name):
-                for other, sure in self._meeting(ban.term, drug):
-                    sure &= not (ban.excepted or drug.uncertain or other.uncertain)
-                    yield Match(drug, other, ban, Quote(entry.name, ban.section, ban.clause), sure)
+        watched = self._library.watched(drug)
+        named = (bans for name, bans in watched.by_name.items() if name in self._holders)
+        worded = (bans for words, bans in watched.by_words.items() if may_hold(self._letters, words))
+        for entry, ban in dict.fromkeys(chain(*named, *worded)):
+            for other, sure in self._meeting(ban.term, drug):
+                sure &= not (ban.excepted or drug.uncertain or other.uncertain)
+                yield Match(drug, other, ban, Quote(entry.name, ban.section, ban.clause), sure)
 
     def grade(self, match: Match) -> tuple[Severity, str]:
         """The clause's own grade, or only a note where someone has judged it already."""

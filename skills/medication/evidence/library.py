@@ -19,6 +19,7 @@ from skills.medication.rules.graph import ConflictGraph
 
 Read = Callable[[str], Facts]
 
+CACHED = 2048  # drugs
 MAX_WORDINGS = 5  # of 禁忌, for one drug in one check
 MAX_QUOTE_CHARS = 400
 MAX_INGREDIENT_CHARS = 600
@@ -33,6 +34,13 @@ class Shelf(NamedTuple):
     chinese: list[Entry]
     us: list[Entry]
     own: bool
+
+
+class Watched(NamedTuple):
+    """A shelf's bans, arranged so that a check looks only at those which its chart could meet."""
+
+    by_name: dict[str, list[tuple[Entry, Ban]]]  # by a concept or measure that the ban needs
+    by_words: dict[str, list[tuple[Entry, Ban]]]  # by its own words, where those are looked for
 
 
 def install(source: Path, db: sqlite3.Connection, read: Read) -> str:
@@ -58,10 +66,10 @@ class Library:
         self.has_hospital_rules = any(rule.layer == "hospital" or rule.edited for rule in graph.knowledge.rules)
         self._reader = BanReader(graph, read)
         self.insert = lru_cache(32)(self.store.insert)
-        self.bans = lru_cache(1024)(self._bans)
-        self.sentence = lru_cache(1024)(self._sentence)
-        self.product = lru_cache(1024)(self._product)
-        self._shelf = lru_cache(1024)(self._find_shelf)
+        self.sentence = lru_cache(4 * CACHED)(self._sentence)
+        self.product = lru_cache(CACHED)(self._product)
+        self._shelf = lru_cache(CACHED)(self._find_shelf)
+        self._watched = lru_cache(CACHED)(self._arrange)
 
     def shelf(self, drug: Entity) -> Shelf:
         return self._shelf(drug.name, key(drug.text), drug.route)
@@ -86,8 +94,20 @@ class Library:
             wordings.setdefault(entry.bans, entry)
         return Shelf(list(wordings.values())[:MAX_WORDINGS], us[:1], own=bool(own) and chosen is own)
 
-    def _bans(self, entry: Entry, drug: str) -> list[Ban]:
-        return list(self._reader.bans(self.insert(entry), drug))
+    def watched(self, drug: Entity) -> Watched:
+        return self._watched(tuple(self.shelf(drug).chinese), drug.name)
+
+    def _arrange(self, entries: tuple[Entry, ...], drug: str) -> Watched:
+        watched = Watched({}, {})
+        for entry in entries:
+            for ban in self._reader.bans(self.insert(entry), drug):
+                for need in ban.term.needs[:1]:
+                    implied = () if need.value else self.graph.knowledge.concepts[need.name].implies
+                    for name in (need.name, *(span.measure for span in implied)):
+                        watched.by_name.setdefault(name, []).append((entry, ban))
+                if ban.term.is_sought:
+                    watched.by_words.setdefault(ban.term.spelling, []).append((entry, ban))
+        return watched
 
     def _sentence(self, entry: Entry, sections: tuple[str, ...], words: tuple[str, ...]) -> Quote | None:
         """The first clause of these sections that holds one of the words."""

@@ -23,6 +23,11 @@ def complete(library: Library, facts: Facts, text: str, earlier: Iterable[Entity
     return replace(facts, entities=[*facts.entities, *_clause_words(library, facts, text, [*facts.drugs, *earlier])])
 
 
+def may_hold(letters: set[str], words: str) -> bool:
+    """A quick look, which spares most words a search."""
+    return len(letters.intersection(words)) >= min(len(set(words)), 3)
+
+
 def find_words(words: str, folded: str, *, nearly: bool = False) -> Iterator[tuple[int, int]]:
     """Where a text has these words. Longer ones may be reordered or padded (体质虚寒 for 体虚寒), but not changed.
 
@@ -90,8 +95,9 @@ def _clause_words(library: Library, facts: Facts, text: str, drugs: list[Entity]
     for drug in facts.entities:
         if drug.kind == "drug" and drug.status != "allergy":
             folded = folded.replace(fold(drug.text), "。" * len(drug.text))
-    entries = ((entry, drug) for drug in drugs for entry in library.shelf(drug).chinese)
-    terms = (ban.term for entry, drug in entries for ban in library.bans(entry, drug.name) if ban.term.is_sought)
+    letters = set(folded)
+    sought = (item for drug in drugs for item in library.watched(drug).by_words.items())
+    terms = [bans[0][1].term for spelling, bans in sought if may_hold(letters, spelling)]
     known = [entity.text for entity in facts.entities if entity.status != "unlisted"]
     for spelling, unread in {term.spelling: not term.needs for term in terms}.items():
         exact = list(find_words(spelling, folded))
