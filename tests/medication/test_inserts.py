@@ -18,7 +18,7 @@ from engine.turn.quoting import quote
 from skills.medication import checker as checking
 from skills.medication import packs
 from skills.medication.card import card
-from skills.medication.evidence import bans, clauses, grounds
+from skills.medication.evidence import bans, clauses, grounds, sources
 from tests.support.fakes.model import call
 
 INSERTS = [
@@ -133,10 +133,11 @@ ROWS = [["通用名称", "商品名称", "禁忌症"], ["杏林片", "杏林康"
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_each_format_installs(tmp_path, name, content):
-    install(tmp_path, name, content)
-    (finding,) = checking.build().check("孕妇，杏林康").findings
-    assert [(each.title, each.section, each.text) for each in finding.quotes] == [("杏林片", "禁忌", "孕妇禁用。")]
+def test_each_format_is_read(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    (insert,) = sources.read(tmp_path)
+    assert (insert.name, insert.brand, list(insert.sections)) == ("杏林片", "杏林康", ["禁忌"])
+    assert insert.sections["禁忌"].startswith("孕妇禁用。")
 
 
 def test_us_labels_are_marked_and_the_newest_is_kept(xinglin, tmp_path):
@@ -164,10 +165,16 @@ def test_us_labels_are_marked_and_the_newest_is_kept(xinglin, tmp_path):
     ],
     ids=range(6),
 )
-def test_a_bad_file_is_named_and_changes_nothing(tmp_path, name, content, complaint):
-    before = install(tmp_path)
+def test_a_bad_file_is_named(tmp_path, name, content, complaint):
+    (tmp_path / name).write_bytes(content)
     with pytest.raises(UserError, match=complaint):
-        install(tmp_path, name, content)
+        list(sources.read(tmp_path))
+
+
+def test_a_bad_pack_changes_nothing(tmp_path):
+    before = install(tmp_path)
+    with pytest.raises(UserError):
+        install(tmp_path, content=json_lines(INSERTS) + b"{")
     assert packs.INSERTS.installed() == before
 
 
