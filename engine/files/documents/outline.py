@@ -1,7 +1,7 @@
 """Finding the headings that a file does not declare, from their numbers and their type."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from itertools import takewhile
 
 from engine.files.documents.blocks import Block
@@ -20,16 +20,18 @@ _RUNS_IN = re.compile("[：:，,].{8}")
 _CONTENTS_LINE = re.compile(r"(?:\. ?|…|·){5,} ?\d+$")
 
 
-def with_headings(blocks: Iterable[Block]) -> Iterator[Block]:
+def with_headings(blocks: Sequence[Block]) -> Iterator[Block]:
     """Gives headings their level, and drops the lines of a printed table of contents.
 
     A style of numbering is one level deeper than the styles that are open where it is first met.
     """
     styles: list[str] = []
-    for block in blocks:
-        if _CONTENTS_LINE.search(block.text[-40:]):
+    listed = [bool(_CONTENTS_LINE.search(block.text[-40:])) for block in blocks] + [False]
+    for at, block in enumerate(blocks):
+        if listed[at]:
             continue
-        number = None if block.is_row else _NUMBERED.match(block.text)
+        is_wrapped_entry = listed[at - 1] and listed[at + 1]
+        number = None if block.is_row or is_wrapped_entry else _NUMBERED.match(block.text)
         style = f"declared {block.level}" if block.level else number and _style(block, number)
         if not style:
             yield block

@@ -2,12 +2,14 @@
 
 import re
 import threading
+import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import replace
 from itertools import pairwise
 from statistics import median
+from typing import TypeVar
 
 import pypdfium2 as pdfium
 
@@ -18,19 +20,37 @@ from engine.files.documents.pdf_page import Page, Run, read_page
 from engine.files.documents.pdf_tables import WIDE, Table, find_tables
 
 MAX_PAGES = 1000
+MAX_SECONDS = 60
 EDGE_LINES = 3  # a running head or foot is among this many at the top or bottom
 _PDFIUM = threading.Lock()  # it is not safe for threads, even on different files
+
+Item = TypeVar("Item")
 
 
 def read_pdf(data: bytes) -> tuple[list[Block], int]:
     """The blocks, and the number of pages."""
-    pages = _pages(data)
-    laid_out = [list(_lines_and_tables(page)) for page in pages]
+    deadline = time.thread_time() + MAX_SECONDS
+    try:
+        pages = _pages(data, deadline)
+        return _blocks(pages, deadline), len(pages)
+    except (pdfium.PdfiumError, ValueError, OverflowError) as error:  # the last two for places that are no numbers
+        raise UserError("有密码，请先去掉" if "password" in str(error) else "PDF 已损坏，打不开") from error
+
+
+def _until(deadline: float, items: Iterable[Item]) -> Iterator[Item]:
+    for item in items:
+        if time.thread_time() > deadline:
+            raise UserError(f"版面太复杂，{MAX_SECONDS} 秒内没有读完。请拆成几份，或用 Word 原稿")
+        yield item
+
+
+def _blocks(pages: Sequence[Page], deadline: float) -> list[Block]:
+    laid_out = [list(_lines_and_tables(page)) for page in _until(deadline, pages)]
     repeated = Counter(key for items in laid_out for key in set(_edge_lines(items).values()))
     usual = median([run.height for page in pages for run in page.runs for _ in run.text[::10]] or [0])
     blocks: list[Block] = []
     open_table: list[Row] = []  # one that ended the page before
-    for number, items in enumerate(laid_out, 1):
+    for number, items in enumerate(_until(deadline, laid_out), 1):
         running = {at for at, key in _edge_lines(items).items() if repeated[key] >= max(3, 0.3 * len(pages))}
         lines: list[Run] = []
         for item in (item for at, item in enumerate(items) if at not in running):
@@ -43,21 +63,18 @@ def read_pdf(data: bytes) -> tuple[list[Block], int]:
             lines, open_table = [], [*earlier, *(item.rows if added is None else added)]
             blocks += [Block(text, number, is_row=True) for text in row_texts(open_table)[len(earlier) :]]
         blocks += _paragraphs(lines, number, usual)
-    return blocks, len(pages)
+    return blocks
 
 
-def _pages(data: bytes) -> list[Page]:
+def _pages(data: bytes, deadline: float) -> list[Page]:
     pages, size = [], 0
-    try:
-        with _PDFIUM, closing(pdfium.PdfDocument(data)) as document:
-            for page in document:
-                with closing(page):
-                    size += page.get_textpage().count_chars()
-                    if len(document) > MAX_PAGES or size > MAX_CHARS:
-                        raise UserError(f"超过 {MAX_PAGES} 页或 {MAX_CHARS // 10_000} 万字，请拆成几份")
-                    pages.append(read_page(page))
-    except pdfium.PdfiumError as error:
-        raise UserError("有密码，请先去掉" if "password" in str(error) else "PDF 已损坏，打不开") from error
+    with _PDFIUM, closing(pdfium.PdfDocument(data)) as document:
+        for page in _until(deadline, document):
+            with closing(page):
+                size += page.get_textpage().count_chars()
+                if len(document) > MAX_PAGES or size > MAX_CHARS:
+                    raise UserError(f"超过 {MAX_PAGES} 页或 {MAX_CHARS // 10_000} 万字，请拆成几份")
+                pages.append(read_page(page))
     return pages
 
 

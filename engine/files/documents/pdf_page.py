@@ -155,7 +155,8 @@ def _strokes(page: Any, turn: complex) -> Iterator[tuple[tuple[float, float], tu
             raw.FPDFPathSegment_GetPoint(segment, x, y)
             if raw.FPDFPathSegment_GetType(segment) != raw.FPDF_SEGMENT_LINETO:
                 shapes.append([])
-            shapes[-1].append(_seen(*matrix.on_point(x.value, y.value), turn))
+            across, up = matrix.on_point(x.value, y.value)
+            shapes[-1].append(_seen(across, up, turn))
         for points in filter(None, shapes):
             if stroked.value or any(max(side) - min(side) < SLACK for side in zip(*points, strict=True)):
                 yield from pairwise(points)

@@ -60,7 +60,8 @@ def _gridded(runs: Sequence[Run], level: list[Rule], upright: list[Rule]) -> Tab
     cells: dict[tuple[float, float], list[Run]] = {}
     for run in inside:
         cells.setdefault(cell(run.x, run.y), []).append(run)
-    if len(ys) in (3, 4) and max(map(len, cells.values())) > MAX_HEADER_LINES:
+    tallest = max(map(len, cells.values()))
+    if (len(ys) == 3 and tallest > 2) or (len(ys) == 4 and tallest > MAX_HEADER_LINES):
         return Table(_by_lines(inside, xs[1:-1], ys), inside)  # columns are ruled and rows are not
     texts = {corner: _text(held) for corner, held in cells.items()}
     rows = [[texts.get(cell(sum(x) / 2, sum(y) / 2), "") for x in pairwise(xs)] for y in pairwise(ys)]

@@ -58,6 +58,7 @@ class BanReader:
         self._graph = graph
         self._read = read
         self._terms = lru_cache(4096)(self._read_terms)
+        _set_aside()  # now, so that no check reads files
 
     def bans(self, insert: Insert, drug: str) -> Iterator[Ban]:
         """Each item under 禁忌, and the populations that their own sections forbid outright."""
