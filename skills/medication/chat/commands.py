@@ -11,6 +11,7 @@ from skills.medication.chat import wording
 from skills.medication.chat.dialogue import KEY, Dialogue
 from skills.medication.chat.wording import Framing
 from skills.medication.checker import CHECKER
+from skills.medication.evidence.grounds import explain
 from skills.medication.facts import Facts
 
 Handler = Callable[[Dialogue, Words], Part | None]
@@ -65,6 +66,17 @@ def _in_full(dialogue: Dialogue, _: Words) -> Part | None:
     return None if conversation.was_last(conversation.recall(LastAnswer).full_text.turn) else DONE
 
 
+def _grounds(dialogue: Dialogue, words: Words) -> Part | None:
+    """With more words than the command's, a model may add to it."""
+    if not (dialogue.chart.facts + dialogue.chart.suggested).names_drugs:
+        return None
+    grounds = Receipt(explain(dialogue.chart.judge(dialogue.checker)))
+    if not (words["more"] and dialogue.turn.engine.model):
+        return grounds
+    dialogue.turn.answer.add(grounds)
+    return None
+
+
 def _judged_again(dialogue: Dialogue, change: str) -> Part:
     if dialogue.chart.facts.names_drugs:
         dialogue.show(Framing(changes=[change]))
@@ -86,5 +98,9 @@ COMMANDS = [
     Command(r"(?:删除|删掉|去掉|移除)[: ]*(\S.{0,39})", _run(_remove)),
     Command("是?同一[位个]人?(?:病人|患者)?|还是[他她]|还是上一位", _run(_same_one)),
     Command("是?另一[位个]人?(?:病人|患者)?|不是同一[位个]人?", _run(_another_one)),
+    Command(
+        r"(?:这个?|你)?的?有?(?:什么)?(?:依据|出处|证据)(?:是什么|是啥|呢|在哪里?|吗)?(?:\W(?P<more>.{1,40}))?",
+        _run(_grounds),
+    ),
     Command("详细|详情|展开", _run(_in_full)),
 ]
