@@ -43,6 +43,7 @@ class Review:
 
     conflicts: list[Finding] = field(default_factory=list)  # of the drugs that it names, with the chart
     limits: list[Finding] = field(default_factory=list)  # those that its doses broke
+    confirmed: list[str] = field(default_factory=list)  # the drugs whose doses the table allows
     unverified: list[str] = field(default_factory=list)  # figures that nothing supports
 
 
@@ -85,6 +86,7 @@ class Reviewer:
             review.limits += broken
             return BREAKS_THE_TABLE
         confirmed = "" if ordered.alerts else fold(" ".join(order.text for order in ordered.orders if order.checked))
+        review.confirmed += [order.name for order in ordered.orders if order.checked and order.dose and confirmed]
         known = {*re.findall(_NUMBER, self.sources), *re.findall(_NUMBER, confirmed)}
         for figure in _FIGURE.finditer(folded):
             if not known.issuperset(filter(None, figure.groups()[:2])):
