@@ -83,6 +83,12 @@ async def first_due(db: Executor, kind: str, payload: Mapping[str, Any]) -> date
     return due_at
 
 
+async def pull_back(db: Executor, kind: str, later_than: datetime, to: datetime) -> bool:
+    """Brings forward the jobs of a kind that are due too far ahead. Returns whether there were any."""
+    sql = "UPDATE job SET due_at = $3 WHERE kind = $1 AND done_at IS NULL AND due_at > $2 RETURNING id"
+    return bool(await db.fetch(sql, kind, later_than, to))
+
+
 async def follows_a_running_twin(db: Executor, kind: str, job: Job) -> bool:
     """Whether an earlier job of the same kind and payload is running."""
     sql = """SELECT 1 FROM job WHERE kind = $1 AND done_at IS NULL AND payload = $2 AND id < $3

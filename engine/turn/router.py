@@ -93,5 +93,11 @@ async def _read(turn: Turn, skills: Sequence[Skill]) -> bool:
 
 def _refuse(turn: Turn, error: UserError) -> None:
     turn.answer.add(Receipt(str(error)))
-    if isinstance(error, Ambiguous) and error.word in turn.request.text:
+    if isinstance(error, Ambiguous):
+        ask_which(turn, error)
+
+
+def ask_which(turn: Turn, error: Ambiguous) -> None:
+    """Offers the readings as buttons. Picking one runs the message again with it in place of the word."""
+    if error.word in turn.request.text:
         turn.ask(Question(WHICH, choices=error.options, details={"text": turn.request.text, "word": error.word}))

@@ -11,10 +11,10 @@ from engine.turn.answer import Check
 from engine.turn.drafts import Draft
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill
-from engine.turn.tools import Tool, ToolFunction
+from engine.turn.tools import Tool, ToolFunction, cued
 from engine.turn.turn import Turn
 from skills.trial import prompts
-from skills.trial.chat import coordinating, drugs, participant, sae, study, visits, watching
+from skills.trial.chat import coordinating, drugs, participant, sae, sae_awareness, sae_records, study, visits, watching
 from skills.trial.chat.commands import COMMANDS
 from skills.trial.reports import alert, overview, problems, rows, weekly
 from skills.trial.safety import clocks, escalation
@@ -23,7 +23,7 @@ from skills.trial.store.studies import Studies
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import Study
 from skills.trial.study.workdays import calendar_warning
-from skills.trial.sync import changes, sync
+from skills.trial.sync import changes, losses, sync
 
 log = logging.getLogger(__name__)
 
@@ -75,10 +75,19 @@ class TrialSkill(Skill):
             *map(Tool.from_function, LOOK_UPS),
             *(Tool.recording(function, offered=self._records) for function in RECORDS),
             Tool.recording(sae.report_possible_sae),
+            Tool.from_function(sae_records.read_sae_record, needed=cued("sae", "严重不良", "报告")),
         ]
-        self.answers = {sae.WHEN_LEARNED: sae.take_learned, coordinating.WHY_PAUSED: coordinating.take_reason}
+        self.answers = {
+            sae_records.TOLD_OF: sae_awareness.take_learned,
+            coordinating.WHY_PAUSED: coordinating.take_reason,
+        }
         self.topics = {area: words for area, (_, words) in weekly.AREAS.items()}
-        self.jobs = {SYNC_JOB: sync.run_job, clocks.ESCALATION: escalation.escalate}
+        self.jobs = {
+            SYNC_JOB: sync.run_job,
+            clocks.ESCALATION: escalation.escalate,
+            escalation.FOLLOW_UP: escalation.remind_of_follow_up,
+            losses.JOB: losses.remind,
+        }
         self.actions = {
             "morning_alert": alert.morning_alert,
             "weekly_report": weekly.weekly_report,
@@ -107,6 +116,7 @@ class TrialSkill(Skill):
             await asyncio.sleep(WARM_SECONDS)
 
     async def plan(self, engine: Engine) -> None:
+        await escalation.recover_from_time_jump(engine)
         for each in self._studies.studies.values():
             if self._polled.get(each.id) != (key := sync.poll_key(each, engine.clock.now())):
                 await sync.schedule_poll(engine, each)

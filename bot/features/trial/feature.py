@@ -23,6 +23,7 @@ class TrialFeature(Feature):
         "morning-alert": "晨报",
         "weekly-report": "周报",
         "data-check": "数据核查",
+        "data-loss": "数据缺失",
         "sae": "安全提醒",
         "sae-watch": "安全提醒",
     }
@@ -32,6 +33,11 @@ class TrialFeature(Feature):
         "sae.open": "SAE 开始计时",
         "sae.awareness": "更正获知时间",
         "sae.close": "SAE 结束计时",
+        "sae.reopen": "SAE 重新打开",
+        "sae.merge": "SAE 合并",
+        "sae.report": "SAE 记录上报",
+        "sae.remark": "SAE 建议关闭",
+        "loss.confirm": "确认数据缺失",
     }
 
     def __init__(self, medication: Callable[[], Medication]) -> None:
@@ -39,19 +45,20 @@ class TrialFeature(Feature):
         self._checked_ids: set[str] = set()
 
     def services(self, settings: Settings) -> Sequence[Service]:
+        from skills.trial.safety.outsiders import Outsiders
         from skills.trial.skill import TrialSkill
         from skills.trial.store.studies import Studies
 
         studies = Studies(settings.trial, settings.folder, self._medication())
-        return [studies, TrialSkill(studies)]
+        return [studies, TrialSkill(studies), Outsiders(studies)]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]
 
     def pages(self) -> Sequence[web.RouteDef]:
-        from bot.features.trial import study_pages, tracker_pages
+        from bot.features.trial import sae_pages, study_pages, tracker_pages
 
-        return [*study_pages.pages, *tracker_pages.pages]
+        return [*study_pages.pages, *sae_pages.pages, *tracker_pages.pages]
 
     def menu(self, caller: Caller) -> Sequence[MenuEntry]:
         return [MenuEntry("studies", "study", "研究")] if caller.studies or caller.is_admin else []

@@ -1,22 +1,16 @@
 """The short messages that code answers."""
 
-from collections.abc import Awaitable, Callable
-from functools import partial
-
-from engine.errors import UserError
-from engine.turn.answer import Part, Receipt
+from engine.turn.answer import Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.turn import Turn
-from skills.trial.chat import sae, subjects
+from skills.trial.chat import sae_commands, subjects
 from skills.trial.chat.participant import read_clinical_data
 from skills.trial.chat.study import Kind, get_study_figures, get_weekly_report, list_problems
 from skills.trial.chat.visits import BASIS, get_upcoming_visits
 from skills.trial.reports.alert import todays_list
-from skills.trial.safety.noticing import signs
 from skills.trial.store.view import open_views, views_of
 
 LISTS: dict[str, Kind] = {"超窗": "out_of_window", "待录入": "backlog", "数据核查": "data_checks"}
-CODE = r"(?P<code>[a-z0-9][a-z0-9_/.-]{0,79})号?"
 
 
 async def _today(turn: Turn, _: Words) -> Receipt:
@@ -44,26 +38,6 @@ async def _participant(turn: Turn, words: Words) -> Receipt | None:
     return await read_clinical_data(turn, code) if is_a_code else None
 
 
-async def _close(turn: Turn, words: Words) -> Part:
-    number = int(words["number"]) if words["number"] else None
-    return await sae.close(turn, await subjects.find_subject(turn, words["code"]), number, words["outcome"])
-
-
-async def _learned(turn: Turn, words: Words) -> Part:
-    return await sae.set_learned(turn, await subjects.find_subject(turn, words["code"]), words["when"])
-
-
-async def _unless_news(run: Callable[[Turn, Words], Awaitable[Part]], turn: Turn, words: Words) -> Part | None:
-    """Runs a command. If it is refused and tells of a serious event, the message goes on to be watched."""
-    try:
-        return await run(turn, words)
-    except UserError as error:
-        if all(sign.criterion == "other" for sign in signs(turn.request.text)):
-            raise
-        turn.answer.add(Receipt(str(error)))
-        return None
-
-
 COMMANDS = [
     Command("今天|今日|晨报", _today, "访视", ["今天"]),
     Command("(?P<when>明天|后天|本周|这周|下周)|(?P<day>今天|明天) ?谁来", _visits, "访视", ["明天", "本周", "下周"]),
@@ -71,13 +45,6 @@ COMMANDS = [
     Command("入组|入组进度", lambda turn, _: get_study_figures(turn, "enrolment"), "研究", ["入组"]),
     Command("安全性", lambda turn, _: get_study_figures(turn, "safety"), "研究", ["安全性"]),
     Command("(?:(?P<export>导出)|(?P<earlier>上期))? ?周报", _weekly, "研究", ["周报", "导出周报"]),
-    Command("sae", lambda turn, _: get_study_figures(turn, "sae_clocks"), "SAE", ["SAE"]),
-    Command(
-        rf"关闭\s*sae[\s:]*{CODE}(?:\s*#(?P<number>\d{{1,15}}))?[\s,:]*(?P<outcome>[^\n]{{0,200}})",
-        partial(_unless_news, _close),
-        "SAE",
-        ["关闭SAE P001 已上报（PI）"],
-    ),
-    Command(rf"{CODE}\s*的?获知时间[\s:是]*(?P<when>[^\n]+)", partial(_unless_news, _learned)),
+    *sae_commands.COMMANDS,
     Command("[a-z0-9][a-z0-9_/ -]{1,80}", _participant),
 ]

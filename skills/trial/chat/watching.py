@@ -21,10 +21,11 @@ async def watch(turn: Turn) -> None:
     named, quoted = subjects.mentions(views, text), subjects.mentions(views, subjects.normal(turn.request.quote))
     last = _spoken_of(turn, views, quoted)
     _note_participants(turn, [*quoted, *named])
-    await sae.read_events(turn, views, text, named, last)
+    rest = _without(text, named)
+    await sae.read_events(turn, views, text, named, last, rest)
     sure = [mention for mention in named if len(mention.subjects) == 1]
     people = {mention.subjects[0].person.id: mention.subjects[0] for mention in sure}
-    await drugs.read_drugs(turn, list(people.values()), None if named else last, _without(text, named))
+    await drugs.read_drugs(turn, list(people.values()), None if named else last, rest)
     turn.hints.extend(prompts.WHO_IS_NAMED.format(typed=each.text, id=each.subjects[0].person.id) for each in sure)
     _keep_the_blind(turn, [subject.view for mention in named for subject in mention.subjects] or views)
 

@@ -1,7 +1,7 @@
-"""Words that suggest a serious adverse event. In doubt it is noticed: a PI closes a false alarm in one line."""
+"""Words that suggest a serious adverse event. In doubt it is noticed: a PI can close a false alarm."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from engine.text.denial import is_denied, is_supposed
@@ -23,7 +23,23 @@ _RELATIVE = re.compile(
     rf"(?:老[伴婆公]|爱人|丈夫|妻子|[父母]亲|爸爸?|妈妈?|儿子|女儿|孙[子女]|婆婆|公公|岳[父母]){LATELY}*$"
 )
 _RHETORICAL = re.compile("(?<!是)不是(.{2,8})了[吗么嘛]")  # 不是住院了吗 states it
-_AGAIN = re.compile("又|再次|再度|新")
+_THE_KNOWN_ONE = re.compile(r"(?<!新)(?:的|[那这][个例次]|该)\s*$")
+# 没 denies without 了. So in 没有发现他去世了 it belongs to the finding, and the death may have happened.
+_DID_NOT = re.compile("[没未][^,。;]*$")
+_DID_NOT_NOTICE = re.compile("[没未]有?(?:发现|看到|听说|记得)[他她]")
+
+_PLAN = "常规|计划[内中好]?|择期|例行|按[期时]|按方案|预约好?|约好"
+_TREATMENT = r"[化放]疗|免疫治疗|给药|c\d+d\d+|第?[\d一二三四五六七八九十]+个?(?:周期|疗程)"
+_PROCEDURE = "输液|输注|用药|治疗|复查|检查|评估|肿评|穿刺|活检|置管"
+_AHEAD = "[明后]天|明早|下个?(?:周|星期)[一二三四五六日天]?"
+_ADMISSION = "[住入]院"
+# Every word of a plainly planned stay is known. Any other, such as a symptom, leaves it in doubt.
+_ROUTINE = re.compile(
+    rf"不是\s*sae|不用上?报|{_PLAN}|{_TREATMENT}|{_PROCEDURE}|{_AHEAD}|{_ADMISSION}(?!了)|今天|[上下]午|周[一二三四五六日]"
+    r"|那个|这次|办理|进行|方案|[他她是的来要去办打做行号]|[^\w?]"
+)
+_SAID_TO_BE_PLANNED = re.compile(f"{_PLAN}|{_ADMISSION}.*(?:{_TREATMENT})")
+_MAY_BE_PLANNED = re.compile(f"{_PLAN}|{_TREATMENT}|{_PROCEDURE}|{_AHEAD}|出了?院")
 
 
 class Sign(NamedTuple):
@@ -31,7 +47,7 @@ class Sign(NamedTuple):
     word: str
     start: int
     denied: bool
-    again: bool  # said to be a new event
+    refers_back: bool = False  # 他的SAE speaks of an event that is known, if there is one
 
 
 def signs(text: str) -> list[Sign]:
@@ -45,8 +61,25 @@ def _signs(text: str) -> Iterator[Sign]:
         word, (start, end) = match[0], match.span()
         before = text[max(start - 12, 0) : start]
         if not _is_only_talk(word, before, text[end : end + 12]):
-            denied = denied or (is_supposed(text, start) and not word.startswith("出"))
-            yield Sign(criterion, word, start, denied, again=bool(_AGAIN.search(before[-4:])))
+            is_sure = denied and not _leaves_doubt(before, text[start : end + 1])
+            supposed = is_supposed(text, start) and not word.startswith("出")
+            refers_back = bool(_NAMED_AS_SUCH.fullmatch(word) and _THE_KNOWN_ONE.search(before))
+            yield Sign(criterion, word, start, is_sure or supposed, refers_back)
+
+
+def _leaves_doubt(before: str, words: str) -> bool:
+    return bool((words.endswith("了") and _DID_NOT.search(before)) or _DID_NOT_NOTICE.search(before))
+
+
+def is_plainly_planned(words: str) -> bool:
+    """Whether a message, without its participants' codes, tells of one planned stay and of nothing else."""
+    text = fold(words)
+    is_routine = len(re.findall(_ADMISSION, text)) == 1 and not _ROUTINE.sub("", text)
+    return is_routine and bool(_SAID_TO_BE_PLANNED.search(text))
+
+
+def may_be_planned(words: str, found: Sequence[Sign]) -> bool:
+    return all(sign.criterion == "hospitalisation" for sign in found) and bool(_MAY_BE_PLANNED.search(fold(words)))
 
 
 def _is_only_talk(word: str, before: str, after: str) -> bool:

@@ -24,8 +24,9 @@ from skills.trial.store.syncs import Source
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import RedcapExport, Sdtm, Study, Tracker
 from skills.trial.study.records import Participant, Snapshot, Unchecked
-from skills.trial.sync import watch
+from skills.trial.sync import losses, watch
 from skills.trial.sync.changes import Change, changes_in, finding_opened
+from skills.trial.sync.comparing import Loss, losses_between
 from skills.trial.wording import moment
 
 log = logging.getLogger(__name__)
@@ -164,11 +165,31 @@ async def _store(engine: Engine, db: Connection, study: Study, read: _Read, forc
     pairs = await asyncio.to_thread(
         lambda: [(Participant.from_json(stored[c]) if c in stored else None, read.people[c]) for c in changed]
     )
-    for before, after in pairs:
-        await watch.review_change(engine, db, study, before, after)
+    vanished = await asyncio.to_thread(lambda: [Participant.from_json(stored[code]) for code in gone])
+    await _review(engine, db, study, pairs, vanished)
     changes = [change for pair in pairs for change in changes_in(*pair)]
     await _announce(engine, db, study, read.began_at, [*changes, *map(finding_opened, new_faults)])
     return Outcome(len(read.people), len(changed) + len(gone), len(new_faults))
+
+
+async def _review(
+    engine: Engine,
+    db: Connection,
+    study: Study,
+    pairs: list[tuple[Participant | None, Participant]],
+    vanished: list[Participant],
+) -> None:
+    """Looks for new serious events, and for what the read has lost or brought back."""
+    missing = await losses.still_lost(db, study, [after.id for _, after in pairs])
+    new, back = [loss for person in vanished for loss in losses_between(person, None)], list[Loss]()
+    for before, after in pairs:
+        lost = missing.get(after.id, [])
+        await watch.review_change(engine, db, study, [*filter(None, [before]), *(e.remnant for e in lost)], after)
+        back += [loss for loss in lost if loss.is_back_in(after)]
+        if last_seen := before or next((loss.remnant for loss in lost if loss.kind == "participant"), None):
+            new += losses_between(last_seen, after)
+        await asyncio.sleep(0)
+    await losses.store(db, study, new, back, engine.clock.now())
 
 
 async def _announce(engine: Engine, db: Connection, study: Study, read_at: datetime, changes: list[Change]) -> None:

@@ -1,6 +1,7 @@
 """Possible SAEs in the data: by the flag, or by any seriousness criterion."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -9,10 +10,13 @@ from engine.files.tables import write_workbook
 from engine.people.staff import Scope, all_staff
 from engine.queues.outbox import File, Outgoing, queue
 from engine.turn.engine import Engine
-from skills.trial.safety.clocks import Awareness, clocks_of, link_to_event, set_awareness, start_clock
+from skills.trial.safety import wording
+from skills.trial.safety.clocks import Awareness, SaeClock, clocks_of, find_clock, lock_subject, start_clock
 from skills.trial.safety.escalation import KIND
+from skills.trial.safety.record import SaeRecord
 from skills.trial.study.config import Study
 from skills.trial.study.records import AdverseEvent, Participant, span
+from skills.trial.sync.comparing import paired
 from skills.trial.wording import adverse_event, event_of, section
 
 # In a first import, an unreported event as recent as this is no old event.
@@ -43,42 +47,72 @@ async def review_first_import(engine: Engine, db: Connection, study: Study, peop
 
 
 async def review_change(
-    engine: Engine, db: Connection, study: Study, before: Participant | None, after: Participant
+    engine: Engine, db: Connection, study: Study, before: Sequence[Participant], after: Participant
 ) -> None:
-    known = {event.key: event for event in before.adverse_events if event.possibly_serious} if before else {}
-    for event in after.adverse_events:
-        earlier = known.get(event.key)
-        if not event.possibly_serious:
-            continue
-        # REDCap reuses the number of a deleted instance, so a known key may hold another event.
-        other = earlier is None or (earlier.term != event.term and earlier.start != event.start)
-        if other or (earlier and set(event.criteria) - set(earlier.criteria) and earlier.criteria):
+    """`before` is the last read and what earlier ones lost, so that an event that comes back is no new one."""
+    pairs = paired(
+        [event for each in before for event in each.adverse_events if event.possibly_serious], after.adverse_events
+    )
+    changed = [(event, earlier) for event, earlier in pairs if event.possibly_serious and event != earlier]
+    died = after.status == "died" and all(each.status != "died" for each in before)
+    if changed or died:
+        await lock_subject(db, study, after.id)
+    for event, earlier in changed:
+        if earlier is None or (earlier.criteria and set(event.criteria) - set(earlier.criteria)):
             await _start(engine, db, study, after, event)
-        elif earlier and event.aware != earlier.aware:
-            await _correct_awareness(engine, db, study, after, event)
-    died = after.status == "died" and not (before and before.status == "died")
-    if died and not any("death" in clock.criteria for clock in await clocks_of(db, study, after.id)):
-        await start_clock(engine, db, study, after, "状态改为死亡", ["death"], Awareness(engine.clock.now(), "unknown"))
+        else:
+            await _correct(engine, db, study, after, earlier, event)
+    if died and not any(map(_stands_for_a_death, await clocks_of(db, study, after.id))):
+        await _open(engine, db, study, after, wording.DIED, AdverseEvent("", "", criteria=["death"]))
+
+
+def _stands_for_a_death(clock: SaeClock) -> bool:
+    return "death" in clock.criteria and clock.verdict != "not_serious"
 
 
 async def _start(engine: Engine, db: Connection, study: Study, person: Participant, event: AdverseEvent) -> None:
-    """If chat already started a clock for it, that one goes on."""
-    for clock in await clocks_of(db, study, person.id):
+    """If chat already started a clock for it, that one goes on, and the team is told so."""
+    what = adverse_event(event)
+    for clock in reversed(await clocks_of(db, study, person.id)):
         if not (clock.closed_at or clock.event) and {*event.criteria} <= {*clock.criteria}:
-            await link_to_event(db, clock, event.key, adverse_event(event))
-            return await _correct_awareness(engine, db, study, person, event)
-    aware = _awareness(event, engine.clock.now())
-    await start_clock(engine, db, study, person, adverse_event(event), event.criteria, aware, event=event.key)
+            record = SaeRecord(db, study, clock, engine.clock.now())
+            return await _follow(record, event, wording.ENTERED.format(event=what, id=person.id))
+    return await _open(engine, db, study, person, what, event)
 
 
-async def _correct_awareness(
-    engine: Engine, db: Connection, study: Study, person: Participant, event: AdverseEvent
+async def _open(
+    engine: Engine, db: Connection, study: Study, person: Participant, what: str, event: AdverseEvent
 ) -> None:
+    now = engine.clock.now()
+    aware = _awareness(event, now)
+    clock = await start_clock(engine, db, study, person, what, event.criteria, aware, event=event.key or None)
+    await SaeRecord(db, study, clock, now).keep("data", what)
+
+
+async def _correct(
+    engine: Engine, db: Connection, study: Study, person: Participant, earlier: AdverseEvent, event: AdverseEvent
+) -> None:
+    """A corrected event keeps its record, open or closed."""
+    before, after = adverse_event(earlier), adverse_event(event)
+    news = wording.CORRECTED.format(before=before, after=after) if before != after else ""
+    own = [clock for clock in await clocks_of(db, study, person.id) if clock.event == earlier.key]
+    if own:
+        await _follow(SaeRecord(db, study, own[-1], engine.clock.now()), event, news)
+    elif earlier.term not in event.term and _is_recent(event, engine.clock.now()):
+        await _start(engine, db, study, person, event)  # an old event's row now holds a recent one
+
+
+async def _follow(record: SaeRecord, event: AdverseEvent, news: str) -> None:
     """The data can bring a deadline forward, never put it off."""
-    aware = _awareness(event, engine.clock.now())
-    for clock in await clocks_of(db, study, person.id):
-        if clock.event == event.key and not clock.closed_at and aware.at < clock.aware_at:
-            await set_awareness(db, clock, aware, "(sync)")
+    criteria = sorted({*record.clock.criteria, *event.criteria})
+    await record.change(event=event.key, what=adverse_event(event), criteria=criteria)
+    if news:
+        await record.pass_on(await record.keep("data", news), urgent=not record.clock.closed_at)
+    while record.clock.same_as and (kept := await find_clock(record.db, record.clock.same_as)):
+        record.clock = kept
+    aware = _awareness(event, record.now)
+    if not record.clock.closed_at and aware.basis != "unknown" and aware.at < record.clock.aware_at:
+        await record.set_awareness(aware)
 
 
 def _awareness(event: AdverseEvent, now: datetime) -> Awareness:

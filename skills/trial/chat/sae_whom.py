@@ -1,0 +1,38 @@
+"""Whom a serious word in a message is about."""
+
+import re
+from collections.abc import Sequence
+
+from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Mention
+from skills.trial.safety.noticing import Sign
+from skills.trial.study.seriousness import LATELY
+
+_NO_ONE_NEW = re.compile(
+    rf"{LATELY}|这个|家属|[听据]?说|医生|电话|发生|出现|疑似|[人又还也都就是在的了被正新对哦嗯那没有不未用点半]|[\W\d]"
+)
+_AND = re.compile(r"号?\s*(?:[和跟与及、,]|还有)?\s*")
+_IT_IS = re.compile(r"了?的(?:那[个位]|人|受试者|病人|患者)?[是有:]\s*")
+_LIKEWISE = re.compile(r"号?\s*(?:也是|也?一样|同样)(?:[\s,。;!]|$)")
+
+
+def meant(text: str, named: Sequence[Mention], sign: Sign) -> list[Mention]:
+    """Those named last before the word or, as in 住院的是P003, first after it; and any of whom 也是 is said."""
+    groups: list[list[Mention]] = []
+    for mention in named:
+        if groups and _AND.fullmatch(text, groups[-1][-1].end, mention.start):
+            groups[-1].append(mention)
+        else:
+            groups.append([mention])
+    before = [group for group in groups if group[0].start < sign.start]
+    after = groups[len(before) :]
+    if after and (not before or _IT_IS.fullmatch(text, sign.start + len(sign.word), after[0][0].start)):
+        before.append(after.pop(0))
+    likewise = [group for group in after if _LIKEWISE.match(text, group[-1].end)]
+    return [mention for group in before[-1:] + likewise for mention in group]
+
+
+def goes_on_about_them(before: str) -> bool:
+    """他昨晚 and 昨晚 lead up to the same person's event; 有个病人 and 张建国 to someone else's."""
+    return not SOMEONE_ELSE.search(before) and (
+        any(word in before for word in PRONOUNS) or not _NO_ONE_NEW.sub("", before)
+    )
