@@ -67,7 +67,7 @@ async def test_erasure_leaves_only_the_audit_log_and_the_studys_records(used, co
     after = await contents(database_url)
     traces = ("wangfang", "openid-of-hers", "下午三点开会", "以后7点半发")
     left = {table for table, rows in after.items() if any(trace in str(rows).lower() for trace in traces)}
-    assert left == {"audit", "trial_note", "trial_clock"} and all(table in said for table in left)
+    assert left == {"audit", "trial_note", "trial_clock", "trial_sae_entry"} and all(table in said for table in left)
     assert all(after[table] == before[table] for table in ("trial_note", "trial_clock", "trial_participant", "rating"))
     assert "芬必得" in str(after["turn"])
 

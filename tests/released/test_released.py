@@ -61,6 +61,8 @@ async def test_people_go_on_where_they_stopped(upgraded, deploy, monkeypatch):
     assert "07:30" in await bot.ask("wangfang", "你记了我啥")
     assert re.search("1/5|01-05", await bot.ask("wangfang", "P013"))
     assert "P005" in await bot.ask("zhangmingyuan", "SAE")
+    shown = await bot.ask("zhangmingyuan", "关闭SAE P005 已上报")
+    assert "提到“住院”" in shown and "已由张明远关闭" in await bot.ask("zhangmingyuan", "1")
     await bot.ask("wangfang", "讲个笑话")
     assert "随机日称为 D1" in bot.model.seen
 

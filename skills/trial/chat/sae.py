@@ -18,14 +18,14 @@ from skills.medication.interface import asks_about_safety
 from skills.trial import prompts
 from skills.trial.chat import sae_records
 from skills.trial.chat.sae_awareness import learned_in, read_awareness, set_learned
-from skills.trial.chat.sae_whom import goes_on_about_them, meant
+from skills.trial.chat.sae_whom import goes_on_about_them, meant, without_others
 from skills.trial.chat.subjects import PRONOUNS, Id, Mention, Subject, choose, find_subject, normal, turn_to
 from skills.trial.safety import clocks, escalation, wording
 from skills.trial.safety.clocks import Awareness, SaeClock
 from skills.trial.safety.entries import entries_in
 from skills.trial.safety.noticing import Sign, is_plainly_planned, may_be_planned, signs
 from skills.trial.safety.record import SaeRecord, editing
-from skills.trial.store.view import View
+from skills.trial.store.view import View, open_views
 from skills.trial.wording import title
 
 UNPLACED = "trial.sae"  # the key of an alert that names no participant
@@ -103,6 +103,7 @@ async def start(
 ) -> Part:
     """Starts the clock now, not with the reply: a model that hangs or a turn that fails must not hold it up."""
     (view, person), engine = turn_to(turn, subject), turn.engine
+    words = without_others(await open_views(engine, turn.caller), words, subject.scope)
     async with transaction(engine.db) as db:
         await clocks.lock_subject(db, view.study, person.id)
         known = await clocks.clocks_of(db, view.study, person.id)
@@ -129,9 +130,10 @@ async def start(
 
 async def keep_words(turn: Turn, view: View, clock: SaeClock, *, pass_on: bool = True) -> str:
     """Adds the message to a record, once however often its turn is run."""
+    words = without_others(await open_views(turn.engine, turn.caller), turn.request.text, clock.scope)
     async with editing(view, clock) as record:
         if all(entry.turn_id != turn.id for entry in await entries_in(record.db, [clock.id])):
-            entry = await record.keep("said", turn.request.text, turn.id)
+            entry = await record.keep("said", words, turn.id)
             if pass_on:
                 await record.pass_on(entry)
     return (wording.PASSED_ON if pass_on else wording.KEPT).format(number=clock.id)
@@ -157,7 +159,7 @@ async def _add_to(turn: Turn, subject: Subject, clock: SaeClock, *, is_about_it:
     is_news = any(not sign.refers_back for sign in signs(turn.request.text)) or not _ASKS.search(turn.request.folded)
     kept = await keep_words(turn, view, clock, pass_on=is_news)
     if not is_about_it:
-        return turn.answer.add(Footnote(f"（{kept}）"))
+        return turn.answer.add(Footnote(f"（{kept}）")) if is_news else None
     turn_to(turn, subject)
     heading = title(view) + ("" if clock.closed_at else wording.STILL_RUNNING)
     turn.answer.choices = sae_records.next_steps(view, clock)

@@ -8,7 +8,7 @@ from engine.turn.turn import Turn
 from skills.trial.chat import sae, sae_records
 from skills.trial.chat.sae_awareness import LEARNT, only_a_time, read_awareness, set_learned
 from skills.trial.chat.study import get_study_figures
-from skills.trial.chat.subjects import find_subject
+from skills.trial.chat.subjects import find_subject, mentions, normal
 from skills.trial.safety import clocks, papers, wording
 from skills.trial.safety.clocks import SaeClock
 from skills.trial.safety.noticing import signs
@@ -54,19 +54,21 @@ async def _merge(turn: Turn, words: Words) -> Part:
 
 
 async def _close(turn: Turn, words: Words) -> Part | None:
-    """Leads to the choice. The words are kept; if they tell of something worse, they go on to be watched instead."""
-    told = {sign.criterion for sign in signs(words["outcome"]) if not sign.denied} - {"other"}
+    """Leads to the choice. The words are kept; news of something worse, or of someone else, is watched instead."""
+    told = {sign.criterion for sign in signs(words["outcome"]) if not (sign.denied or sign.is_the_term)}
     try:
         view, found = await _to_close(turn, words)
     except UserError as error:
         if not told:
             raise
         return _goes_on(turn, str(error))
-    if words["code"] and told - {criterion for clock in found for criterion in clock.criteria} - {"hospitalisation"}:
+    is_worse = told - {criterion for clock in found for criterion in clock.criteria} - {"hospitalisation"}
+    if (words["code"] and is_worse) or (told and mentions(await views_of(turn), normal(words["outcome"]))):
         return _goes_on(turn, wording.LEFT_OPEN)
-    if words["outcome"]:
-        kept = await sae.keep_words(turn, view, found[-1], pass_on=bool(told) or not view.is_pi)
-        turn.answer.add(*[Footnote(kept)] * (not view.is_pi))
+    if words["outcome"] and not view.is_pi:
+        turn.answer.add(Footnote(await sae.keep_words(turn, view, found[-1])))
+    elif words["outcome"] and not found[1:]:
+        await sae.keep_words(turn, view, found[0], pass_on=False)
     if found[1:] and view.is_pi:
         return await sae_records.ask_which(turn, view, found)
     return await sae_records.offer_closing(turn, view, found[-1])

@@ -3,8 +3,12 @@
 import re
 from collections.abc import Sequence
 
-from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Mention
+from engine.people.staff import Scope
+from engine.text.folding import narrow
+from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Mention, mentions
+from skills.trial.safety import wording
 from skills.trial.safety.noticing import Sign
+from skills.trial.store.view import View
 from skills.trial.study.seriousness import LATELY
 
 _NO_ONE_NEW = re.compile(
@@ -29,6 +33,14 @@ def meant(text: str, named: Sequence[Mention], sign: Sign) -> list[Mention]:
         before.append(after.pop(0))
     likewise = [group for group in after if _LIKEWISE.match(text, group[-1].end)]
     return [mention for group in before[-1:] + likewise for mention in group]
+
+
+def without_others(views: Sequence[View], words: str, scope: Scope) -> str:
+    """A site's team reads its records, so the codes of other sites' and studies' participants are taken out."""
+    for mention in reversed(mentions(views, narrow(words))):
+        if mention.subjects and all(subject.scope != scope for subject in mention.subjects):
+            words = words[: mention.start] + wording.ELSEWHERE + words[mention.end :]
+    return words
 
 
 def goes_on_about_them(before: str) -> bool:

@@ -49,6 +49,10 @@ class Sign(NamedTuple):
     denied: bool
     refers_back: bool = False  # 他的SAE speaks of an event that is known, if there is one
 
+    @property
+    def is_the_term(self) -> bool:
+        return bool(_NAMED_AS_SUCH.fullmatch(self.word))
+
 
 def signs(text: str) -> list[Sign]:
     return sorted(_signs(_RHETORICAL.sub(r"  \1了 ", fold(text))), key=lambda sign: sign.start)

@@ -28,10 +28,14 @@ NO_CLOCK = "⚠️这可能是 SAE，请立即告知 PI 并上报。还没有开
 NAME_IN_FULL = "请带上完整编号再说一次。"
 NAME_THEM = "请带上受试者编号再说一次。"
 IF_A_PARTICIPANT = "⚠️如果说的是受试者，这可能是 SAE，请立即告知 PI 并上报。带上编号再说一次，杏林才会开始计时。"
-OUTSIDER = "⚠️如果说的是临床试验的受试者，这可能是 SAE，请立即电话告知该研究的 PI 或 CRC。你不在研究团队里，杏林没有计时，也没有通知任何人。"
+OUTSIDER = (
+    "⚠️如果说的是临床试验的受试者，这可能是 SAE，请立即电话告知该研究的 PI 或 CRC。"
+    "你不在研究团队里，杏林没有计时，也没有通知任何人。"
+)
 READ_AS_PLANNED = "{id} 读作计划内住院，没有开始 SAE 计时。若因不良事件住院或延长住院，请立即上报，并回复“{button}”。"
 STILL_RUNNING = "没有新开计时；原有的计时还在继续。"
 KEPT = "原话已记入 SAE #{number}。"
+ELSEWHERE = "〔别处的受试者〕"
 PASSED_ON = "原话已记入 SAE #{number}，并转给研究团队。"
 PI_IS_TOLD = "原话已转给 PI {names}，会一直提醒到关闭。"
 NO_PI = "⚠️名单里没有 PI，请电话告知。"

@@ -19,6 +19,7 @@ class Loss:
     label: str
     remnant: Participant  # holds only what was lost, by which it is known if it comes back
     id: int = 0
+    confirmed: bool = False
 
     @property
     def subject(self) -> str:
@@ -30,6 +31,11 @@ class Loss:
 
     def __str__(self) -> str:
         return wording.LOSSES[self.kind].format(label=self.label)
+
+    @property
+    def may_come_back(self) -> bool:
+        """A death or a seriousness that someone confirmed as a mistake is news if it is entered again."""
+        return not self.confirmed or self.kind in ("participant", "event")
 
     def is_back_in(self, person: Participant) -> bool:
         lacking = {loss.kind for loss in losses_between(self.remnant, person)}

@@ -33,10 +33,11 @@ class Notice(NamedTuple):
 
 
 async def _select(db: Executor, condition: str, *arguments: object) -> list[Loss]:
-    sql = f"SELECT kind, label, remnant, id FROM trial_loss WHERE study = $1 AND {condition} ORDER BY id"
+    sql = f"""SELECT kind, label, remnant, id, confirmed_at IS NOT NULL FROM trial_loss
+              WHERE study = $1 AND {condition} ORDER BY id"""
     rows = await db.fetch(sql, *arguments)
     return await asyncio.to_thread(
-        lambda: [Loss(row[0], row[1], Participant.from_json(row[2]), row[3]) for row in rows]
+        lambda: [Loss(row[0], row[1], Participant.from_json(row[2]), *row[3:]) for row in rows]
     )
 
 

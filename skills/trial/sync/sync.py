@@ -184,7 +184,7 @@ async def _review(
     new, back = [loss for person in vanished for loss in losses_between(person, None)], list[Loss]()
     for before, after in pairs:
         lost = missing.get(after.id, [])
-        await watch.review_change(engine, db, study, [*filter(None, [before]), *(e.remnant for e in lost)], after)
+        await watch.review_change(engine, db, study, before, after, [e.remnant for e in lost if e.may_come_back])
         back += [loss for loss in lost if loss.is_back_in(after)]
         if last_seen := before or next((loss.remnant for loss in lost if loss.kind == "participant"), None):
             new += losses_between(last_seen, after)

@@ -47,14 +47,20 @@ async def review_first_import(engine: Engine, db: Connection, study: Study, peop
 
 
 async def review_change(
-    engine: Engine, db: Connection, study: Study, before: Sequence[Participant], after: Participant
+    engine: Engine,
+    db: Connection,
+    study: Study,
+    before: Participant | None,
+    after: Participant,
+    lost: Sequence[Participant],
 ) -> None:
-    """`before` is the last read and what earlier ones lost, so that an event that comes back is no new one."""
-    pairs = paired(
-        [event for each in before for event in each.adverse_events if event.possibly_serious], after.adverse_events
-    )
+    """`lost` is what earlier reads lost. An event that comes back with the same date is no new one."""
+    dates = {event.start for event in after.adverse_events}
+    known = [*(before.adverse_events if before else ())]
+    known += [event for each in lost for event in each.adverse_events if event.start in dates]
+    pairs = paired([event for event in known if event.possibly_serious], after.adverse_events)
     changed = [(event, earlier) for event, earlier in pairs if event.possibly_serious and event != earlier]
-    died = after.status == "died" and all(each.status != "died" for each in before)
+    died = after.status == "died" and all(each.status != "died" for each in (before, *lost) if each)
     if changed or died:
         await lock_subject(db, study, after.id)
     for event, earlier in changed:
@@ -98,7 +104,7 @@ async def _correct(
     own = [clock for clock in await clocks_of(db, study, person.id) if clock.event == earlier.key]
     if own:
         await _follow(SaeRecord(db, study, own[-1], engine.clock.now()), event, news)
-    elif earlier.term not in event.term and _is_recent(event, engine.clock.now()):
+    elif earlier.start != event.start and _is_recent(event, engine.clock.now()):
         await _start(engine, db, study, person, event)  # an old event's row now holds a recent one
 
 

@@ -63,7 +63,11 @@ def start_trial(deploy, export):
                 await bot.work()
             return {who: "\n".join(bot.wecom.texts(who)[count:]) for who, count in before.items()}
 
-        bot.sync, bot.at = read_again, at
+        async def close_sae(subject, choice="1"):
+            await bot.ask("zhangmingyuan", f"关闭SAE {subject}")
+            return await bot.ask("zhangmingyuan", choice)
+
+        bot.sync, bot.at, bot.close_sae = read_again, at, close_sae
         await bot.work()
         return bot
 

@@ -95,7 +95,7 @@ async def test_friday_looks_across_the_weekend_and_a_rest_day_keeps_only_safety(
     assert "下个工作日前到期：P018" in alerts(trial, "wangfang")[-1]
     await trial.at("2027-01-09 08:00")
     assert "P016 疑似SAE" in alerts(trial, "wangfang")[-1] and "P018" not in alerts(trial, "wangfang")[-1]
-    await trial.ask("zhangmingyuan", "关闭SAE P016 已上报")
+    await trial.close_sae("P016", "4")
     await trial.at("2027-01-10 08:00")
     assert len(alerts(trial, "wangfang")) == 2 and "1月10日" in alerts(trial, "lijing")[-1]
 
@@ -117,7 +117,7 @@ async def test_an_alert_before_the_first_sync_waits_and_then_says_that_it_has_no
 
 async def test_a_hand_over_moves_the_list_for_its_days_only(start_trial):
     bot = await start_trial(person("sun", "孙丽", "crc", "XL01", ["02"]))
-    await bot.ask("zhangmingyuan", "关闭SAE P016 已上报")
+    await bot.close_sae("P016", "4")
     bot.model.script(call("hand_over", to="小孙", when="明天"))
     assert "没有交接" in await bot.ask("wangfang", "明天转给小孙")
     bot.model.script(call("hand_over", to="张医生", when="明天"))

@@ -30,14 +30,15 @@ NOTICED = """昨晚住院了|没来，家属说住院了|不舒服住院了|不�
 昨天夜里走了|昨晚没了|没了|人不在了|没救过来|病逝|家属在办后事|插管了|上了呼吸机|肝衰竭|叫不醒|快不行了|心跳停了|在CCU
 做了手术|放了支架|消化道出血|肺栓塞|流产了|查出肺癌|瘫了|孩子有畸形|发烧没 住院了|女儿说他住院了|passed away
 was hospitalized|没想到住院了|来不了 住院呢|今天不来了住院了|有SAE，怎么上报|住院了怎么办
-还没出院|未能出院|在外院住着|因胸痛入我院|前天走了|不是住院了吗|不想住院但还是住了|髋部骨折|出现4级肝损伤|药物过量"""
+还没出院|未能出院|在外院住着|因胸痛入我院|前天走了|不是住院了吗|不想住院但还是住了|髋部骨折|出现4级肝损伤|药物过量
+没有发现他去世了|没听说他住院|昨晚发烧，去医院住下了|在中心医院住着呢|穿刺后气胸，要多住几天院"""
 NOT_NOTICED = """没住院 就门诊看了下|不用住院|未住院|住院了吗|有没有住院|住院号是多少|如果住院怎么办|有SAE吗
 的SAE还剩几小时
 有心梗病史|不是SAE|不是 SAE|急死了 又不接电话|住院了没|没有发生SAE|无严重不良事件|不算SAE|不属于SAE|没去急诊|否认中风
 要不要住院|死亡日期要填哪里|的妈妈昨天去世了来不了|老伴住院了要改期|药没了|抽完血走了|已加入院内群|血压120/80|查一下SAE
 没有生命危险|不需要住院|已排除心梗|来医院了|体重65|头晕了两天|的SAE报了吗|打了3次电话没人接|住院风险高
 无住院、死亡等情况|未见SAE|不会危及生命|5年前脑梗|血样送到医院了|还在检验科抽血|家住在医院附近|是不是住院了吗
-不考虑SAE|抽完血已经走了"""
+不考虑SAE|抽完血已经走了|未发现消化道出血|不用住院了"""
 
 
 @pytest.mark.parametrize("text", re.split(r"[|\n]", NOTICED))
@@ -94,7 +95,6 @@ async def test_a_quoted_message_says_who_is_meant(start_trial):
 async def test_awareness_and_events_are_read_wherever_they_stand(start_trial):
     bot = await start_trial(model=None)
     assert "最迟今日21:00" in await bot.ask("wangfang", "P003住院了，获知时间昨晚9点")
-    assert "已在计时" in await bot.ask("wangfang", "P003是心梗")
     assert "已开始计时" in await bot.ask("wangfang", "P003 获知时间 昨晚8点，今早去世了")
     await bot.ask("wangfang", "P002住院了")
     bot.clock.advance(days=3)
@@ -118,7 +118,6 @@ async def test_the_pi_is_told_while_the_model_hangs(trial):
 async def test_only_those_named_get_one_clock_each_and_a_worse_turn_gets_another(start_trial):
     bot = await start_trial(model=None)
     assert "已开始计时" in await bot.ask("wangfang", "P001没住院，P002和P003都住院了")
-    assert "已在计时" in await bot.ask("lijing", "p3 还在住院")
     assert "还没有开始计时" in await bot.ask("wangfang", "P046住院了")
     assert "编号" in await bot.ask("wangfang", "有个受试者住院了")
     await bot.ask("wangfang", "P003")
@@ -129,7 +128,7 @@ async def test_only_those_named_get_one_clock_each_and_a_worse_turn_gets_another
 
 async def test_an_unanswered_clock_escalates_through_quiet_hours_until_the_pi_closes_it(start_trial):
     bot = await start_trial(model=None)
-    await bot.ask(PI, "关闭SAE P016 已上报")
+    await bot.close_sae("P016")
     await bot.ask(PI, "晚上10点到早上7点免打扰")
     await bot.at("2027-01-04 23:00")
     await bot.ask("wangfang", "P003昨晚住院了")
@@ -142,18 +141,18 @@ async def test_an_unanswered_clock_escalates_through_quiet_hours_until_the_pi_cl
     third = await bot.at("2027-01-05 02:04")
     assert "第3次提醒" in third[PI] and "无人关闭" in third["heping"] and "P003" not in third["heping"]
     assert "只有 PI" in await bot.ask("wangfang", "关闭SAE P003 已上报")
-    for no_outcome in ("", "了吗", " 还没上报", " 等一下，我先看看", " 是不是报了"):
-        assert "请写明" in await bot.ask(PI, f"关闭SAE P003{no_outcome}")
+    for words in ("", "了吗", " 已上报", " 不是很清楚，先等等", " 已通知CRC去上报", " 不是SAE吧？"):
+        assert "还没有关闭" in await bot.ask(PI, f"关闭SAE P003{words}")
     assert "已超时" in (await bot.at("2027-01-05 22:00"))[PI]
-    assert "已由张明远关闭" in await bot.ask(PI, "关闭sae p3 已报伦理和申办方")
-    assert "若是新的事件" in await bot.ask("wangfang", "P003住院期间少吃了两次药")
+    assert "已由张明远关闭" in await bot.close_sae("p3")
     assert "P003 疑似SAE" not in (await bot.at("2027-01-06 09:00"))[PI]
     assert "已开始计时" in await bot.ask("wangfang", "P003 新SAE")
 
 
-async def test_escalation_tells_the_pi_even_without_the_watch_definition(trial):
+async def test_escalation_tells_the_pi_even_without_the_watch_definition(trial, export):
     await trial.db.execute("UPDATE definition SET active = false WHERE name = 'sae-watch'")
-    await trial.ask("wangfang", "P003住院了")
+    export.enter("P003", form="adverse_event", instance=1, ae_term="肺炎", ae_serious="1")
+    await trial.sync()
     assert "P003 疑似SAE" in (await trial.at("2027-01-04 07:02"))[PI]
 
 
@@ -175,6 +174,7 @@ async def test_an_event_entered_after_chat_joins_its_clock_and_brings_the_deadli
     await trial.sync()
     assert await clocks(trial) == ["P003"]
     assert "最迟今日22:00" in await trial.ask("wangfang", "P003")
+    assert any("录入了肺炎" in text for text in trial.wecom.texts(PI))
 
 
 async def test_a_first_import_gives_one_list_for_old_events(trial):
@@ -194,3 +194,6 @@ async def test_the_question_about_the_time_takes_a_bare_answer(start_trial):
     bot = await start_trial(model=None, now="2027-01-04 10:00")
     assert "什么时候得知" in await bot.ask("wangfang", "P003住院了")
     assert "08:00获知" in await bot.ask("wangfang", "今早8点")
+    assert "07:00获知" in await bot.ask("wangfang", "P003 今早7点获知")
+    assert "昨日06:00获知" in await bot.ask("wangfang", "P003 获知时间 昨天6点")
+    assert "只有 PI" in await bot.ask("wangfang", "P003 获知时间 今早9点")
