@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from engine.people.staff import Scope
-from engine.text.folding import narrow
+from engine.text.folding import fold
 from skills.trial.chat.subjects import PRONOUNS, SOMEONE_ELSE, Mention, mentions
 from skills.trial.safety import wording
 from skills.trial.safety.noticing import Sign
@@ -37,7 +37,7 @@ def meant(text: str, named: Sequence[Mention], sign: Sign) -> list[Mention]:
 
 def without_others(views: Sequence[View], words: str, scope: Scope) -> str:
     """A site's team reads its records, so the codes of other sites' and studies' participants are taken out."""
-    for mention in reversed(mentions(views, narrow(words))):
+    for mention in reversed(mentions(views, fold(words))):
         if mention.subjects and all(subject.scope != scope for subject in mention.subjects):
             words = words[: mention.start] + wording.ELSEWHERE + words[mention.end :]
     return words
