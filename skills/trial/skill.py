@@ -17,13 +17,13 @@ from skills.trial import prompts
 from skills.trial.chat import coordinating, drugs, participant, sae, sae_awareness, sae_records, study, visits, watching
 from skills.trial.chat.commands import COMMANDS
 from skills.trial.reports import alert, overview, problems, rows, weekly
-from skills.trial.safety import clocks, escalation
+from skills.trial.safety import clocks, escalation, losses
 from skills.trial.store import syncs
 from skills.trial.store.studies import Studies
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import Study
 from skills.trial.study.workdays import calendar_warning
-from skills.trial.sync import changes, losses, sync
+from skills.trial.sync import changes, sync
 
 log = logging.getLogger(__name__)
 

@@ -14,12 +14,12 @@ from engine.db import audit
 from engine.db.pool import transaction
 from engine.errors import UserError
 from engine.people.staff import RECORDING_ROLES, Scope
+from skills.trial.safety.comparing import losses_between
+from skills.trial.safety.losses import by_participant
 from skills.trial.sources.read import ReadFailed, read_study
 from skills.trial.store.view import View
 from skills.trial.study.config import Tracker
 from skills.trial.study.records import Participant, Snapshot
-from skills.trial.sync.comparing import losses_between
-from skills.trial.sync.losses import by_participant
 from skills.trial.sync.sync import sync
 
 CELLS_SHOWN = 100

@@ -146,10 +146,9 @@ async def _hear(turn: Turn, subject: Subject, found: list[Sign], *, planned: boo
     stated = [sign for sign in found if not sign.denied and not (sign.refers_back and live)]
     if stated and not planned:
         await start(turn, subject, stated, turn.request.text, alone=alone)
-        return
-    if live and (not live[-1].closed_at or any(sign.refers_back for sign in found)):
+    elif live and (not live[-1].closed_at or any(sign.refers_back for sign in found)):
         await _add_to(turn, subject, live[-1], is_about_it=bool(found))
-    if stated:
+    elif stated:
         _offer_to_start(turn, turn_to(turn, subject))
 
 
@@ -161,7 +160,7 @@ async def _add_to(turn: Turn, subject: Subject, clock: SaeClock, *, is_about_it:
     if not is_about_it:
         return turn.answer.add(Footnote(f"（{kept}）")) if is_news else None
     turn_to(turn, subject)
-    heading = title(view) + ("" if clock.closed_at else wording.STILL_RUNNING)
+    heading = title(view) + (wording.IF_NEW.format(id=clock.subject) if clock.closed_at else wording.STILL_RUNNING)
     turn.answer.choices = sae_records.next_steps(view, clock)
     steps = [wording.BY_WORDS + " / ".join(turn.answer.choices)] if turn.answer.choices else []
     return turn.answer.add(Receipt("\n".join([heading, clock.describe(view.study, turn.now), kept, *steps])))
@@ -170,9 +169,7 @@ async def _add_to(turn: Turn, subject: Subject, clock: SaeClock, *, is_about_it:
 def _offer_to_start(turn: Turn, subject: Subject) -> None:
     button = f"{subject.code if turn.caller.studies[1:] else subject.person.id} {wording.START}"
     text = wording.READ_AS_PLANNED.format(id=subject.person.id, button=button)
-    others = turn.answer.choices
     turn.ask(Question(READ_AS_PLANNED, subject.code, [button], {"text": turn.request.text}))
-    turn.answer.choices = [button, *others]
     turn.answer.add(Receipt(title(subject.view) + text, key=f"{READ_AS_PLANNED}:{subject.code}"))
 
 

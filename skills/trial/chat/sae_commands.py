@@ -9,11 +9,10 @@ from skills.trial.chat import sae, sae_records
 from skills.trial.chat.sae_awareness import LEARNT, only_a_time, read_awareness, set_learned
 from skills.trial.chat.study import get_study_figures
 from skills.trial.chat.subjects import find_subject, mentions, normal
-from skills.trial.safety import clocks, papers, wording
+from skills.trial.safety import clocks, losses, papers, wording
 from skills.trial.safety.clocks import SaeClock
 from skills.trial.safety.noticing import signs
 from skills.trial.store.view import View, views_of
-from skills.trial.sync import losses
 from skills.trial.wording import title
 
 CODE = r"(?P<code>[a-z0-9][a-z0-9_/.-]{0,79}+)号?"

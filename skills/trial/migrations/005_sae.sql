@@ -9,6 +9,7 @@ CREATE INDEX trial_clock_same ON trial_clock (same_as) WHERE same_as IS NOT NULL
 CREATE TABLE trial_sae_entry (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     clock bigint NOT NULL REFERENCES trial_clock ON DELETE CASCADE,
+    study text NOT NULL,  -- marks the row as the study's, so it stays when its author's data are erased
     kind text NOT NULL CHECK (kind IN ('said', 'data', 'step')),
     text text NOT NULL,
     staff_id text,  -- null for a sync
@@ -18,10 +19,11 @@ CREATE TABLE trial_sae_entry (
 );
 CREATE INDEX trial_sae_entry_clock ON trial_sae_entry (clock);
 
-INSERT INTO trial_sae_entry (clock, kind, text, staff_id, name, at)
-SELECT id, 'data', what, opened_by, '', opened_at FROM trial_clock ORDER BY id;
-INSERT INTO trial_sae_entry (clock, kind, text, staff_id, name, at)
-SELECT clock.id, 'step', '关闭：' || coalesce(outcome, ''), closed_by, coalesce(staff.name, closed_by, ''), closed_at
+INSERT INTO trial_sae_entry (clock, study, kind, text, staff_id, name, at)
+SELECT id, study, 'data', what, opened_by, '', opened_at FROM trial_clock ORDER BY id;
+INSERT INTO trial_sae_entry (clock, study, kind, text, staff_id, name, at)
+SELECT clock.id, study, 'step', '关闭：' || coalesce(outcome, ''), closed_by,
+       coalesce(staff.name, closed_by, ''), closed_at
 FROM trial_clock clock LEFT JOIN staff ON staff.id = closed_by WHERE closed_at IS NOT NULL ORDER BY clock.id;
 
 -- What one read of the source had and the next did not.

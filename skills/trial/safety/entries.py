@@ -1,7 +1,7 @@
 """All that was said of a serious event and done about it. Owns the table `trial_sae_entry`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from datetime import datetime
 from typing import Literal
 
@@ -35,9 +35,9 @@ class Entry:
 _COLUMNS = "clock, kind, text, staff_id, name, at, turn_id"
 
 
-async def add_entry(db: Executor, entry: Entry) -> None:
-    sql = f"INSERT INTO trial_sae_entry ({_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7)"
-    await db.execute(sql, entry.clock, entry.kind, entry.text, entry.staff_id, entry.name, entry.at, entry.turn_id)
+async def add_entry(db: Executor, study: str, entry: Entry) -> None:
+    sql = f"INSERT INTO trial_sae_entry (study, {_COLUMNS}) VALUES ($1, $2, $3, $4, $5, $6, $7, $8)"
+    await db.execute(sql, study, *astuple(entry))
 
 
 async def entries_in(db: Executor, numbers: Sequence[int]) -> list[Entry]:

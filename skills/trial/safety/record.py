@@ -37,7 +37,8 @@ class SaeRecord:
 
     async def keep(self, kind: Kind, text: str, turn_id: int | None = None) -> Entry:
         staff_id, name = (self.by.id, self.by.name) if self.by else (None, "")
-        await add_entry(self.db, entry := Entry(self.clock.id, kind, text, staff_id, name, self.now, turn_id))
+        entry = Entry(self.clock.id, kind, text, staff_id, name, self.now, turn_id)
+        await add_entry(self.db, self.study.id, entry)
         return entry
 
     async def announce(self) -> None:

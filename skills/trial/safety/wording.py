@@ -34,6 +34,7 @@ OUTSIDER = (
 )
 READ_AS_PLANNED = "{id} 读作计划内住院，没有开始 SAE 计时。若因不良事件住院或延长住院，请立即上报，并回复“{button}”。"
 STILL_RUNNING = "没有新开计时；原有的计时还在继续。"
+IF_NEW = "没有新开计时。若是新的事件，请立即上报，并回复“{id} 新SAE”。"
 KEPT = "原话已记入 SAE #{number}。"
 ELSEWHERE = "〔别处的受试者〕"
 PASSED_ON = "原话已记入 SAE #{number}，并转给研究团队。"

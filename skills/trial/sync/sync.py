@@ -14,6 +14,8 @@ from engine.queues import jobs
 from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue, tell_admins
 from engine.turn.engine import Engine
 from skills.medication.interface import Checker
+from skills.trial.safety import losses
+from skills.trial.safety.comparing import Loss, losses_between
 from skills.trial.safety.prohibited import ProtocolList
 from skills.trial.sources.read import ReadFailed, read_study
 from skills.trial.store import syncs
@@ -24,9 +26,8 @@ from skills.trial.store.syncs import Source
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import RedcapExport, Sdtm, Study, Tracker
 from skills.trial.study.records import Participant, Snapshot, Unchecked
-from skills.trial.sync import losses, watch
+from skills.trial.sync import watch
 from skills.trial.sync.changes import Change, changes_in, finding_opened
-from skills.trial.sync.comparing import Loss, losses_between
 from skills.trial.wording import moment
 
 log = logging.getLogger(__name__)

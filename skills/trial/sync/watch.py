@@ -12,11 +12,11 @@ from engine.queues.outbox import File, Outgoing, queue
 from engine.turn.engine import Engine
 from skills.trial.safety import wording
 from skills.trial.safety.clocks import Awareness, SaeClock, clocks_of, find_clock, lock_subject, start_clock
+from skills.trial.safety.comparing import paired
 from skills.trial.safety.escalation import KIND
 from skills.trial.safety.record import SaeRecord
 from skills.trial.study.config import Study
 from skills.trial.study.records import AdverseEvent, Participant, span
-from skills.trial.sync.comparing import paired
 from skills.trial.wording import adverse_event, event_of, section
 
 # In a first import, an unreported event as recent as this is no old event.

@@ -15,11 +15,11 @@ from engine.queues import jobs
 from engine.queues.outbox import File, Outgoing, queue
 from engine.turn.engine import Engine
 from skills.trial.safety import wording
+from skills.trial.safety.comparing import Loss
 from skills.trial.store.studies import Studies
 from skills.trial.store.view import View
 from skills.trial.study.config import Study
 from skills.trial.study.records import Participant
-from skills.trial.sync.comparing import Loss
 from skills.trial.wording import LIST_LINES, section
 
 JOB, KIND = "trial.losses", "data-loss"
