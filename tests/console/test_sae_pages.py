@@ -2,6 +2,7 @@
 
 import re
 
+from bot.console.access import COOKIE
 from tests.console.client import MARKUP, sign_in
 from tests.console.conftest import TRACKER
 
@@ -52,3 +53,15 @@ async def test_a_preview_names_what_would_be_lost_and_every_version_can_be_resto
     preview = await chief.post(UPLOAD, version=oldest)
     assert (await chief.post(UPLOAD, version=oldest, confirm=preview.value("confirm"))).status == 303
     assert hospital.tracker.read_text("utf-8") == TRACKER
+
+
+async def test_the_pages_fit_a_phone(hospital, page, look):
+    await hospital.ask("wangfang", f"P016头上缝了三针{MARKUP}")
+    session = (await sign_in(hospital, "zhangmingyuan")).session
+    await page.context.add_cookies([{"name": COOKIE, "value": session, "url": hospital.url}])
+    await page.goto(f"{hospital.url}/console/studies/XL01/sae")
+    await look("sae")
+    await page.click("text=#1 P016")
+    await look("sae-record")
+    await page.click("button:text-is('不是SAE')")
+    await page.wait_for_selector("text=撤销关闭")

@@ -121,6 +121,7 @@ async def test_a_choice_counts_only_for_what_the_pi_was_shown(bot):
 
 async def test_the_three_reports_are_tracked_apart(bot):
     assert "申办方已报，请立即上报伦理" in await bot.close_sae("P016", "2")
+    await bot.at("2027-01-04 10:05")  # the first step, which tells only those who have not been told
     assert "请立即上报伦理" in (await bot.at("2027-01-04 12:00"))[PI]
     assert "#1 伦理已报" in await bot.ask(CRC, "P016的SAE伦理也报了")
     assert "只有查看权限" in await bot.ask(CRA, "#1 伦理已报")
