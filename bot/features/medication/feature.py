@@ -37,14 +37,15 @@ class MedicationFeature(Feature):
 
     def services(self, settings: Settings) -> Sequence[Service]:
         from skills.medication.calculators.skill import CalculatorsSkill
+        from skills.medication.lookup import LookupSkill
 
-        return [self._skill, CalculatorsSkill(self._skill)]
+        return [self._skill, CalculatorsSkill(self._skill), LookupSkill(self._skill)]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]
 
     def packs(self) -> Sequence[PackKind]:
-        from skills.medication.rules.packs import KINDS
+        from skills.medication.packs import KINDS
 
         return KINDS
 
@@ -59,7 +60,7 @@ class MedicationFeature(Feature):
     def endpoints(self) -> Sequence[Endpoint]:
         from bot.features.medication import api
 
-        return [api.check_medication, api.check_orders, api.check_lists]
+        return [api.check_medication, api.check_orders, api.check_lists, api.drug_card]
 
     def checks(self, settings: Settings) -> Iterable[Check]:
         return [Check("rules", _count_rules())]
