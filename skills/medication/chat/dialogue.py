@@ -141,7 +141,8 @@ class Dialogue:
         else:
             self.restate()
             self._answer_both_ways(verdict)
-            if not has_drugs and not instead and (understood or not self._has_model) and not self._wants_another():
+            spoken_for = self._wants_another() or any(isinstance(part, Alert) for part in self.turn.answer.parts)
+            if not (has_drugs or instead or spoken_for) and (understood or not self._has_model):
                 self.turn.answer.add(Receipt("\n".join([*framing.changes, wording.noted(message.facts)])))
         if instead and not self._has_model:
             self._offer_candidates()
