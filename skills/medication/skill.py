@@ -87,6 +87,8 @@ class MedicationSkill(Skill):
         if chart.facts and not isinstance(dialogue.turn.answer.find(KEY), answer.Verdict):
             items = "、".join(wording.in_chart(entity, with_order=True) for entity in chart.facts.entities)
             yield prompts.CHART.format(chart=items)
+        if message.facts.unread:
+            yield prompts.UNREAD.format(words="、".join(message.facts.unread))
         named = [entity for entity in message.facts.entities if entity.kind == "drug"]
         drugs = named or [drug for drug in chart.facts.drugs if not chart.asked or drug.text in chart.asked]
         names = dict.fromkeys(drug.text for drug in drugs)

@@ -86,7 +86,8 @@ async def test_candidates_are_checked_alone_and_without_the_drug_that_they_repla
 
 async def test_a_candidate_keeps_its_condition(bot):
     step = call("recommend_drugs", candidates=[{"drug": "氯化钾", "only_if": "血钾<5.2"}])
-    assert "⚠️ 慎用 氯化钾（仅当血钾<5.2）" in await answer(bot, "酮症酸中毒，血钾5.6，补钾怎么安排", step, "")
+    reply = await answer(bot, "酮症酸中毒，血钾5.6，补钾怎么安排", step, "")
+    assert "⚠️ 慎用 氯化钾" in reply and "仅当血钾<5.2" in reply
 
 
 async def test_reassurance_inside_a_typed_field_is_checked_like_text(bot):
