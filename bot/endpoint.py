@@ -1,10 +1,11 @@
 """An endpoint of the HTTP API.
 
-    @post("/medication/check")
-    async def check_medication(call: Call, request: Message) -> Verdict:
+    @post("/clinical/analyze")
+    async def analyze_case(call: Call, request: Description) -> Analysis:
         "The docstring is its description in the OpenAPI document."
 
 List it in its feature's `endpoints`. A UserError that it raises gets 422, and a Refusal with its own status.
+One that takes no `call` must need no database or settings, and is also a tool of the MCP server.
 """
 
 from collections.abc import Awaitable, Callable
@@ -57,14 +58,18 @@ class Refusal(Exception):
         self.retry_after = retry_after
 
 
-Function = Callable[[Call, Any], Awaitable[BaseModel]]
+Function = Callable[[Call, Any], Awaitable[BaseModel]] | Callable[[Any], Awaitable[BaseModel]]
 
 
 @dataclass(frozen=True)
 class Endpoint:
     method: str
     path: str
-    function: Function
+    function: Callable[..., Awaitable[BaseModel]]
+
+    @cached_property
+    def takes_call(self) -> bool:
+        return "call" in get_type_hints(self.function)
 
     @cached_property
     def request(self) -> type[BaseModel]:

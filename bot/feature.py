@@ -75,6 +75,10 @@ class Feature:
     def endpoints(self) -> Sequence[Endpoint]:
         return ()
 
+    def api_routes(self) -> Sequence[web.RouteDef]:
+        """Routes with a protocol of their own, behind the API's tokens and limits."""
+        return ()
+
     def routes(self, engine: Engine) -> Sequence[web.RouteDef]:
         """Routes outside the console and the API. Each must check its caller itself."""
         return ()

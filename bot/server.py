@@ -32,7 +32,8 @@ def build_app(process: Process) -> web.Application:
     app.router.add_get("/healthz", _healthy)
     app.add_routes(monitoring_routes(process.engine))
     endpoints = [endpoint for feature in process.features for endpoint in feature.endpoints()]
-    app.add_subapp(PREFIX, build_api(process.engine, endpoints))
+    api_routes = [route for feature in process.features for route in feature.api_routes()]
+    app.add_subapp(PREFIX, build_api(process.engine, endpoints, api_routes))
     add_console(app, process)
     for feature in process.features:
         app.add_routes(feature.routes(process.engine))

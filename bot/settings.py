@@ -17,6 +17,7 @@ from engine.clock import DEFAULT_ZONE
 from engine.errors import UserError
 from engine.files.tables import read_text
 from engine.llm.model import ModelSettings
+from engine.people.staff import Role
 from engine.settings import Limits, Section
 from skills.trial.settings import TrialSettings
 
@@ -69,6 +70,32 @@ class WeChatSettings(Section):
     official: OfficialSettings | None = None
 
 
+class McpServer(Section):
+    about: str = Field(pattern=r"^\w", max_length=60)  # what it is for, in words that the model and the staff read
+    url: SecretStr | None = None
+    headers: dict[str, SecretStr] = {}
+    command: list[str] = []
+    env: dict[str, SecretStr] = {}
+    tools: dict[Role, list[Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,40}$")]]] = {}
+    cues: list[Annotated[str, Field(min_length=1)]] = []
+    trusted: bool = False
+    timeout_seconds: float = Field(15, gt=0, le=60)
+
+    @model_validator(mode="after")
+    def _has_one_way_in(self) -> Self:
+        if bool(self.url) == bool(self.command):
+            raise ValueError("needs either url or command")
+        return self
+
+    @property
+    def allowed(self) -> set[str]:
+        return {name for names in self.tools.values() for name in names}
+
+
+class McpSettings(Section):
+    servers: dict[Annotated[str, Field(pattern=r"^[a-z0-9]{1,16}$")], McpServer] = {}
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="XINGLIN_", env_nested_delimiter="__", hide_input_in_errors=True)
 
@@ -80,6 +107,7 @@ class Settings(BaseSettings):
     wecom: WeComSettings = WeComSettings()
     wechat: WeChatSettings = WeChatSettings()
     trial: TrialSettings = TrialSettings()
+    mcp: McpSettings = McpSettings()
     retention: RetentionSettings = RetentionSettings()
     limits: Limits = Limits()
 

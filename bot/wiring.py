@@ -4,6 +4,7 @@ from bot.feature import ChatOnly, Feature
 from bot.features.case.feature import CaseFeature
 from bot.features.core import CoreFeature
 from bot.features.documents.feature import DocumentsFeature
+from bot.features.mcp.feature import McpFeature
 from bot.features.medication.feature import MedicationFeature
 from bot.features.trial.feature import TrialFeature
 
@@ -21,5 +22,6 @@ def features() -> list[Feature]:
         ChatOnly("engine.builtin.memory:MemorySkill"),
         ChatOnly("engine.builtin.feedback:FeedbackSkill"),
         ChatOnly("engine.builtin.help:HelpSkill"),
+        McpFeature(),
         CoreFeature(),
     ]

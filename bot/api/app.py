@@ -27,7 +27,7 @@ REQUESTS_PER_MINUTE = 12_000  # for one person's tokens, in each server
 CALL = web.RequestKey("call", Call)
 
 
-def build_api(engine: Engine, endpoints: Sequence[Endpoint]) -> web.Application:
+def build_api(engine: Engine, endpoints: Sequence[Endpoint], routes: Sequence[web.RouteDef]) -> web.Application:
     limit = RateLimit(REQUESTS_PER_MINUTE, enabled=engine.limits.throttle)
 
     @web.middleware
@@ -42,22 +42,25 @@ def build_api(engine: Engine, endpoints: Sequence[Endpoint]) -> web.Application:
     for endpoint in endpoints:
         api.router.add_route(endpoint.method, endpoint.path, partial(_serve, endpoint))
     api.router.add_get("/openapi.json", partial(_describe, endpoints))
+    api.add_routes(routes)
     return api
 
 
 async def _serve(endpoint: Endpoint, request: web.Request) -> web.Response:
     try:
         if endpoint.method == "POST":
-            arguments = endpoint.request.model_validate_json(await _body(request))
+            arguments = endpoint.request.model_validate_json(await read_body(request))
         else:
             arguments = endpoint.request.model_validate({**request.query, **request.match_info})
     except ValidationError as error:
         raise UserError(explain(error)) from error
-    result = await endpoint.function(request[CALL], arguments)
+    result = await (
+        endpoint.function(request[CALL], arguments) if endpoint.takes_call else endpoint.function(arguments)
+    )
     return web.json_response(text=result.model_dump_json(), headers={"Cache-Control": "no-store"})
 
 
-async def _body(request: web.Request) -> bytes:
+async def read_body(request: web.Request) -> bytes:
     try:
         async with asyncio.timeout(BODY_SECONDS):
             body = await request.clone(client_max_size=MAX_BODY_BYTES).read()

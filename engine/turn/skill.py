@@ -33,6 +33,7 @@ class Example(NamedTuple):
 class Skill(Service):
     commands: Sequence[Command] = ()
     tools: Sequence[Tool] = ()
+    shares_look_ups = False  # whether a token's holder may call those of its tools that only read and need no chat
     answers: Mapping[str, AnswerHandler] = {}  # by the topic of the question
     examples: Mapping[str, Sequence[str]] = {}  # for 帮助: what `watch` and `read` understand, by line
     cues: Sequence[str] = ()  # words, in lower case, which show that a message wants this skill's tools

@@ -77,7 +77,8 @@ class Toolbox:
         if not (tool := self._tools.get(call.name)):
             return prompts.NO_SUCH_TOOL.format(tools="、".join(self._tools))
         try:
-            arguments = self._unmasked(orjson.loads(call.arguments))
+            arguments = orjson.loads(call.arguments)
+            arguments = self._unmasked(arguments) if tool.unmasks else arguments
             deed = tool.name, orjson.dumps(arguments, option=orjson.OPT_SORT_KEYS)
         except (ValueError, TypeError, RecursionError):
             return prompts.NOT_JSON

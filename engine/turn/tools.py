@@ -28,6 +28,7 @@ class Tool:
     offered: Callable[[Caller], bool] = lambda _: True  # keeps prompts short; the call still checks rights
     needed: Callable[[Turn], bool] = lambda _: True  # if not, the model gets only its name, and can ask for more
     in_scheduled_runs: bool = True
+    unmasks: bool = True  # if not, its arguments keep their placeholders
     activity: str = LOOKING_UP  # shown while it runs, on channels that stream
 
     @classmethod

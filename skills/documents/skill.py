@@ -22,6 +22,7 @@ UNQUOTED = "（这个回答没有引到文件原文，请以原文为准）"
 
 class DocumentsSkill(Skill):
     name = "documents"
+    shares_look_ups = True
     cues = ("方案里", "方案规定", "方案要求", "指南", "入排", "入选标准", "排除标准", "预筛", "sop", "gcp", "protocol")
     answers = {screening.TOPIC: screening.take_confirmation}
 

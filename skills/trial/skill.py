@@ -48,6 +48,7 @@ RECORDS: Sequence[ToolFunction] = (
 
 class TrialSkill(Skill):
     name = "trial"
+    shares_look_ups = True
     commands = COMMANDS
     examples = {"访视": ("受试者编号",), "研究": ("数据核查",), "SAE": ("P001 住院了",)}
     cues = (

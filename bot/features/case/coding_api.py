@@ -5,11 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from bot.endpoint import Call, Refusal, Request, Response, get, post
+from bot.endpoint import Refusal, Request, Response, get, post
 from skills.case.coding.model import Axis, Code, Grouping, Problem, Sex, Stay
 from skills.case.coding.system import MAX_QUERY_CHARACTERS, CodingSystem
-from skills.case.coding.systems import Systems, likely_axis
-from skills.case.skill import CaseSkill
+from skills.case.coding.systems import Systems, likely_axis, live_systems
 
 SystemName = Literal["china", "america"]
 CodeText = Annotated[str, Field(min_length=1, max_length=40)]
@@ -64,9 +63,9 @@ class Grouped(Response):
 
 
 @post("/clinical/icd10/search")
-async def search_codes(call: Call, request: Search) -> Candidates:
+async def search_codes(request: Search) -> Candidates:
     """Find diagnosis or procedure codes."""
-    systems, query = await _systems(call), request.query
+    systems, query = await live_systems().current(), request.query
 
     def search() -> list[Code]:
         return _system(systems, request.system, query).search(query, request.axis or likely_axis(query), request.top)
@@ -76,12 +75,12 @@ async def search_codes(call: Call, request: Search) -> Candidates:
 
 
 @get("/clinical/icd10/{code}")
-async def look_up_code(call: Call, request: Lookup) -> Listing:
+async def look_up_code(request: Lookup) -> Listing:
     """Look one code up.
 
     Answers 404 for a code that is not in the table. A code alone does not decide a DRG: group the stay for that.
     """
-    systems, code, axis = await _systems(call), request.code, likely_axis(request.code)
+    systems, code, axis = await live_systems().current(), request.code, likely_axis(request.code)
 
     def look_up() -> Listing:
         system = _system(systems, request.system, code)
@@ -94,14 +93,10 @@ async def look_up_code(call: Call, request: Lookup) -> Listing:
 
 
 @post("/clinical/drg/group")
-async def group_stay(call: Call, request: InpatientStay) -> Grouped:
+async def group_stay(request: InpatientStay) -> Grouped:
     """Group an inpatient stay into a DRG."""
-    system: CodingSystem = getattr(await _systems(call), request.system)
+    system: CodingSystem = getattr(await live_systems().current(), request.system)
     return Grouped(drg_group=await asyncio.to_thread(system.group, Stay(**request.model_dump(exclude={"system"}))))
-
-
-async def _systems(call: Call) -> Systems:
-    return await call.engine.service(CaseSkill).systems.current()
 
 
 def _system(systems: Systems, name: SystemName | None, text: str) -> CodingSystem:

@@ -5,8 +5,9 @@ from typing import Annotated
 
 from pydantic import Field
 
-from bot.endpoint import Call, Request, Response, get, post
+from bot.endpoint import Request, Response, get, post
 from engine.turn.think import MAX_MESSAGE_CHARS
+from skills.medication.calculators import skill as calculators
 from skills.medication.card import card
 from skills.medication.chat.wording import Framing, render
 from skills.medication.check import verdict as verdicts
@@ -75,6 +76,23 @@ class Verdict(Outcome):
     """Worst first."""
 
 
+class Entities(Request):
+    entities: list[Name] = Field(min_length=1, max_length=100, examples=[["胃溃疡", "布洛芬 0.3g bid"]])
+    """One patient's drugs, conditions, allergies and values, one an entry. A drug may be a whole order with its dose."""
+
+
+class Calculation(Request):
+    what: calculators.Name = Field(examples=["kidney"])
+    """`kidney`: clearance and eGFR. `ml`: a dose as a volume. `pump`: a pump's rate. `equivalent`: steroids, opioids."""
+    values: str = Field(pattern=r"\S", max_length=calculators.MAX_CHARS, examples=["男 78岁 55kg 肌酐120"])
+    """The patient's values and the order, as a doctor would type them."""
+
+
+class Calculated(Response):
+    message: str
+    """The result with its working."""
+
+
 class DrugLists(Request):
     new_drugs: list[Name] = Field(min_length=1, max_length=100, examples=[["布洛芬"]])
     current_drugs: list[Name] = Field(default_factory=list, max_length=100, examples=[["华法林"]])
@@ -137,13 +155,13 @@ class Card(Response):
 
 
 @get("/medication/drug")
-async def drug_card(call: Call, request: Drug) -> Card:
+async def drug_card(request: Drug) -> Card:
     """Look up a drug's rules, dose limits and insert."""
     return Card(**card(await CHECKER.current(), request.name).to_json())
 
 
 @post("/medication/check")
-async def check_medication(call: Call, request: Message) -> Verdict:
+async def check_medication(request: Message) -> Verdict:
     """Check the drugs in a text against each other and the patient."""
     checker = await CHECKER.current()
 
@@ -153,8 +171,28 @@ async def check_medication(call: Call, request: Message) -> Verdict:
     return check() if len(request.text) <= QUICK_CHARS else await asyncio.to_thread(check)
 
 
+@post("/medication/entities")
+async def check_graph_conflict(request: Entities) -> Verdict:
+    """Check a list of drugs and conditions for contraindications, interactions and wrong doses."""
+    checker = await CHECKER.current()
+
+    def check() -> Verdict:
+        # An entry in which nothing is recognised is reported as an unknown name.
+        facts = sum((checker.read(entry) or checker.read_names([entry]) for entry in request.entities), Facts())
+        return _worded(checker, checker.judge(facts))
+
+    return await asyncio.to_thread(check)
+
+
+@post("/medication/calculate")
+async def calculate(request: Calculation) -> Calculated:
+    """Work out a clinical score, a volume, a rate or an equivalent dose. It checks no conflict and no dose limit."""
+    checker = await CHECKER.current()
+    return Calculated(message=calculators.calculate(checker, request.what, checker.read(request.values)))
+
+
 @post("/medication/orders")
-async def check_orders(call: Call, request: Prescription) -> Verdict:
+async def check_orders(request: Prescription) -> Verdict:
     """Check orders that are held field by field. An order whose drug is not known is listed as unrecognised."""
     checker = await CHECKER.current()
 
@@ -167,7 +205,7 @@ async def check_orders(call: Call, request: Prescription) -> Verdict:
 
 
 @post("/clinical/ddi/check")
-async def check_lists(call: Call, request: DrugLists) -> Interactions:
+async def check_lists(request: DrugLists) -> Interactions:
     """Check lists of drugs, as an order-entry system holds them.
 
     Every pair is checked, also within a list. Act on `action_type`: a name that was not recognised has no interactions.

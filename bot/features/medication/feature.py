@@ -60,7 +60,14 @@ class MedicationFeature(Feature):
     def endpoints(self) -> Sequence[Endpoint]:
         from bot.features.medication import api
 
-        return [api.check_medication, api.check_orders, api.check_lists, api.drug_card]
+        return [
+            api.check_graph_conflict,
+            api.calculate,
+            api.check_medication,
+            api.check_orders,
+            api.check_lists,
+            api.drug_card,
+        ]
 
     def checks(self, settings: Settings) -> Iterable[Check]:
         return [Check("rules", _count_rules())]

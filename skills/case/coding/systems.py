@@ -7,8 +7,11 @@ candidates = await asyncio.to_thread(system.search, "冠心病，房颤")
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
 
 from engine.files.packs import Live
+from engine.files.paths import state_dir
 from skills.case.coding.america import America
 from skills.case.coding.china import China
 from skills.case.coding.model import Axis
@@ -58,5 +61,10 @@ def likely_axis(text: str) -> Axis:
 
 
 def live_systems() -> Live[Systems]:
-    """For a server: make one and keep it. It follows changes to the packs."""
+    """The one that this process shares. It follows changes to the packs."""
+    return _live_systems(state_dir())
+
+
+@lru_cache(maxsize=1)
+def _live_systems(_folder: Path) -> Live[Systems]:
     return Live(Systems, *KINDS)
