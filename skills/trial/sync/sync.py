@@ -14,6 +14,8 @@ from engine.queues import jobs
 from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue, tell_admins
 from engine.turn.engine import Engine
 from skills.medication.interface import Checker
+from skills.trial.safety import losses
+from skills.trial.safety.comparing import Loss, losses_between
 from skills.trial.safety.prohibited import ProtocolList
 from skills.trial.sources.read import ReadFailed, read_study
 from skills.trial.store import syncs
@@ -164,11 +166,31 @@ async def _store(engine: Engine, db: Connection, study: Study, read: _Read, forc
     pairs = await asyncio.to_thread(
         lambda: [(Participant.from_json(stored[c]) if c in stored else None, read.people[c]) for c in changed]
     )
-    for before, after in pairs:
-        await watch.review_change(engine, db, study, before, after)
+    vanished = await asyncio.to_thread(lambda: [Participant.from_json(stored[code]) for code in gone])
+    await _review(engine, db, study, pairs, vanished)
     changes = [change for pair in pairs for change in changes_in(*pair)]
     await _announce(engine, db, study, read.began_at, [*changes, *map(finding_opened, new_faults)])
     return Outcome(len(read.people), len(changed) + len(gone), len(new_faults))
+
+
+async def _review(
+    engine: Engine,
+    db: Connection,
+    study: Study,
+    pairs: list[tuple[Participant | None, Participant]],
+    vanished: list[Participant],
+) -> None:
+    """Looks for new serious events, and for what the read has lost or brought back."""
+    missing = await losses.still_lost(db, study, [after.id for _, after in pairs])
+    new, back = [loss for person in vanished for loss in losses_between(person, None)], list[Loss]()
+    for before, after in pairs:
+        lost = missing.get(after.id, [])
+        await watch.review_change(engine, db, study, before, after, [e.remnant for e in lost if e.may_come_back])
+        back += [loss for loss in lost if loss.is_back_in(after)]
+        if last_seen := before or next((loss.remnant for loss in lost if loss.kind == "participant"), None):
+            new += losses_between(last_seen, after)
+        await asyncio.sleep(0)
+    await losses.store(db, study, new, back, engine.clock.now())
 
 
 async def _announce(engine: Engine, db: Connection, study: Study, read_at: datetime, changes: list[Change]) -> None:
