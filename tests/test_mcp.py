@@ -108,12 +108,12 @@ async def test_over_http_a_verdict_arrives_whole_and_rights_hold(start):
         assert {"read_clinical_data", "search_documents"} <= offered and not any(tools[n].acts for n in offered)
         assert (await crc.call_tool("book_visit", {"id": "P001"})).is_error
         assert "P001" in (await crc.call_tool("read_clinical_data", {"id": "P001"})).content[0].text
-        assert (await crc.call_tool("read_clinical_data", {"id": "P012"})).is_error
+        assert (await crc.call_tool("read_clinical_data", {"id": "P041"})).is_error
         drug = await crc.call_tool("check_participant_drug", {"id": "P001", "drug": "克拉霉素"})
         assert "克拉霉素" in drug.content[0].text
         assert "禁用" in (await crc.call_tool("search_documents", {"queries": ["禁用药物"]})).content[0].text
     async with connected(bot, "zhangmingyuan") as pi:
-        assert not (await pi.call_tool("read_clinical_data", {"id": "P012"})).is_error
+        assert not (await pi.call_tool("read_clinical_data", {"id": "P041"})).is_error
     seen = await bot.db.fetch("SELECT DISTINCT subjects FROM audit WHERE actor = 'wangfang' AND action = 'view'")
     assert [row["subjects"] for row in seen] == [["P001"]]
     assert await bot.db.fetchval("SELECT count(*) FROM audit WHERE actor = 'wangfang' AND action = 'mcp.serve'") == 4

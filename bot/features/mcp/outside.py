@@ -135,8 +135,8 @@ class OutsideSkill(Skill):
             try:
                 self._listed[server.name] = {tool.name: tool for tool in (await server.tools()).values()}
             except Exception as error:  # the tools last listed stay, and a call to one says that it failed
-                why = str(error) if isinstance(error, UserError) else type(error).__name__
-                log.warning("an MCP server's tools were not listed", extra={"server": server.name, "why": why})
+                why = str(error) if isinstance(error, UserError) else ""
+                log.warning("MCP tools were not listed", extra={"server": server.name, "why": why}, exc_info=True)
                 await asyncio.sleep(RETRY_SECONDS)
             else:
                 self.tools = [tool for tools in self._listed.values() for tool in tools.values()]

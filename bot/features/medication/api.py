@@ -78,12 +78,12 @@ class Verdict(Outcome):
 
 class Entities(Request):
     entities: list[Name] = Field(min_length=1, max_length=100, examples=[["胃溃疡", "布洛芬 0.3g bid"]])
-    """One patient's drugs, conditions, allergies and values, one an entry. A drug may be a whole order with its dose."""
+    """One patient's drugs, conditions, allergies and values, one an entry. A drug may be a whole order with a dose."""
 
 
 class Calculation(Request):
     what: calculators.Name = Field(examples=["kidney"])
-    """`kidney`: clearance and eGFR. `ml`: a dose as a volume. `pump`: a pump's rate. `equivalent`: steroids, opioids."""
+    """`kidney`: CrCl and eGFR. `ml`: a dose as a volume. `pump`: a pump's rate. `equivalent`: steroids, opioids."""
     values: str = Field(pattern=r"\S", max_length=calculators.MAX_CHARS, examples=["男 78岁 55kg 肌酐120"])
     """The patient's values and the order, as a doctor would type them."""
 
