@@ -96,6 +96,7 @@ async def test_over_http_a_verdict_arrives_whole_and_rights_hold(start):
     bot = await start(model=None)
     protocol = await adding.prepare(bot.engine, await asyncio.to_thread(sample_protocol), FILE_NAME, "XL01", "lijing")
     await adding.add(bot.engine, protocol)
+    before = await bot.db.fetchval("SELECT max(id) FROM audit")  # the first sync's notices are audited too
     async with connected(bot, "chenli", "legacy") as doctor:
         assert await names(doctor) == OPEN_TO_ALL
         text = "胃溃疡，在吃华法林，能吃芬必得吗"
@@ -114,7 +115,8 @@ async def test_over_http_a_verdict_arrives_whole_and_rights_hold(start):
         assert "禁用" in (await crc.call_tool("search_documents", {"queries": ["禁用药物"]})).content[0].text
     async with connected(bot, "zhangmingyuan") as pi:
         assert not (await pi.call_tool("read_clinical_data", {"id": "P041"})).is_error
-    seen = await bot.db.fetch("SELECT DISTINCT subjects FROM audit WHERE actor = 'wangfang' AND action = 'view'")
+    views = "SELECT DISTINCT subjects FROM audit WHERE actor = 'wangfang' AND action = 'view' AND id > $1"
+    seen = await bot.db.fetch(views, before)
     assert [row["subjects"] for row in seen] == [["P001"]]
     assert await bot.db.fetchval("SELECT count(*) FROM audit WHERE actor = 'wangfang' AND action = 'mcp.serve'") == 4
 
@@ -125,6 +127,7 @@ async def test_the_route_has_the_apis_guards_and_says_how_to_add_the_extra(deplo
     assert await bot.post({"json": {}}, "/api/v1/mcp") == 401
     assert await bot.post({"json": "x" * 2**20, "headers": headers}, "/api/v1/mcp") == 413
     assert await bot.post({"json": [], "headers": headers}, "/api/v1/mcp") == 400
+    assert await bot.post({"json": {"entities": ["华法林"]}, "headers": headers}, "/api/v1/medication/entities") == 200
     monkeypatch.setattr(extra, "find_spec", lambda _: None)
     async with bot.http.post(f"{bot.url}/api/v1/mcp", json={}, headers=headers) as reply:
         assert reply.status == 501 and "pip install '.[mcp]'" in (await reply.json())["error"]
