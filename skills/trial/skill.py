@@ -13,7 +13,7 @@ from engine.turn.skill import Skill
 from engine.turn.tools import Tool, ToolFunction
 from engine.turn.turn import Turn
 from skills.trial import prompts
-from skills.trial.chat import coordinating, drugs, participant, sae, study, visits, watching
+from skills.trial.chat import booking, coordinating, drugs, participant, sae, study, visits, watching
 from skills.trial.chat.commands import COMMANDS
 from skills.trial.reports import alert, overview, problems, rows, weekly
 from skills.trial.safety import clocks, escalation
@@ -31,15 +31,17 @@ LOOK_UPS: Sequence[ToolFunction] = (
     visits.get_upcoming_visits,
     participant.read_clinical_data,
     participant.where_to_correct,
-    coordinating.check_visit_date,
+    booking.check_visit_date,
     drugs.check_participant_drug,
     study.get_study_figures,
     study.list_problems,
     study.get_weekly_report,
 )
 RECORDS: Sequence[ToolFunction] = (
-    coordinating.book_visit,
-    coordinating.record_contact,
+    booking.book_visit,
+    booking.change_visit,
+    booking.record_contact,
+    booking.undo_visit_note,
     coordinating.pause_reminders,
     coordinating.hand_over,
 )
@@ -59,6 +61,7 @@ class TrialSkill(Skill):
         "周报",
         "日报",
         "预约",
+        "撤销",
         "上报",
         "登记",
         "记录",

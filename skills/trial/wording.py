@@ -16,6 +16,7 @@ LIST_LINES = 20
 STATUSES: dict[Status, str] = {
     "screening": "筛选中",
     "active": "在组",
+    "on_hold": "暂停给药",
     "off_treatment": "已停药，继续随访",
     "screen_failed": "筛选失败",
     "completed": "已完成",
@@ -89,7 +90,24 @@ def visit_name(window: Window) -> str:
 
 def limits(window: Window) -> str:
     edges = f"窗口{short(window.start)}–{short(window.end)}" if window.end else "方案未设窗口"
-    return f"目标{short(window.target)}，{edges}{'（按上次访视的目标日推算）' if window.estimated else ''}"
+    return f"目标{short(window.target)}，{edges}{caveats(window)}"
+
+
+def caveats(window: Window) -> str:
+    """What must be said wherever a visit's dates are."""
+    if window.uncertain:
+        return f"（⚠️不确定：{window.uncertain}的日期没读懂）"
+    return "（按上次访视的预计日期推算）" if window.estimated else ""
+
+
+def reason(window: Window) -> str:
+    return f"（{window.entry.reason}）" if window.entry.reason else ""
+
+
+def hold(window: Window, today: date) -> str:
+    text = f"{window.plan.label} 原定{short(window.target)}{reason(window)}{caveats(window)}"
+    is_too_long = window.plan.max_delay and window.target and (today - window.target).days > window.plan.max_delay
+    return text + (f"，⚠️已超过方案允许延迟的{window.plan.max_delay}天" if is_too_long else "")
 
 
 def booking(visit: Appointment, today: date) -> str:
@@ -102,6 +120,7 @@ def booking(visit: Appointment, today: date) -> str:
     else:
         outside = "（在窗口外）" if visit.window.days_outside(visit.booked) else ""
         parts = [f"已约{short(visit.booked)} {visit.time}".strip() + outside]
+    parts += [f"延迟{reason(visit.window)}"] if visit.window.is_delayed else []
     parts += [f"已致电{visit.attempts}次未接"] if visit.attempts else []
     parts += ["提醒已暂停"] if visit.paused else []
     return "，".join(parts)
@@ -110,7 +129,7 @@ def booking(visit: Appointment, today: date) -> str:
 def appointment(visit: Appointment, today: date) -> str:
     window = visit.window
     if window.state == "overdue":
-        when = f"窗口{short(window.end)}结束，已过{window.days_outside(today)}天"
+        when = f"窗口{short(window.end)}结束，已过{window.days_outside(today)}天{caveats(window)}"
     else:
         when = limits(window)
     notes = window.plan.notes if visit.booked and visit.booked >= today and not visit.held_on else ""

@@ -37,7 +37,8 @@ def visits(
     """List the visits that need attention. What could not be read or scheduled goes to standard error."""
     from engine.clock import Clock
     from skills.trial.sources.dates import Unreadable, read_date
-    from skills.trial.study.visits import due, unschedulable
+    from skills.trial.study.obstacles import unschedulable
+    from skills.trial.study.visits import due
 
     try:
         day = read_date(as_of) if as_of else Clock().now().date()
@@ -51,6 +52,7 @@ def visits(
         _print_json(
             [
                 {"subject": w.subject, "visit": w.plan.id, **d, "state": w.state}
+                | ({"uncertain": True} if w.uncertain else {})
                 for w, d in zip(windows, dates, strict=True)
             ]
         )
@@ -62,6 +64,7 @@ def visits(
                 w.plan.label,
                 f"目标 {w.target}",
                 f"{w.start}～{w.end}" if w.end else "无窗口",
+                *([f"不确定：{w.uncertain}的日期没读懂"] if w.uncertain else []),
                 sep="\t",
             )
         print(f"{day}：{len(windows)} 次访视需要关注")
@@ -139,7 +142,7 @@ def check(study_file: StudyFile, data: Data = None, as_json: Json = False) -> No
     """Read a study's source, and show how it was understood and what was not."""
     from engine.clock import Clock
     from skills.trial.study.counts import enrolment
-    from skills.trial.study.visits import unschedulable
+    from skills.trial.study.obstacles import unschedulable
 
     study, snapshot = _read(study_file, data)
     stuck = unschedulable(study, snapshot.participants, Clock().now().date())

@@ -21,8 +21,9 @@ from skills.trial.safety.clocks import open_clocks
 from skills.trial.store import findings
 from skills.trial.store.notes import Appointment, appointments
 from skills.trial.store.studies import Studies
-from skills.trial.store.view import View, by_deadline, open_views
+from skills.trial.store.view import View, open_views
 from skills.trial.study.config import Study, Tracker
+from skills.trial.study.visits import by_deadline
 
 STATES = {"overdue": "已超窗", "last_day": "最后一天", "open": "窗口内", "upcoming": "即将到期", "future": "未开窗"}
 

@@ -8,6 +8,7 @@ from engine.turn.answer import Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.turn import Turn
 from skills.trial.chat import sae, subjects
+from skills.trial.chat.booking import undo_visit_note
 from skills.trial.chat.participant import read_clinical_data
 from skills.trial.chat.study import Kind, get_study_figures, get_weekly_report, list_problems
 from skills.trial.chat.visits import BASIS, get_upcoming_visits
@@ -68,6 +69,7 @@ COMMANDS = [
     Command("今天|今日|晨报", _today, "访视", ["今天"]),
     Command("(?P<when>明天|后天|本周|这周|下周)|(?P<day>今天|明天) ?谁来", _visits, "访视", ["明天", "本周", "下周"]),
     Command(f"(?P<export>导出 ?)?(?P<list>{'|'.join(LISTS)})", _problems, "访视", ["超窗", "待录入", "导出超窗"]),
+    Command("撤销", lambda turn, _: undo_visit_note(turn), "访视", ["撤销"]),
     Command("入组|入组进度", lambda turn, _: get_study_figures(turn, "enrolment"), "研究", ["入组"]),
     Command("安全性", lambda turn, _: get_study_figures(turn, "safety"), "研究", ["安全性"]),
     Command("(?:(?P<export>导出)|(?P<earlier>上期))? ?周报", _weekly, "研究", ["周报", "导出周报"]),

@@ -14,18 +14,36 @@ from skills.trial.chat.subjects import Id, Subject, find_subject
 from skills.trial.safety.clocks import open_clocks
 from skills.trial.safety.prohibited import ProtocolList
 from skills.trial.store import syncs
-from skills.trial.store.notes import Appointment, load_notes
+from skills.trial.store.notes import Appointment, visits_of
 from skills.trial.study.config import Study
+from skills.trial.study.obstacles import obstacle
 from skills.trial.study.records import ENROLLED, Lab, Medication
-from skills.trial.study.visits import DUE, PENDING, Window, schedule, unschedulable
-from skills.trial.wording import STATUSES, adverse_event, booking, framed, limits, section, site_name
+from skills.trial.study.visits import DUE, PENDING, Window, first_on_hold, schedule
+from skills.trial.wording import (
+    STATUSES,
+    adverse_event,
+    booking,
+    caveats,
+    framed,
+    hold,
+    limits,
+    reason,
+    section,
+    site_name,
+)
 
 Part = Literal["summary", "next_visit", "visits", "labs", "adverse_events", "medications"]
 
 LINES = 30
 NO_GRADING = "杏林不做分级，也不给停药或调量的建议，请交研究医生判断。"
 SEXES = {"male": "男", "female": "女", "": ""}
-STATES = {"missed": "未做", "cancelled": "不需要", "unknown": "排不出日期", "held": "已完成，日期未填"}
+STATES = {
+    "on_hold": "暂停",
+    "missed": "未做",
+    "cancelled": "不需要",
+    "unknown": "排不出日期",
+    "held": "已完成，日期未填",
+}
 
 
 async def read_clinical_data(
@@ -43,7 +61,7 @@ async def read_clinical_data(
         case "next_visit":
             lines = await _next_visits(subject)
         case "visits":
-            lines = [f"· {_visit(window)}" for window in schedule(view.study, person, view.today)]
+            lines = [f"· {_visit(visit.window)}" for visit in await visits_of(view, person)]
             lines += section("计划外访视", person.unscheduled, str)
         case "labs":
             labs = sorted(person.labs, key=lambda lab: lab.on or date.min, reverse=True)
@@ -83,12 +101,6 @@ async def where_to_correct(
     return Receipt(framed(view, person.id, [text]))
 
 
-async def pending_visits(subject: Subject) -> list[Appointment]:
-    view, person = subject
-    notes = await load_notes(view, person.id)
-    return [notes.on(window) for window in schedule(view.study, person, view.today) if window.state in PENDING]
-
-
 def status_line(subject: Subject) -> str:
     person = subject.person.before(subject.view.today + timedelta(1))
     details = "，".join(str(each) for each in (person.status_date, person.reason) if each)
@@ -106,11 +118,16 @@ def _standing(subject: Subject) -> list[str]:
 async def _next_visits(subject: Subject) -> list[str]:
     """Everything that is due, and the first visit that is still to come."""
     view, person = subject
-    visits = await pending_visits(subject)
-    coming = next((visit for visit in visits if visit.window.state != "overdue" and not visit.held_on), None)
-    lines = [f"排不出访视：{each.reason}" for each in unschedulable(view.study, [person], view.today)]
+    everything = sorted(await visits_of(view, person), key=lambda visit: visit.window.expected or date.max)
+    windows = [visit.window for visit in everything]
+    visits = [visit for visit in everything if visit.window.state in PENDING]
+    ahead = (v for v in visits if v.window.state != "overdue" or (v.booked and v.booked >= view.today))
+    coming = next((visit for visit in ahead if not visit.held_on), None)
+    stuck = obstacle(view.study, person, windows, view.today)
+    lines = [f"排不出访视：{stuck.reason}"] if stuck else []
+    lines += [f"暂停中：{hold(window, view.today)}" for window in first_on_hold(windows)]
     for visit in visits:
-        if visit is coming or visit.window.state in DUE or visit.held_on:
+        if visit is coming or visit.window.state in DUE or visit.held_on or visit.booked:
             lines += _pending(visit, view.today, "下次访视" if visit is coming else "访视")
     return lines or [f"没有待做的访视（{STATUSES[person.status]}）。"]
 
@@ -118,8 +135,7 @@ async def _next_visits(subject: Subject) -> list[str]:
 def _pending(visit: Appointment, today: date, heading: str) -> Iterator[str]:
     window = visit.window
     overdue = f"，已超窗{window.days_outside(today)}天" if window.state == "overdue" else ""
-    estimate = "（按上次访视的目标日推算）" if window.estimated else ""
-    yield f"{heading} {window.plan.label}：目标 {spell(window.target or today)}{estimate}{overdue}"
+    yield f"{heading} {window.plan.label}：目标 {spell(window.target or today)}{caveats(window)}{overdue}"
     yield f"窗口 {window.start} 至 {spell(window.end)}" if window.end else "方案未设窗口"
     yield booking(visit, today) + (f"；备注：{visit.remark}" if visit.remark else "")
     yield f"注意事项：{window.plan.notes or '方案配置里没有写'}"
@@ -140,7 +156,8 @@ def _visit(window: Window) -> str:
         state = f"{window.actual} 完成" + (f"，比窗口{'晚' if days > 0 else '早'}{abs(days)}天" if days else "")
     else:
         state = STATES.get(window.state) or limits(window) + ("，已超窗" if window.state == "overdue" else "")
-    return f"{window.plan.label}：{state}"
+    doubt = caveats(window) if window.uncertain and window.state == "held" else ""
+    return f"{window.plan.label}：{state}{reason(window)}{doubt}"
 
 
 def _lab(lab: Lab) -> str:

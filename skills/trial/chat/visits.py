@@ -1,6 +1,7 @@
 """Who comes when."""
 
 from datetime import date, timedelta
+from functools import partial
 from typing import Annotated
 
 from pydantic import Field
@@ -11,7 +12,7 @@ from engine.turn.turn import Turn
 from skills.trial.store.notes import Appointment, appointments, opens
 from skills.trial.store.view import View, views_of
 from skills.trial.study.workdays import calendar_warning, working_days
-from skills.trial.wording import appointment, framed, section, visit_name
+from skills.trial.wording import appointment, caveats, framed, section, visit_name
 
 LINES = 40
 BASIS = "按方案窗口（含两端）列出还没录入的访视；已退出的不算，预约不改变目标日和窗口。"
@@ -35,8 +36,23 @@ async def get_upcoming_visits(
 
 async def _answer(turn: Turn, view: View, span: Span, unbooked_only: bool) -> tuple[str, bool]:
     """The text, and whether it lists anything."""
-    today, study = view.today, view.study
+    today, clinic = view.today, view.study.calendar
     visits = [visit for visit in await appointments(view, span.last) if not visit.held_on]
+    groups = _grouped(visits, span, today, unbooked_only)
+    listed = [visit for group in groups.values() for visit in group]
+    held = [] if unbooked_only else _held(view, span)
+    view.read_by(turn, [*(visit.window.subject for visit in listed), *(subject for subject, _ in held)])
+    has_days_off = len(working_days(*span, clinic)) * 2 < (span.last - span.first).days
+    word = partial(_with_working_days, view) if has_days_off else partial(appointment, today=today)
+    lines = [line for heading, group in groups.items() for line in section(heading, group, word, LINES)]
+    lines += section("已完成", held, " ".join, LINES)
+    lines = lines or await _nothing(view, visits, span, unbooked_only)
+    count = f"，共 {len(listed) + len(held)} 次" if listed or held else ""
+    warning = calendar_warning(span.last.year, clinic) if has_days_off else ""
+    return framed(view, f"{span}{count}", [*lines, warning]), bool(listed)
+
+
+def _grouped(visits: list[Appointment], span: Span, today: date, unbooked_only: bool) -> dict[str, list[Appointment]]:
     groups: dict[str, list[Appointment]] = {"已约": [], "窗口结束": [], "未约": [], "已超窗": []}
     for visit in visits:
         if group := _group(visit, span, today, unbooked_only):
@@ -44,26 +60,23 @@ async def _answer(turn: Turn, view: View, span: Span, unbooked_only: bool) -> tu
     groups["已约"].sort(key=lambda visit: (visit.booked or today, visit.time))
     if unbooked_only:
         groups["未约"][:0] = groups.pop("窗口结束")
-    listed = [visit for group in groups.values() for visit in group]
-    held = [] if unbooked_only else _held(view, span)
-    view.read_by(turn, [*(visit.window.subject for visit in listed), *(subject for subject, _ in held)])
-    has_days_off = len(working_days(*span, study.calendar)) * 2 < (span.last - span.first).days
+    return groups
 
-    def word(visit: Appointment) -> str:
-        window, text = visit.window, appointment(visit, today)
-        if has_days_off and window.start and window.end and window.end >= today:
-            text += f"，窗口内还有{len(working_days(max(window.start, today), window.end, study.calendar))}个工作日"
-        return text
 
-    lines = [line for heading, group in groups.items() for line in section(heading, group, word, LINES)]
-    lines += section("已完成", held, " ".join, LINES)
-    if not lines:
-        lines = ["没有未约的访视。" if unbooked_only else "没有访视。", await _next_after(view, span.last)]
-        if could := sum(_could_come(visit, span, today) for visit in visits):
-            lines.append(f"另有 {could} 次访视那天在窗口内，还没约")
-    count = f"，共 {len(listed) + len(held)} 次" if listed or held else ""
-    warning = calendar_warning(span.last.year, study.calendar) if has_days_off else ""
-    return framed(view, f"{span}{count}", [*lines, warning]), bool(listed)
+def _with_working_days(view: View, visit: Appointment) -> str:
+    window, text = visit.window, appointment(visit, view.today)
+    if window.start and window.end and window.end >= view.today:
+        text += (
+            f"，窗口内还有{len(working_days(max(window.start, view.today), window.end, view.study.calendar))}个工作日"
+        )
+    return text
+
+
+async def _nothing(view: View, visits: list[Appointment], span: Span, unbooked_only: bool) -> list[str]:
+    lines = ["没有未约的访视。" if unbooked_only else "没有访视。", await _next_after(view, span.last)]
+    if could := sum(_could_come(visit, span, view.today) for visit in visits):
+        lines.append(f"另有 {could} 次访视那天在窗口内，还没约")
+    return lines
 
 
 def _group(visit: Appointment, span: Span, today: date, unbooked_only: bool) -> str:
@@ -106,4 +119,4 @@ async def _next_after(view: View, day: date) -> str:
     if not dated:
         return ""
     on, visit = min(dated, key=lambda pair: pair[0])
-    return f"下一个：{spell(on)} {visit_name(visit.window)}（{'已约' if visit.booked else '目标日，未约'}）"
+    return f"下一个：{spell(on)} {visit_name(visit.window)}（{'已约' if visit.booked else '目标日，未约'}）{caveats(visit.window)}"

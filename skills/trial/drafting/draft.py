@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from statistics import median_low
 from typing import Any
 
 import tomli_w
@@ -50,6 +51,14 @@ class Draft:
         parts += (f"[[sites]]\n{tomli_w.dumps({'id': site})}" for site in self.sites)
         parts += (f"[[visits]]\n{tomli_w.dumps(visit)}" for visit in self.visits)
         return "\n".join(parts)
+
+
+def usual_gap(gaps: list[int]) -> int | None:
+    """The usual number of days between two visits, in whole weeks from a week up. Delays only ever lengthen it."""
+    if not (gaps := [gap for gap in gaps if gap > 0]):
+        return None
+    days = median_low(gaps)
+    return days if days < 6 else round(days / 7) * 7
 
 
 def timing_in(label: str) -> Table:

@@ -3,10 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import date
+from itertools import pairwise
 
-from skills.trial.drafting.draft import Draft, Table, timing_in
+from engine.text.folding import narrow
+from skills.trial.drafting.draft import Draft, Table, timing_in, usual_gap
 from skills.trial.sources import words
-from skills.trial.sources.redcap.project import SITE, Project, Row, Variable, split_arm
+from skills.trial.sources.redcap.project import EVENT, INSTANCE, INSTRUMENT, SITE, Project, Row, Variable, split_arm
 from skills.trial.study.seriousness import CRITERIA
 
 # Matched against "name label", with underscores as spaces.
@@ -15,11 +19,13 @@ DATES = {
     "consent": r"consent|\bicf|知情",
     "first_dose": r"first dose|首次[给用]药",
     "last_dose": r"last dose|末次[给用]药",
+    "progression": r"progress|进展",
     "surgery": r"surgery|手术",
 }
 PERSON_DATES = {
     "birth_date": r"\bdob\b|birth|出生",
-    "exit_date": r"withdr|\bexit|discontinu|end of study|退出|出组|脱落",
+    "death_date": r"death|\bdthda?t|死亡",
+    "exit_date": r"\bds(st)?da?t|withdr|\bexit|discontinu|end of study|退出|出组|脱落",
 }
 PERSON = {
     "age": r"^age\b| 年龄",
@@ -47,6 +53,9 @@ MEDICATION = {
     "dose": "dose|剂量",
 }
 VISIT_DATE = r"visit ?da?te?|\bvisda?t|date (of )?visit|interview date|assessment date|(访视|随访|就诊)日期"
+LAB_FORM = r"(^|_)(labs?|lb)(_|$)|laborator|ha?ematolog|chemistr|jianyan|huayan"
+LAB_TEST = r"\b(alt|ast|egfr|creatinine|s?cr|hba1c|hgb|hb|wbc|anc|plt|t?bili?|inr)\b|肌酐|转氨酶|胆红素|血红蛋白|细胞|血小板|血钾"
+NO_VISIT = r"(?i)unsched|\blogs?\b|ongoing|adverse|计划外|日志"
 BOOKING_DATE = r"appointment|booked|预约"
 
 
@@ -56,18 +65,13 @@ def draft_redcap(source: Table, project: Project, open_label: bool) -> Draft:
     events = [v for v in exported if re.search(r"(^|_)s?aes?(_|$)|adverse|buliang", v.form)]
     medications = [v for v in exported if re.search(r"(^|_)cm(_|$)|con_?med|concomitant|medication", v.form)]
     others = [v for v in exported if v not in events and v not in medications]
-    _map_person(draft, others)
-    if "term" in (mapped := _match(ADVERSE_EVENT, events)):
-        flags = [v for v in events if v.kind in ("yesno", "radio", "truefalse") and v.name not in mapped.values()]
-        draft.fields["adverse_events"] = mapped | {"criteria": _match(dict(CRITERIA.items()), flags)}
-    else:
-        draft.doubts.append("没有找到不良事件表单；不填 fields.adverse_events 就不会监测 SAE。")
+    _map_dates(draft, [variable for variable in others if variable.is_date])
+    _map_person(draft, [variable for variable in others if not variable.is_date])
+    _map_labs(draft, others)
+    _map_adverse_events(draft, events)
     if "name" in (mapped := _match(MEDICATION, medications)):
         draft.fields["medications"] = mapped
-    rows = [row for rows in project.records.values() for row in rows]
-    draft.sites = sorted({row[SITE] for row in rows if SITE in row})
-    if draft.sites:
-        draft.fields.pop("site", None)
+    _add_sites(draft, project)
     if project.longitudinal:
         _add_visits(draft, project, open_label)
     else:
@@ -93,22 +97,46 @@ def _match(patterns: dict[str, str], variables: Iterable[Variable]) -> Table:
     return found
 
 
-def _map_person(draft: Draft, variables: list[Variable]) -> None:
-    dates = [variable for variable in variables if variable.is_date]
+def _map_dates(draft: Draft, dates: list[Variable]) -> None:
     anchors = _match(DATES, dates)
     if first := anchors.get("enrolled") or anchors.get("first_dose") or anchors.get("consent"):
         draft.fields["dates"] = anchors | {"enrolled": first}
         draft.doubts.append(f"访视从 {first} 算起（fields.dates.enrolled）。")
-    draft.fields |= _match(PERSON_DATES, dates) | _match(PERSON, (v for v in variables if not v.is_date))
+    draft.fields |= _match(PERSON_DATES, dates)
+    present = [variable for variable in dates if not re.search("next|下次|计划|planned", _described(variable))]
     for role, pattern in (("booking_date", BOOKING_DATE), ("visit_date", VISIT_DATE)):
         taken = draft.fields.get("booking_date", [])
-        named = [
-            v
-            for v in dates
-            if re.search(pattern, _described(v)) and not re.search("next|下次|计划|planned", _described(v))
-        ]
-        if names := [variable.name for variable in named if variable.name not in taken]:
+        if names := [v.name for v in present if re.search(pattern, _described(v)) and v.name not in taken]:
             draft.fields[role] = names
+
+
+def _map_labs(draft: Draft, variables: list[Variable]) -> None:
+    """Numbers on a laboratory form, or named like a test. A label such as ALT(U/L) gives the name and the unit."""
+    for variable in variables:
+        is_number = variable.kind == "calc" or variable.validation.startswith(("number", "integer"))
+        if is_number and (re.search(LAB_FORM, variable.form) or re.search(LAB_TEST, _described(variable))):
+            name, _, unit = narrow(variable.label[:60]).partition("(")
+            labs, unit = draft.fields.setdefault("labs", {}), unit.rpartition(")")[0]
+            name = name.strip() if name.strip() and name.strip() not in labs else variable.name
+            labs[name] = {"field": variable.name} | ({"unit": unit} if unit else {})
+
+
+def _map_adverse_events(draft: Draft, variables: list[Variable]) -> None:
+    if "term" in (mapped := _match(ADVERSE_EVENT, variables)):
+        flags = [v for v in variables if v.kind in ("yesno", "radio", "truefalse") and v.name not in mapped.values()]
+        draft.fields["adverse_events"] = mapped | {"criteria": _match(dict(CRITERIA.items()), flags)}
+    else:
+        draft.doubts.append("没有找到不良事件表单；不填 fields.adverse_events 就不会监测 SAE。")
+
+
+def _add_sites(draft: Draft, project: Project) -> None:
+    draft.sites = sorted({row[SITE] for rows in project.records.values() for row in rows if SITE in row})
+    if draft.sites:
+        draft.fields.pop("site", None)
+
+
+def _map_person(draft: Draft, variables: list[Variable]) -> None:
+    draft.fields |= _match(PERSON, variables)
     for variable in variables:
         if sum(words.status_of(label) is not None for label in variable.choices.values()) > 1:
             if re.search("status|disposition|状态", _described(variable)):
@@ -129,16 +157,15 @@ def _add_visits(draft: Draft, project: Project, open_label: bool) -> None:
     by_name = defaultdict(list)
     for event in project.event_names:
         by_name[split_arm(event)[0]].append(event)
-    # REDCap numbers events 0, 1, 2, ... merely to order them.
-    offsets = sorted({int(float(event.get("day_offset") or 0)) for event in project.events})
-    scheduled = bool(offsets) and offsets[-1] - offsets[0] >= len(offsets)
+    scheduled = _has_offsets(project)
     for name, events in by_name.items():
         timings = [_timing(described.get(event, {}), name, scheduled) for event in events]
         label = described.get(events[0], {}).get("event_name") or name
-        if re.search(r"unsched|\blogs?\b|ongoing|adverse|计划外", label.replace("_", " "), re.IGNORECASE):
+        if re.search(NO_VISIT, f"{label} {name}".replace("_", " ")):
             continue
         if len(events) == len(arms) and all(timing == timings[0] for timing in timings):
-            draft.visits.append({"id": name, "name": label, **timings[0]})
+            visit = {"id": name, "name": label, **timings[0]}
+            draft.visits.append(visit | _repetition(draft, project, visit, events))
         elif open_label:
             for event, timing in zip(events, timings, strict=True):
                 draft.visits.append({"id": event, "name": label, "arms": [split_arm(event)[1]], **timing})
@@ -146,6 +173,35 @@ def _add_visits(draft: Draft, project: Project, open_label: bool) -> None:
             draft.doubts.append(f"{label} 在各组不同，会泄露分组，未列入访视；开放研究请加 --open-label 重新起草。")
     if scheduled:
         draft.visits.sort(key=lambda visit: visit.get("days_after", 0))
+
+
+def _has_offsets(project: Project) -> bool:
+    """REDCap may number events 0, 1, 2, ... merely to order them."""
+    offsets = sorted({int(float(event.get("day_offset") or 0)) for event in project.events})
+    return bool(offsets) and offsets[-1] - offsets[0] >= len(offsets)
+
+
+def _repetition(draft: Draft, project: Project, visit: Table, events: list[str]) -> Table:
+    """What makes the visit of a repeating event repeat, at the usual distance between its instances."""
+    gaps, repeats = [], False
+    for rows in project.records.values():
+        instances = [row for row in rows if row.get(EVENT) in events and INSTANCE in row]
+        repeats |= any(INSTRUMENT not in row for row in instances)
+        days = []
+        for text in (row[name] for row in instances for name in draft.fields.get("visit_date", []) if name in row):
+            with suppress(ValueError):
+                days.append(date.fromisoformat(text[:10]))
+        gaps += [(later - earlier).days for earlier, later in pairwise(sorted(days))]
+    if not (every := usual_gap(gaps)):
+        draft.doubts += [f"{visit['name']} 是重复事件，看不出间隔；不写 repeat 就只排第一次。"] if repeats else []
+        return {}
+    draft.doubts.append(f"{visit['name']} 是重复事件：每 {every} 天一次是从数据估的，从上一次算起。")
+    first = {} if visit.keys() & {"day", "days_after", "week", "month"} else {"days_after": every}
+    return first | {
+        "id": visit["id"] + "{n}",
+        "source": visit["id"],
+        "repeat": {"every_days": every, "from": "previous"},
+    }
 
 
 def _timing(event: Row, name: str, scheduled: bool) -> Table:

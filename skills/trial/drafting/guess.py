@@ -10,13 +10,13 @@ from engine.text.folding import label_key
 from skills.trial.drafting.draft import Draft, Table, timing_in
 from skills.trial.drafting.from_redcap import draft_redcap
 from skills.trial.drafting.from_tracker import draft_tracker
-from skills.trial.sources.redcap.export import read_export
+from skills.trial.sources.redcap.export import DICTIONARY_HEADINGS, read_export
 from skills.trial.sources.sdtm import find_domain, read_domain, visit_key
 from skills.trial.study.config import RedcapApi, RedcapExport, Sdtm
 
 # Columns that give away each file of a REDCap export, from the most telling.
 EXPORT_FILES = (
-    ("dictionary", {"Variable / Field Name"}),
+    *(("dictionary", {heading}) for heading in DICTIONARY_HEADINGS["field_name"]),
     ("dictionary", {"field_name", "form_name"}),
     ("form_events", {"unique_event_name", "form"}),
     ("events", {"unique_event_name", "day_offset"}),

@@ -16,7 +16,7 @@ from skills.trial.store.studies import Studies
 from skills.trial.store.view import View, synced_views
 from skills.trial.study.visits import DUE
 from skills.trial.study.workdays import calendar_warning, is_working_day, next_working_day
-from skills.trial.wording import appointment, data_age, section, short, title, visit_name
+from skills.trial.wording import appointment, data_age, hold, section, short, title, visit_name
 
 OVERDUE_LINES = 8  # older ones fold into a count
 DEADLINE_LINES = 60
@@ -100,7 +100,8 @@ async def _morning(turn: Turn, view: View) -> Morning:
     morning.overdue.reverse()
     morning.today.sort(key=lambda visit: visit.time)
     morning.booked.sort(key=lambda visit: visit.booked or date.max)
-    view.read_by(turn, (visit.window.subject for visit in visits))
+    on_hold = [window for agenda in await view.agendas() for window in agenda.on_hold]
+    view.read_by(turn, (window.subject for window in [*(visit.window for visit in visits), *on_hold]))
     return morning
 
 
@@ -147,8 +148,11 @@ async def _exceptions(turn: Turn, view: View) -> list[str]:
 async def _gaps(view: View, morning: Morning) -> list[str]:
     """Those whom no reminder covers are named, never dropped."""
     paused = {visit.window.subject: visit.paused for visit in morning.paused}
-    stuck = [each for agenda in await view.agendas() for each in agenda.unschedulable]
+    agendas = await view.agendas()
+    stuck = [each for agenda in agendas for each in agenda.unschedulable]
+    on_hold = [window for agenda in agendas for window in agenda.on_hold]
     return [
+        *section("暂停中，不催访视", on_hold, lambda window: f"{window.subject} {hold(window, view.today)}"),
         *section("已暂停提醒，数据库未记退出", list(paused), lambda subject: f"{subject}（{paused[subject]}）"),
         *section("排不出访视", stuck, lambda each: f"{each.subject} {each.reason}"),
     ]

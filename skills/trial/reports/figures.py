@@ -7,7 +7,7 @@ from datetime import date, timedelta
 from engine.people.staff import ALL_SITES
 from engine.text.dates import Span
 from skills.trial.store.view import View
-from skills.trial.study.counts import enrolled_between, safety
+from skills.trial.study.counts import enrolled_between, may_have_enrolled, safety, undated
 from skills.trial.study.records import ENROLLED, span
 from skills.trial.wording import event_of, section, short, site_name
 
@@ -27,14 +27,18 @@ def target_of(view: View) -> int | None:
 def headline(view: View) -> list[str]:
     count, target = view.enrolment(), target_of(view)
     goal = f"/{target} 人（{count.enrolled * 100 // target}%）" if target else " 人"
+    unclear = sum(map(may_have_enrolled, view.people))
     return [
         f"已入组 {count.enrolled}{goal}：在组 {count.active}，完成 {count.completed}，提前退出 {count.left_early}",
         f"共筛选 {count.screened} 人，筛选失败 {count.screen_failed}",
+        *([f"另有 {unclear} 人已退出，没有入组日期，不知是否算入组"] if unclear else []),
     ]
 
 
 def pace(view: View) -> list[str]:
     """By site, slowest first, and when the target would be reached."""
+    if unknown := undated(view.people):
+        return [f"入组速度不详：{unknown} 人没有入组日期"]
     period = Span(view.today - timedelta(weeks=RATE_WEEKS) + timedelta(1), view.today)
     enrolled = [p for p in view.people if p.enrolled and p.dates.get(ENROLLED, date.min) <= view.today]
     total, recent = Counter(p.site for p in enrolled), Counter(p.site for p in enrolled_between(enrolled, *period))

@@ -65,7 +65,7 @@ async def prepare(engine: Engine) -> None:
     """Loads and counts what has changed, so that the next person to ask need not wait for it."""
     everywhere = tuple(Grant(Role.CRA, study) for study in engine.service(Studies).studies)
     for view in await open_views(engine, Caller("", "", everywhere)):
-        await view.agendas()
+        await view.data.agendas(view.sites, view.today, {})
         await asyncio.to_thread(intake, view)
 
 

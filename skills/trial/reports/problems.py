@@ -10,11 +10,11 @@ from engine.turn.turn import Turn
 from skills.trial.reports.alert import is_resting
 from skills.trial.reports.backlog import backlog
 from skills.trial.store.findings import KINDS, OpenFinding, mark_told, open_findings, unchecked
-from skills.trial.store.notes import appointments, load_notes
+from skills.trial.store.notes import appointments
 from skills.trial.store.view import View, synced_views
 from skills.trial.study.records import ENROLLED
 from skills.trial.study.visits import Deviation
-from skills.trial.wording import framed, section, short, visit_name
+from skills.trial.wording import framed, reason, section, short, visit_name
 
 ALWAYS = Span(date.min, date.max)
 DEVIATIONS = {"not_held": "未做或未录入", "early": "提前", "late": "推迟"}
@@ -40,14 +40,14 @@ async def deviations_in(view: View, period: Span) -> list[Deviation]:
 
 
 async def out_of_window(view: View, period: Span) -> Problems:
-    found, notes = await deviations_in(view, period), await load_notes(view)
+    found = await deviations_in(view, period)
 
     def word(deviation: Deviation) -> str:
         window = deviation.window
-        text = f"{visit_name(window)}，窗口 {window.start or '?'} 至 {short(window.end)}"
+        text = f"{visit_name(window)}，窗口 {window.start or '?'} 至 {short(window.end)}{reason(window)}"
         if deviation.kind != "not_held":
             return f"{text}，实际{short(window.actual)}，{DEVIATIONS[deviation.kind]}{deviation.days}天"
-        if held_on := notes.on(window).held_on:
+        if held_on := window.entry.reported:
             return f"{text}，据报{short(held_on)}已来，待录入"
         return f"{text}，已过{deviation.days}天" if window.state == "overdue" else f"{text}，未做"
 

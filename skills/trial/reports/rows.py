@@ -31,6 +31,7 @@ async def visits(turn: Turn) -> Rows:
         _row(view, window.subject, window.site, visit=window.plan.label, state=window.state)
         | _iso(target=window.target, window_start=window.start, window_end=window.end, booked=visit.booked)
         | {"days_to_target": days_to(window.target), "days_left": days_to(window.end), "attempts": visit.attempts}
+        | {"uncertain": bool(window.uncertain)}
         for view in await _views(turn)
         for visit in await appointments(view, view.today + VISITS_AHEAD)
         if not (visit.held_on or visit.paused)

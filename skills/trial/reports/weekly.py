@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 from engine.people.staff import Scope
@@ -15,8 +15,8 @@ from skills.trial.safety.clocks import open_clocks
 from skills.trial.store.findings import open_findings
 from skills.trial.store.notes import appointments
 from skills.trial.store.view import View, synced_views
-from skills.trial.study.counts import enrolled_between
-from skills.trial.wording import framed, moment, title
+from skills.trial.study.counts import enrolled_between, undated
+from skills.trial.wording import framed, moment, section, title
 
 WEEK = timedelta(weeks=1)
 # A focus area of Hot Memory, the words that show interest in it, and its heading. Also the default order.
@@ -48,7 +48,9 @@ async def issue(turn: Turn, view: View, *, with_chart: bool) -> str:
         lines += [f"\n■ {AREAS[area][0]}", *parts[area]]
     text = framed(view, f"周报 {week.first} 至 {week.last}", lines)
     sites = sorted({*view.sites, *(clock.site for clock in clocks)})
-    serious = (p.id for p in view.people if any(event.possibly_serious for event in p.adverse_events))
+    serious = (
+        p.id for p in view.people if p.status == "died" or any(event.possibly_serious for event in p.adverse_events)
+    )
     turn.saw(view.study.id, sites, serious)
     if with_chart and (file := await asyncio.to_thread(chart.workbook, view, week.last)):
         turn.answer.files.append(file)
@@ -84,7 +86,6 @@ async def archived(turn: Turn, view: View, weeks_ago: int) -> str:
 async def _parts(view: View, week: Span) -> dict[str, list[str]]:
     before = Span(week.first - WEEK, week.last - WEEK)
     held = [entry.actual for person in view.people for entry in person.visits.values() if entry.actual]
-    enrolled = [len(enrolled_between(view.people, *span)) for span in (week, before)]
     visited = [sum(map(span.holds, held)) for span in (week, before)]
     deviated = [len(await deviations_in(view, span)) for span in (week, before)]
     visits = await appointments(view, week.last + WEEK)
@@ -93,13 +94,8 @@ async def _parts(view: View, week: Span) -> dict[str, list[str]]:
     closing = sum(Span(view.today, week.last + WEEK).holds(window.end) for window in waiting)
     late = backlog(view, visits)
     return {
-        "Enrollment": [
-            "这一周入组 {} 人，前一周 {} 人".format(*enrolled),
-            *figures.headline(view),
-            *chart.bars(view, week.last),
-            *figures.pace(view),
-        ],
-        "AE": figures.safety_lines(view, week),
+        "Enrollment": _enrolment(view, week, before),
+        "AE": [*_deaths(view), *figures.safety_lines(view, week)],
         "Visits": ["这一周完成 {} 次，前一周 {} 次".format(*visited), f"本周还有 {closing} 次窗口到期"],
         "Deviations": ["这一周超窗 {} 次，前一周 {} 次".format(*deviated), f"现有 {overdue} 次窗口已过、未做或未录入"],
         "DataQuality": [
@@ -107,3 +103,20 @@ async def _parts(view: View, week: Span) -> dict[str, list[str]]:
             f"未改正的数据问题 {len(await open_findings(view))} 条",
         ],
     }
+
+
+def _enrolment(view: View, week: Span, before: Span) -> list[str]:
+    counts = [len(enrolled_between(view.people, *span)) for span in (week, before)]
+    if not undated(view.people):
+        first = "这一周入组 {} 人，前一周 {} 人".format(*counts)
+        return [first, *figures.headline(view), *chart.bars(view, week.last), *figures.pace(view)]
+    known = "；有日期的人里，这一周 {} 人，前一周 {} 人".format(*counts) if any(counts) else ""
+    return [f"这一周入组人数不详{known}", *figures.headline(view), *figures.pace(view)]
+
+
+def _deaths(view: View) -> list[str]:
+    died = [
+        person for person in view.people if person.status == "died" and (person.status_date or date.min) <= view.today
+    ]
+    died.sort(key=lambda person: person.status_date or date.max, reverse=True)
+    return section("死亡", died, lambda person: f"{person.id}（{person.status_date or '日期不详'}）", 10)

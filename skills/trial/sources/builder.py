@@ -13,10 +13,12 @@ from engine.masking.names import find_names
 from engine.text.folding import label_key, narrow
 from skills.trial.sources import words
 from skills.trial.sources.dates import Unreadable, read_date, read_partial, split_time
+from skills.trial.sources.entries import read_entry
 from skills.trial.study.config import DateOrder, Study
 from skills.trial.study.records import (
     ENROLLED,
     EXITS,
+    PROGRESSION,
     AdverseEvent,
     Lab,
     Medication,
@@ -32,6 +34,7 @@ T = TypeVar("T")
 
 MAX_TEXT = 200
 STRUCK = "[已隐去]"
+PROGRESSED = re.compile(r"(?i)(?:PD|iCPD|(?:疾病)?进展|progressive disease) ?(?:\([^?]*\))?")
 ARM_WORDS = ("试验组", "实验组", "对照组", "治疗组", "干预组", "安慰剂组", "安慰剂", "placebo")
 
 
@@ -68,10 +71,7 @@ class Builder:
             if kind == "dates" and words.status_of(cell.text) in ("screening", "screen_failed"):
                 row = {"status": cell, **row}  # 筛败, written where the date of enrolment would be
             elif kind == "dates":
-                if day := self.date(person, cell):
-                    person.dates[name] = day
-                elif label_key(cell.text) not in words.NOTHING | {"nd"}:
-                    person.unread_dates.append(name)
+                self._set_date(person, name, cell)
             elif kind == "values":
                 person.values[name] = self.text(cell)
             elif kind == "aliases" and label_key(cell.text) not in words.NOTHING:
@@ -81,6 +81,7 @@ class Builder:
         person.sex = self._word(person, row.get("sex"), words.SEXES, "性别无法识别") or ""
         person.age = self._age(person, row)
         self._set_status(person, row)
+        self._set_death(person, row.get("death_date"))
         return person
 
     def add(self, person: Participant, row: Row, key: str = "", visit: str = "") -> None:
@@ -109,6 +110,7 @@ class Builder:
     def finish(self, person: Participant, more_facts: Mapping[str, str] | None = None) -> None:
         person.medications = list(dict.fromkeys(person.medications))
         person.history = list(dict.fromkeys(person.history))
+        _date_progression(person)
         seen: Counter[str] = Counter()
         for event in person.adverse_events:
             seen[event.key] += 1
@@ -200,13 +202,43 @@ class Builder:
         has_left = left_on is not None and left_on <= self.today
         if stated is None and has_left:
             stated = "withdrawn" if enrolled else "screen_failed"
-        elif stated in ("screening", "active") and has_left:
+        elif stated in ("screening", "active", "on_hold") and has_left:
             self.unread(person.id, row["exit_date"], "有退出日期，状态却是在组；仍按在组提醒")
-        if stated == "withdrawn" and (cause := words.status_of(reason)) in EXITS:
-            stated = cause
+        stated = self._refined(stated, cell.text if cell else "", reason)
         person.status = stated if stated and stated != "screening" else "active" if enrolled else "screening"
         if person.status not in ("screening", "active"):
             person.status_date, person.reason = left_on, reason or self.text(cell)
+
+    def _refined(self, stated: Status | None, written: str, reason: str) -> Status | None:
+        """The reason may say more than the status."""
+        if stated == "withdrawn" and (cause := words.status_of(reason)) in EXITS and not self._ends_treatment(reason):
+            return cause
+        if stated == "completed" and self._ends_treatment(written):
+            return words.end_of_follow_up(f"{written} {reason}") or "off_treatment"
+        return stated
+
+    def _ends_treatment(self, written: str) -> bool:
+        is_defined = label_key(written) in self._statuses
+        return self.study.follows_treatment and not is_defined and words.may_end_only_treatment(written)
+
+    def _set_death(self, person: Participant, cell: Cell | None) -> None:
+        if cell and label_key(cell.text) not in words.NONE and (day := self.date(person, cell)):
+            if day > self.today:
+                self.unread(person.id, cell, "死亡日期还没到")
+            else:
+                person.reason = person.reason if person.status == "died" else ""
+                person.status, person.status_known, person.status_date = "died", True, day
+
+    def _set_date(self, person: Participant, name: str, cell: Cell) -> None:
+        """An anchor may be a visit's own column, with the remarks that those have."""
+        entry = self.read(person, cell, lambda text: read_entry(text, self.order, None))
+        if entry and entry.actual:
+            person.dates[name] = entry.actual
+        elif entry and entry.mark == "held":
+            self.unread(person.id, cell, "不是一个日期")
+            person.unread_dates.append(name)
+        elif not entry and label_key(cell.text) not in words.NOTHING:
+            person.unread_dates.append(name)
 
     def _status(self, text: str, code: str) -> Status | None:
         status = self._statuses.get(label_key(code or text)) or self._statuses.get(label_key(text))
@@ -249,6 +281,15 @@ class Builder:
             moment("adverse_events.aware"),
             moment("adverse_events.reported"),
         )
+
+
+def _date_progression(person: Participant) -> None:
+    """From the first scan that showed it, unless the source has an earlier date of its own."""
+    scans = [visit for visit in person.visits.values() if visit.response and PROGRESSED.fullmatch(visit.response)]
+    if days := [day for day in (person.dates.get(PROGRESSION), *(scan.actual for scan in scans)) if day]:
+        person.dates[PROGRESSION] = min(days)
+    elif scans:
+        person.unread_dates.append(PROGRESSION)
 
 
 def _years(text: str) -> int:

@@ -64,6 +64,9 @@ def read_partial(text: str, order: DateOrder | None = None) -> PartialDate:
 def split_time(text: str) -> tuple[str, str]:
     """A cell's date as written, and its time as HH:MM[:SS] or blank."""
     text = _WEEKDAY.sub("", narrow(text[:100]).casefold()).strip(" '")
+    if serial := re.fullmatch(r"([2-7]\d{4})(\.\d*[1-9]\d*)", text):  # Excel's days, with the time as a fraction
+        minutes = round(float(serial[2]) * 86_400) // 60
+        return serial[1], "{:02}:{:02}".format(*divmod(min(minutes, 1439), 60))
     if not (match := _TIME.search(text)):
         return text, ""
     hour, half = int(match[2]), match[1] or match[5]

@@ -71,28 +71,39 @@ def read_sdtm(study: Study, source: Sdtm) -> Snapshot:
     for name, people in domains.items():
         if strangers := people.keys() - domains["dm"].keys():
             raise UserError(f"{name.upper()} 中有 {len(strangers)} 人不在 DM 中，数据不完整")
-    arms = {row["arm"].text for rows in domains["dm"].values() for row in rows if "arm" in row}
-    order = infer_order(row["date"].text for rows in domains["sv"].values() for row in rows if "date" in row)
+    arms, order = _filled(domains["dm"], "arm"), infer_order(_filled(domains["sv"], "date"))
     builder = Builder(study, order, (arm for arm in arms if label_key(arm) not in NOT_ARMS))
     visits = {visit_key(name): plan.id for plan in study.plans.values() for name in plan.source or [plan.id]}
-    for subject, (demographics, *again) in domains["dm"].items():
+    for subject, (_, *again) in domains["dm"].items():
         if again:
             raise UserError(f"DM 中同一人出现了两次（{again[0].get('site', Cell('', 'DM')).where}）")
-        if _word(demographics, "age_unit") not in ("", "years", "岁"):
-            demographics.pop("age", None)
-        person = builder.start(subject, demographics)
-        if "screenfailure" in (_word(demographics, "arm"), _word(demographics, "no_arm")):
-            person.status = "screen_failed"
-        for row in domains["sv"].get(subject, []):
-            _add_visit(builder, person, row, visits)
-        for row in sorted(domains["ds"].get(subject, []), key=lambda row: row.get("date", Cell("", ""))):
-            _add_disposition(builder, person, row)
-        for name in names[3:]:
-            for row in domains[name].get(subject, []):
-                if words.FLAGS.get(_word(row, "occurred"), True):
-                    builder.add(person, _completed(study, row), _word(row, "key"))
-        builder.finish(person)
+        own = {name: people.get(subject, []) for name, people in domains.items()}
+        _read_person(builder, subject, own, visits)
     return builder.snapshot
+
+
+def _read_person(
+    builder: Builder, subject: str, own: dict[str, list[dict[str, Cell]]], visits: Mapping[str, str]
+) -> None:
+    """`own` has their rows of each domain."""
+    demographics = own["dm"][0]
+    if _word(demographics, "age_unit") not in ("", "years", "岁"):
+        demographics.pop("age", None)
+    person = builder.start(subject, demographics)
+    if "screenfailure" in (_word(demographics, "arm"), _word(demographics, "no_arm")):
+        person.status = "screen_failed"
+    for row in own["sv"]:
+        _add_visit(builder, person, row, visits)
+    for row in sorted(own["ds"], key=lambda row: row.get("date", Cell("", ""))):
+        _add_disposition(builder, person, row)
+    for row in (row for name, rows in own.items() if name not in NEEDED for row in rows):
+        if words.FLAGS.get(_word(row, "occurred"), True):
+            builder.add(person, _completed(builder.study, row), _word(row, "key"))
+    builder.finish(person)
+
+
+def _filled(people: Mapping[str, list[dict[str, Cell]]], role: str) -> set[str]:
+    return {row[role].text for rows in people.values() for row in rows if role in row}
 
 
 def find_domain(folder: Path, name: str) -> Path | None:

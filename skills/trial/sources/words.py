@@ -26,9 +26,11 @@ SEXES = by_word(_SEXES)
 _STATUSES: dict[Status, str] = {
     "screening": "筛选|筛选中|筛选期|待入组|待随机|未入组|screening",
     "active": "在组|入组|随机|在研|在访|随访|随访中|治疗中|进行中|正常|active|enrolled|randomized|randomised|ongoing",
-    "off_treatment": "停药|停药随访|终止治疗|结束治疗|退出治疗|完成治疗|治疗结束|生存随访|安全性随访|off treatment",
+    "on_hold": "暂停用药|暂停给药|暂停治疗|治疗暂停|on hold",
+    "off_treatment": "停药|停药随访|终止治疗|结束治疗|退出治疗|完成治疗|治疗结束|生存随访|安全性随访|off treatment"
+    "|治疗完成|生存随访中|安全性随访中|EOT",
     "screen_failed": "筛败|筛选失败|筛查失败|screen failure|screen failed",
-    "completed": "完成|完成研究|完成试验|完成随访|研究完成|出组|结束|completed|complete",
+    "completed": "完成|完成研究|完成试验|完成随访|研究完成|出组|PD出组|进展出组|结束|completed|complete",
     "withdrawn": "脱落|退出|剔除|退组|提前退出|中途退出|退出研究|退出试验|撤回知情|撤回知情同意|withdrawn|dropout",
     "lost": "失访|lost|lost to follow-up",
     "died": "死亡|去世|death|died|dead",
@@ -52,6 +54,19 @@ ALLOCATING = re.compile(
 
 def status_of(text: str) -> Status | None:
     """Reads 已脱落（搬家） but not 拟退出 or 完成V2: a wrong exit would silence someone's reminders."""
-    text = narrow(text)
-    head = re.split(r"[(,;:。]|\s*(?=20\d\d)", text, maxsplit=1)[0]
-    return STATUSES.get(label_key(head).removeprefix("已"))
+    return STATUSES.get(_head(text))
+
+
+def may_end_only_treatment(text: str) -> bool:
+    """出组 is leaving the study or, in oncology, only its treatment."""
+    return _head(text).endswith("出组") and status_of(text) is not None
+
+
+def end_of_follow_up(text: str) -> Status | None:
+    """The exit that a reason for 出组 names, if it leaves nobody to follow up."""
+    parts = (part for part in re.split(r"[(),;:。\s]", narrow(text)) if label_key(part) not in ("退出", "脱落", "剔除"))
+    return next((status for part in parts if (status := status_of(part)) in ("died", "lost", "withdrawn")), None)
+
+
+def _head(text: str) -> str:
+    return label_key(re.split(r"[(,;:。]|\s*(?=20\d\d)", narrow(text), maxsplit=1)[0]).removeprefix("已")

@@ -1,5 +1,6 @@
 """SAS transport files, version 5: 80-byte cards, a description of each variable, then rows of fixed width."""
 
+import codecs
 import struct
 from collections.abc import Collection
 from pathlib import Path
@@ -56,7 +57,9 @@ def _layout(data: bytes) -> tuple[list[tuple[str, bool, int, int]], int, int]:
 
 
 def _text(cell: bytes, encoding: str) -> str:
-    return cell.strip(b" \0").decode(encoding)
+    """SAS cuts text by bytes, so a cell that is full may end in half a character, which is dropped."""
+    has_room = cell.endswith((b" ", b"\0"))
+    return codecs.getincrementaldecoder(encoding)().decode(cell.strip(b" \0"), final=has_room)
 
 
 def _number(cell: bytes) -> str:

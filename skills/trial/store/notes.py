@@ -1,18 +1,22 @@
-"""Bookings, contacts and pauses from chat, laid over the source's data. Targets and windows never move."""
+"""The table of bookings, delays, contacts and pauses that coordinators record, and visits with those laid over them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import date
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from datetime import date, datetime
+from typing import TYPE_CHECKING
 
 from engine.db import audit
 from engine.db.pool import Connection
+from engine.errors import UserError
+from engine.people.staff import Scope
+from engine.text.dates import spell
 from engine.turn.turn import Turn
-from skills.trial.store.view import View, by_deadline
+from skills.trial.study.notes import REBOOKING, Note, with_notes
 from skills.trial.study.records import Participant
-from skills.trial.study.visits import NOTHING_ENTERED, Window
+from skills.trial.study.visits import NOTHING_ENTERED, Window, by_deadline, schedule
 
-Kind = Literal["booked", "no_answer", "reached", "held", "paused", "resumed"]
+if TYPE_CHECKING:
+    from skills.trial.store.view import View
 
 
 @dataclass(slots=True)
@@ -29,16 +33,6 @@ class Appointment:
 
 
 @dataclass(frozen=True)
-class Note:
-    kind: Kind
-    visit: str = ""
-    day: date | None = None
-    text: str = ""
-    times: int = 1
-    replaces: date | None = None
-
-
-@dataclass(frozen=True)
 class Notes:
     by_subject: dict[str, list[Note]] = field(default_factory=dict)
 
@@ -47,82 +41,106 @@ class Notes:
         return switches[-1].text if switches and switches[-1].kind == "paused" else ""
 
     def on(self, window: Window) -> Appointment:
-        visit = Appointment(window, window.booked)
+        visit = Appointment(window, window.booked, held_on=window.entry.reported)
         if not (notes := self.by_subject.get(window.subject)):
             return visit
         visit.paused = self.pause(window.subject)
         for note in (note for note in notes if note.visit == window.plan.id):
-            # A booking that the source has changed since is the newer one.
-            if note.kind == "booked" and window.booked in (None, note.replaces, note.day):
-                visit.booked, visit.time, visit.attempts, visit.held_on = note.day, note.text, 0, None
-            elif note.kind == "held":
-                visit.held_on = note.day
+            if note.kind in REBOOKING and note.day == window.booked:
+                visit.time, visit.attempts = note.text if note.kind == "booked" else "", 0
             elif note.kind in ("no_answer", "reached"):
                 visit.attempts = visit.attempts + note.times if note.kind == "no_answer" else 0
                 visit.remark = note.text or visit.remark
         return visit
 
 
-async def load_notes(view: View, subject: str | None = None) -> Notes:
+@dataclass(frozen=True)
+class StoredNote:
+    id: int
+    subject: str
+    at: datetime
+    note: Note
+
+
+async def load_notes(view: "View", subject: str | None = None) -> Notes:
     sql = """SELECT subject, kind, visit, day, text, times, replaces FROM trial_note
-             WHERE study = $1 AND NOT settled AND ($2::text IS NULL OR subject = $2) ORDER BY id"""
-    rows = await view.engine.db.fetch(sql, view.study.id, subject)
+             WHERE study = $1 AND NOT settled AND undone_at IS NULL AND ($2::text IS NULL OR subject = $2)
+             ORDER BY id"""
     notes = Notes()
-    for code, *facts in rows:
+    for code, *facts in await view.engine.db.fetch(sql, view.study.id, subject):
         notes.by_subject.setdefault(code, []).append(Note(*facts))
     return notes
 
 
-async def appointments(view: View, until: date) -> list[Appointment]:
+async def appointments(view: "View", until: date) -> list[Appointment]:
     """The visits not yet entered that are due, or open or are booked by that day. Nearest deadline first."""
-    notes = await load_notes(view)
     windows = [
         window
-        for agenda in await view.agendas()
+        for agenda in await view.agendas(until)
         for window in agenda.pending
-        if window.state != "future" or window.booked or window.subject in notes.by_subject or opens(window) <= until
+        if window.state != "future" or window.entry.reported or min(opens(window), window.booked or date.max) <= until
     ]
-    return [
-        visit
-        for visit in map(notes.on, sorted(windows, key=by_deadline))
-        if visit.window.state != "future"
-        or visit.held_on
-        or min(opens(visit.window), visit.booked or date.max) <= until
-    ]
+    return list(map((await view.notes()).on, sorted(windows, key=by_deadline)))
+
+
+async def visits_of(
+    view: "View", person: Participant, until: date = date.min, *, adding: Note | None = None
+) -> list[Appointment]:
+    """One participant's whole schedule, or what it would be after `adding` a note."""
+    notes = await load_notes(view, person.id)
+    own = notes.by_subject.setdefault(person.id, [])
+    own += [_as_stored(view, person, adding)] if adding else []
+    return list(map(notes.on, schedule(view.study, with_notes(person, own, view.today), view.today, until)))
 
 
 def opens(window: Window) -> date:
     return window.start or window.target or date.max
 
 
-def add_note(turn: Turn, view: View, person: Participant, note: Note) -> None:
-    async def store(db: Connection) -> None:
-        sql = """INSERT INTO trial_note (study, subject, visit, kind, day, text, times, replaces, staff_id, at)
-                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"""
-        await db.execute(
-            sql,
-            view.study.id,
-            person.id,
-            note.visit,
-            note.kind,
-            note.day,
-            note.text,
-            note.times,
-            note.replaces,
-            turn.caller.id,
-            turn.now,
-        )
-        await audit.record(db, turn.caller.id, f"trial.{note.kind}", study=view.study.id, subjects=[person.id])
+def add_note(turn: Turn, view: "View", person: Participant, note: Note) -> None:
+    """Saves it when the turn is committed."""
+    _check(view, person, note)
+    turn.effects.append(lambda db: save_note(db, view, person, note))
 
-    turn.effects.append(store)
+
+async def save_note(db: Connection, view: "View", person: Participant, note: Note) -> None:
+    """Records a booking, a call or another note as the view's person, with or without a chat. May raise UserError."""
+    _check(view, person, note)
+    note = _as_stored(view, person, note)
+    sql = """INSERT INTO trial_note (study, subject, visit, kind, day, text, times, replaces, staff_id, at)
+             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"""
+    facts = note.visit, note.kind, note.day, note.text, note.times, note.replaces
+    await db.execute(sql, view.study.id, person.id, *facts, view.caller.id, view.now)
+    await audit.record(db, view.caller.id, f"trial.{note.kind}", study=view.study.id, subjects=[person.id])
+
+
+async def last_note(view: "View", subject: str | None = None) -> StoredNote | None:
+    """The newest that the view's person made and has not taken back."""
+    sql = """SELECT id, subject, at, kind, visit, day, text FROM trial_note
+             WHERE study = $1 AND staff_id = $2 AND undone_at IS NULL AND ($3::text IS NULL OR subject = $3)
+             ORDER BY id DESC LIMIT 1"""
+    if not (row := await view.engine.db.fetchrow(sql, view.study.id, view.caller.id, subject)):
+        return None
+    return StoredNote(row["id"], row["subject"], row["at"], Note(row["kind"], row["visit"], row["day"], row["text"]))
+
+
+async def undo_note(db: Connection, view: "View", stored: StoredNote) -> None:
+    """The row stays, as a record of what was said."""
+    sql = "UPDATE trial_note SET undone_at = $3 WHERE id = $1 AND staff_id = $2"
+    await db.execute(sql, stored.id, view.caller.id, view.now)
+    await audit.record(db, view.caller.id, "trial.undone", study=view.study.id, subjects=[stored.subject])
 
 
 async def settle_notes(db: Connection, study_id: str, people: Mapping[str, Participant], today: date) -> None:
-    """Retires the notes on visits that the source now has, and on participants who have left."""
-    rows = await db.fetch("SELECT id, subject, visit FROM trial_note WHERE study = $1 AND NOT settled", study_id)
+    """Retires the notes on visits that the source now has, and on participants who have left.
+
+    The reason for a delay or an omission stays, since it decides whether that was a deviation.
+    """
+    sql = """SELECT id, subject, visit FROM trial_note
+             WHERE study = $1 AND NOT settled AND kind NOT IN ('delayed', 'on_hold', 'skipped')"""
     done = [
         note
-        for note, subject, visit in rows
+        for note, subject, visit in await db.fetch(sql, study_id)
         if (person := people.get(subject))
         and (
             (person.exited and (person.status_date or today) <= today)
@@ -130,3 +148,22 @@ async def settle_notes(db: Connection, study_id: str, people: Mapping[str, Parti
         )
     ]
     await db.execute("UPDATE trial_note SET settled = true WHERE id = ANY($1)", done)
+
+
+def _as_stored(view: "View", person: Participant, note: Note) -> Note:
+    in_source = person.visits.get(note.visit, NOTHING_ENTERED).booking(view.today)
+    return replace(note, replaces=in_source) if note.kind in REBOOKING else note
+
+
+def _check(view: "View", person: Participant, note: Note) -> None:
+    if not view.caller.may_record(Scope(view.study.id, person.site)):
+        raise UserError("没有记录：你对这位受试者只有查看权限。")
+    if note.kind not in ("paused", "resumed") and note.visit not in view.study.plans:
+        raise UserError("没有记录：研究中没有这个访视。")
+    if note.day is None:
+        if note.kind in ("booked", "held"):
+            raise UserError("没有记录：请说明是哪一天。")
+    elif note.kind in REBOOKING and note.day < view.today:
+        raise UserError(f"没有预约：{spell(note.day)} 已经过了。")
+    elif note.kind not in REBOOKING and note.day > view.today:
+        raise UserError(f"没有记录：{spell(note.day)} 还没到。")

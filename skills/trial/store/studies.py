@@ -4,7 +4,6 @@ import asyncio
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -16,33 +15,16 @@ from engine.text.folding import fold
 from engine.turn.engine import Engine, Service
 from skills.medication.interface import Medication
 from skills.trial.settings import TrialSettings
+from skills.trial.store.agenda import Agenda
 from skills.trial.study.config import Study, load_study
+from skills.trial.study.notes import Note, with_notes
 from skills.trial.study.records import Participant
-from skills.trial.study.visits import PENDING, Deviation, Unschedulable, Window, deviations, obstacle, schedule
+from skills.trial.study.visits import HORIZON
 
 # Nine digits in a row may be a phone or record number, even in a study that uses them as its codes.
 _CODE = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z0-9_-]{0,40}[0-9]{9})[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
 
-
-@dataclass(frozen=True)
-class Agenda:
-    """One site's visits as they stand on one day."""
-
-    pending: list[Window]
-    held_today: list[Window]  # of those that have a window
-    unschedulable: list[Unschedulable]
-    deviations: list[Deviation]
-
-    @classmethod
-    def of(cls, study: Study, people: list[Participant], today: date) -> "Agenda":
-        agenda = cls([], [], [], [])
-        for person in people:
-            windows = schedule(study, person, today)
-            agenda.pending.extend(window for window in windows if window.state in PENDING)
-            agenda.held_today.extend(window for window in windows if window.actual == today and window.end)
-            agenda.unschedulable.extend(filter(None, [obstacle(study, person, windows, today)]))
-            agenda.deviations.extend(deviations(windows, today))
-        return agenda
+SiteNotes = dict[str, list[Note]]  # by participant
 
 
 class Dataset:
@@ -62,10 +44,35 @@ class Dataset:
             for number in _short_numbers(person):
                 self.by_number.setdefault(number, []).append(person)
         self._agendas: dict[str, tuple[date, Agenda]] = {}
+        self._revisions: dict[str, tuple[tuple[date, SiteNotes], Agenda]] = {}
         self._building = asyncio.Lock()
 
-    async def agendas(self, sites: Iterable[str], today: date) -> list[Agenda]:
-        return [await self._agenda(site, today) for site in sites]
+    async def agendas(
+        self, sites: Iterable[str], today: date, notes: Mapping[str, list[Note]], until: date = date.min
+    ) -> list[Agenda]:
+        """One for each site, with `notes` by participant taken in."""
+        by_site: defaultdict[str, SiteNotes] = defaultdict(dict)
+        for code, own in notes.items():
+            if code in self.people:
+                by_site[self.people[code].site][code] = own
+        if until > today + HORIZON and self.study.repeats:  # too seldom asked for to be kept
+            everyone = {p.id: by_site[site].get(p.id, []) for site in sites for p in self.by_site[site]}
+            return [await asyncio.to_thread(self._revise, Agenda(), everyone, today, until)]
+        return [await self._with_notes(site, today, by_site[site]) for site in sites]
+
+    async def _with_notes(self, site: str, today: date, notes: SiteNotes) -> Agenda:
+        agenda = await self._agenda(site, today)
+        if not notes:
+            return agenda
+        if (kept := self._revisions.get(site)) and kept[0] == (today, notes):
+            return kept[1]
+        revised = await asyncio.to_thread(self._revise, agenda, notes, today, date.min)
+        self._revisions[site] = (today, notes), revised
+        return revised
+
+    def _revise(self, agenda: Agenda, notes: SiteNotes, today: date, until: date) -> Agenda:
+        people = [with_notes(self.people[code], own, today) for code, own in notes.items()]
+        return agenda.revised(self.study, people, today, until)
 
     async def _agenda(self, site: str, today: date) -> Agenda:
         """The lock is for one site at a time, so that nobody waits for the warming of sites that are not theirs."""

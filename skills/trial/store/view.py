@@ -1,7 +1,7 @@
 """What one person may see of a study. Every answer, file and page is built from a View, so rights hold in all."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
 
@@ -11,12 +11,14 @@ from engine.queues.jobs import Later, first_due
 from engine.turn.engine import Engine
 from engine.turn.turn import SCHEDULED, Turn
 from skills.trial.store import syncs
-from skills.trial.store.studies import Agenda, Dataset, Studies
+from skills.trial.store.agenda import Agenda
+from skills.trial.store.notes import Notes, load_notes
+from skills.trial.store.studies import Dataset, Studies
 from skills.trial.store.syncs import Source
 from skills.trial.study.config import Study
 from skills.trial.study.counts import Enrolment, enrolment
 from skills.trial.study.records import Participant
-from skills.trial.study.visits import DUE, Window
+from skills.trial.study.visits import DUE, Window, by_deadline
 
 SYNC_JOB = "trial.sync"
 LONGEST_WAIT = timedelta(minutes=10)
@@ -31,6 +33,7 @@ class View:
     source: Source
     data: Dataset
     only_site: str | None = None
+    _notes: list[Notes] = field(default_factory=list, compare=False)
 
     @property
     def study(self) -> Study:
@@ -69,8 +72,14 @@ class View:
     def enrolment(self) -> Enrolment:
         return enrolment(self.people, before=self.today + timedelta(1))
 
-    async def agendas(self) -> list[Agenda]:
-        return await self.data.agendas(self.sites, self.today)
+    async def notes(self) -> Notes:
+        """Read once, so that all parts of an answer agree."""
+        if not self._notes:
+            self._notes.append(await load_notes(self))
+        return self._notes[0]
+
+    async def agendas(self, until: date = date.min) -> list[Agenda]:
+        return await self.data.agendas(self.sites, self.today, (await self.notes()).by_subject, until)
 
     async def due(self) -> list[Window]:
         """The visits that need attention, nearest deadline first."""
@@ -79,10 +88,6 @@ class View:
 
     def read_by(self, turn: Turn, subjects: Iterable[str] = ()) -> None:
         turn.saw(self.study.id, self.sites, subjects)
-
-
-def by_deadline(window: Window) -> tuple[date, str]:
-    return window.end or window.target or date.max, window.subject
 
 
 async def open_views(engine: Engine, caller: Caller) -> list[View]:

@@ -4,6 +4,7 @@ import json
 import os
 import tomllib
 from collections import Counter
+from collections.abc import Collection
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -24,9 +25,8 @@ from engine.files.tables import read_text
 from engine.settings import Section
 from engine.text.folding import label_key
 from skills.trial.study.fields import Fields, Names
-from skills.trial.study.records import ENROLLED
-
-MAX_DAYS = 36_600
+from skills.trial.study.plans import NUMBER, Days, Occurrence, VisitPlan, is_numbered
+from skills.trial.study.records import ENROLLED, LAST_DOSE, PROGRESSION
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -36,8 +36,6 @@ def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
 
 Location = Annotated[Path, AfterValidator(_beside_the_file)]
 DateOrder = Literal["ymd", "dmy", "mdy"]  # settles 01/02/2027
-Days = Annotated[int, Field(ge=0, le=MAX_DAYS)]
-Offset = Annotated[int, Field(ge=-MAX_DAYS, le=MAX_DAYS)]
 
 
 class RedcapApi(Section):
@@ -79,52 +77,7 @@ class Sdtm(Section):
 
 
 Source = RedcapApi | RedcapExport | Tracker | Sdtm
-
-
-class VisitPlan(Section):
-    id: str = Field(min_length=1)
-    name: str = ""
-    source: Names = []  # REDCap events, a VISITNUM or a tracker's heading; the id by default
-    date_field: str = ""
-    planned_field: str = ""
-    anchor: str = ENROLLED  # a name in fields.dates, or an earlier visit
-    day: Offset | None = None
-    days_after: Offset | None = None
-    week: int | None = Field(None, ge=-5200, le=5200)
-    month: int | None = Field(None, ge=-1200, le=1200)
-    window: Days | None = None
-    before: Days | None = None
-    after: Days | None = None
-    notes: str = ""
-    arms: Names = []
-    on_treatment_only: bool = False
-
-    @model_validator(mode="after")
-    def _one_way_each(self) -> Self:
-        if sum(time is not None for time in (self.day, self.days_after, self.week, self.month)) > 1:
-            raise ValueError("day、days_after、week、month 只能写一个")
-        if self.window is not None and (self.before, self.after) != (None, None):
-            raise ValueError("window 与 before、after 只能写一种")
-        return self
-
-    @property
-    def label(self) -> str:
-        return self.name or self.id
-
-    @cached_property
-    def is_timed(self) -> bool:
-        return (self.day, self.days_after, self.week, self.month) != (None, None, None, None)
-
-    @property
-    def is_after_anchor(self) -> bool:
-        return (self.day or self.days_after or self.week or self.month or 0) > 0
-
-    @cached_property
-    def margins(self) -> tuple[int, int] | None:
-        """Days allowed before and after the target, or None where the protocol sets no window."""
-        if self.window is not None:
-            return self.window, self.window
-        return None if (self.before, self.after) == (None, None) else (self.before or 0, self.after or 0)
+Versions = list[tuple[date, Occurrence | None]]
 
 
 class Amendment(Section):
@@ -197,18 +150,30 @@ class Study(Section):
         for kind, ids in (("visits", [v.id for v in self.visits]), ("sites", [s.id for s in self.sites])):
             if repeated := [name for name, count in Counter(ids).items() if count > 1]:
                 raise ValueError(f"{kind}: id {repeated[0]} 出现了两次")
-        anchors = {ENROLLED, "consent", "first_dose", "last_dose", *self.fields.dates}
-        for visit, versions in self.versions.items():
-            for _, plan in versions:
-                if plan:
-                    self._check(plan, anchors)
-            if not any(plan for _, plan in versions):
+        dates = {ENROLLED, "consent", "first_dose", LAST_DOSE, *self.fields.dates}
+        dates |= {PROGRESSION} if self.fields.response else set()
+        anchors = set(dates)
+        for visit, versions in self._written.items():
+            if not (plans := [plan for _, plan in versions if plan]):
                 raise ValueError(f"amendments.remove: 没有访视 {visit}")
-            anchors.add(visit)
+            for plan in plans:
+                self._check(plan, anchors)
+                self._check_repeat(plan, dates)
+            anchors |= {visit, *self.series[visit]}
+        if len(self.plans) < sum(map(len, self.series.values())):
+            raise ValueError("visits: 重复访视的某一次与另一个访视的 id 相同")
         for drug in self.prohibited:
-            if drug.anchor not in anchors:
+            if drug.anchor not in anchors or NUMBER in drug.anchor:
                 raise ValueError(f"prohibited {drug.name}: anchor {drug.anchor} 不是 fields.dates 中的日期或访视")
         return self
+
+    def _check_repeat(self, plan: VisitPlan, dates: set[str]) -> None:
+        if plan.repeat and plan.repeat.until and plan.repeat.until not in dates:
+            raise ValueError(f"访视 {plan.id}: until {plan.repeat.until} 不是 fields.dates 中的日期")
+        has_instances = isinstance(self.source, RedcapApi | RedcapExport) and not self.fields.visit_name
+        headings = [*plan.source, *([plan.date_field, plan.planned_field] if isinstance(self.source, Tracker) else [])]
+        if NUMBER in plan.id and not has_instances and not all(map(is_numbered, filter(None, headings))):
+            raise ValueError(f"访视 {plan.id}: source 和列名里要有 {NUMBER}，才分得清是哪一次")
 
     def _check(self, plan: VisitPlan, anchors: set[str]) -> None:
         if plan.anchor not in anchors:
@@ -225,7 +190,7 @@ class Study(Section):
         return self.blinding.blinded
 
     @cached_property
-    def versions(self) -> dict[str, list[tuple[date, VisitPlan | None]]]:
+    def _written(self) -> dict[str, list[tuple[date, VisitPlan | None]]]:
         """Each visit's definitions with the dates they apply from, oldest first. None: not in the protocol."""
         versions: dict[str, list[tuple[date, VisitPlan | None]]] = {v.id: [(date.min, v)] for v in self.visits}
         for amendment in sorted(self.amendments, key=lambda amendment: amendment.effective):
@@ -235,13 +200,37 @@ class Study(Section):
         return versions
 
     @cached_property
-    def plans(self) -> dict[str, VisitPlan]:
-        """The newest definition of every visit that the protocol has ever had."""
-        return {visit: plan for visit, versions in self.versions.items() for _, plan in versions if plan}
+    def series(self) -> dict[str, dict[str, Versions]]:
+        """For each [[visits]] entry, its occurrences by id, each with its definitions as amended."""
+        series: dict[str, dict[str, Versions]] = {}
+        for visit, versions in self._written.items():
+            expanded = [(effective, plan.occurrences() if plan else {}) for effective, plan in versions]
+            names = dict.fromkeys(name for _, occurrences in expanded for name in occurrences)
+            series[visit] = {name: [(effective, each.get(name)) for effective, each in expanded] for name in names}
+        return series
+
+    @cached_property
+    def repeats(self) -> bool:
+        return any(NUMBER in visit for visit in self.series)
+
+    @cached_property
+    def follows_treatment(self) -> bool:
+        """Whether there are visits after the last dose."""
+        return any(plan.anchor == LAST_DOSE for plan in self.plans.values())
+
+    @cached_property
+    def plans(self) -> dict[str, Occurrence]:
+        """The newest definition of every visit that the protocol has ever had, with each occurrence on its own."""
+        versions = (each for series in self.series.values() for each in series.values())
+        return {plan.id: plan for each in versions for _, plan in each if plan}
 
     @cached_property
     def _site_ids(self) -> dict[str, str]:
         return {label_key(name).lstrip("0"): s.id for s in self.sites for name in (s.id, s.name, *s.source) if name}
+
+    def has_date(self, name: str, roles: Collection[str]) -> bool:
+        """Whether a source in which these roles were found gives that anchor date."""
+        return f"dates.{name}" in roles or (name == PROGRESSION and bool(self.fields.response))
 
     def with_data_in(self, folder: Path) -> "Study":
         """The same study with its source's files in another folder. A tracker may be named itself."""

@@ -64,3 +64,16 @@ def safety(participants: Iterable[Participant]) -> Safety:
         serious=[(subject, event) for subject, event in events if event.serious],
         unflagged=[(subject, event) for subject, event in events if event.unflagged],
     )
+
+
+def undated(participants: Iterable[Participant]) -> int:
+    """How many are or may have been enrolled with no date for it, which leaves enrolment by week unknown."""
+    return sum(
+        ENROLLED not in person.dates and (person.enrolled or may_have_enrolled(person)) for person in participants
+    )
+
+
+def may_have_enrolled(person: Participant) -> bool:
+    """They left, and nothing says whether that was before enrolment or after it."""
+    held = sum(visit.actual is not None for visit in person.visits.values())
+    return person.exited and person.status != "screen_failed" and not person.enrolled and held > 1

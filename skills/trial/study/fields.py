@@ -56,6 +56,7 @@ class Fields(Section):
     statuses: dict[str, Status] = {}  # the source's own words or codes
     exit_date: Names = []
     exit_reason: str = ""
+    death_date: str = ""
     age: str = ""
     birth_date: str = ""
     sex: str = ""
@@ -64,6 +65,8 @@ class Fields(Section):
     visit_date: Names = []
     visit_done: str = ""  # a yes or no
     booking_date: Names = []
+    visit_remark: str = ""  # says that a visit is delayed, on hold or skipped, and why
+    response: str = ""  # of each scan; the first PD gives the date of progression
     values: dict[str, str] = {}
     labs: dict[str, LabFields] = {}
     history: Names = []

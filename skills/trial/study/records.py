@@ -8,11 +8,14 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 
 ENROLLED = "enrolled"  # the anchor date of randomisation or enrolment
+LAST_DOSE, PROGRESSION = "last_dose", "progression"
 
-Status = Literal["screening", "active", "off_treatment", "screen_failed", "completed", "withdrawn", "lost", "died"]
+Status = Literal[
+    "screening", "active", "on_hold", "off_treatment", "screen_failed", "completed", "withdrawn", "lost", "died"
+]
 EXITS: frozenset[Status] = frozenset({"screen_failed", "completed", "withdrawn", "lost", "died"})
 Criterion = Literal["death", "life_threatening", "hospitalisation", "disability", "birth_defect", "other"]
-Mark = Literal["", "held", "not_done", "not_applicable", "unread"]
+Mark = Literal["", "held", "not_done", "not_applicable", "unread", "delayed", "on_hold"]
 PartialDate = str  # "2013", "2013-06", "2013-06-03", or "" when blank or unreadable
 
 
@@ -35,6 +38,13 @@ class Visit:
     booked: date | None = None
     actual: date | None = None
     mark: Mark = ""  # said instead of a date: "held" is held on an unknown day
+    reason: str = ""  # for a delay, a hold or leaving it out
+    response: str = ""  # of a scan
+    reported: date | None = None  # held, by a coordinator's word; no source sets it
+
+    def booking(self, today: date) -> date | None:
+        """An actual date that was typed ahead of time is only an intention."""
+        return self.actual if self.actual and self.actual > today else self.booked
 
 
 @dataclass(slots=True)
@@ -121,7 +131,7 @@ class Participant:
         if self.status == "screen_failed":
             return False
         dated = ENROLLED in self.dates or ENROLLED in self.unread_dates
-        return dated or self.status in ("active", "off_treatment", "completed")
+        return dated or self.status in ("active", "on_hold", "off_treatment", "completed")
 
     @property
     def first_seen(self) -> date | None:
@@ -136,8 +146,11 @@ class Participant:
             for name, visit in self.visits.items()
         }
         then = replace(self, dates=dates, visits=visits, unscheduled=[on for on in self.unscheduled if on < day])
-        if self.status_date and self.status_date >= day:
+        since = self.status_date or (self.dates.get(LAST_DOSE) if self.status == "off_treatment" else None)
+        if since and since >= day:
             then.status, then.status_date, then.reason = "active" if ENROLLED in dates else "screening", None, ""
+            if self.exited and LAST_DOSE in dates:
+                then.status = "off_treatment"
         if self.dates.get(ENROLLED, date.min) >= day:
             then.status = "screening"
         then.status_known |= then.status != self.status

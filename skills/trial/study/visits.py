@@ -2,15 +2,16 @@
 
 import calendar
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Literal
 
-from skills.trial.study.config import Study, VisitPlan
-from skills.trial.study.records import ENROLLED, Participant, Visit
+from skills.trial.study.config import Study, Versions
+from skills.trial.study.plans import NUMBER, Occurrence
+from skills.trial.study.records import ENROLLED, LAST_DOSE, PROGRESSION, Participant, Visit
 
 UPCOMING_DAYS = 3
-SCREENING_DAYS = 42  # for this long, no anchor date is taken to mean not yet enrolled
+HORIZON = timedelta(days=92)  # how far ahead repeating visits are laid out, unless more is asked for
 
 State = Literal[
     "overdue",  # the window has closed and nothing is entered
@@ -18,6 +19,7 @@ State = Literal[
     "open",
     "upcoming",  # the window is not yet open, and the target is within UPCOMING_DAYS
     "future",
+    "on_hold",  # treatment is interrupted, so nobody is chased for it
     "held",
     "missed",  # recorded as not done, or its window closed before the participant left
     "cancelled",  # not needed: the participant left, or it is marked so
@@ -25,8 +27,15 @@ State = Literal[
 ]
 DUE: tuple[State, ...] = ("overdue", "last_day", "open", "upcoming")
 PENDING: tuple[State, ...] = (*DUE, "future")
+NOT_YET_HELD: tuple[State, ...] = (*PENDING, "on_hold")
 NOTHING_ENTERED = Visit()
-ANCHOR_NAMES = {ENROLLED: "入组", "consent": "知情同意", "first_dose": "首次给药", "last_dose": "末次给药"}
+ANCHOR_NAMES = {
+    ENROLLED: "入组",
+    "consent": "知情同意",
+    "first_dose": "首次给药",
+    LAST_DOSE: "末次给药",
+    PROGRESSION: "疾病进展",
+}
 
 
 @dataclass(slots=True)
@@ -35,14 +44,25 @@ class Window:
 
     subject: str
     site: str
-    plan: VisitPlan
+    plan: Occurrence
     target: date | None = None
     start: date | None = None
     end: date | None = None
     booked: date | None = None
     actual: date | None = None
-    estimated: bool = False  # counted from an earlier visit's target, since that visit has no date yet
+    estimated: bool = False  # counted from an earlier visit that has no actual date yet
     state: State = "unknown"
+    entry: Visit = field(default_factory=Visit)
+    uncertain: str = ""  # the visit or date, in a cell that could not be read, on which this one rests
+
+    @property
+    def expected(self) -> date | None:
+        """The day from which later visits count."""
+        return self.actual or self.entry.reported or self.booked or self.target
+
+    @property
+    def is_delayed(self) -> bool:
+        return self.entry.mark in ("delayed", "on_hold")
 
     def days_outside(self, day: date | None) -> int | None:
         """From the window's edge: negative is early, 0 is inside, None is not applicable."""
@@ -58,29 +78,44 @@ class Deviation:
     days: int  # from the window's edge to the visit or, when it was not held, to today
 
 
-@dataclass(slots=True, frozen=True)
-class Unschedulable:
-    subject: str
-    site: str
-    reason: str
+def schedule(study: Study, participant: Participant, today: date, until: date = date.min) -> list[Window]:
+    """All of a participant's visits, in the protocol's order. For a past morning, pass `participant.before(today)`.
 
-
-def schedule(study: Study, participant: Participant, today: date) -> list[Window]:
-    """All of a participant's visits, in the protocol's order. For a past morning, pass `participant.before(today)`."""
+    Repeating visits are laid out to the first one past the horizon, or past `until` if that is later.
+    """
     windows: dict[str, Window] = {}
-    for visit, versions in study.versions.items():
-        entry = participant.visits.get(visit, NOTHING_ENTERED)
-        window = None
-        for effective, plan in versions:
-            amended = plan and _place(study, participant, plan, entry, windows, today)
-            # An amendment does not reach a visit that was settled before it took effect.
-            judged = window or amended
-            if not (judged and (judged.actual or judged.end or judged.target or date.max) < effective):
-                window = amended
-        if window and (not window.plan.arms or participant.arm in window.plan.arms):
-            window.state = _state(window, entry, participant, today)
+    until = max(until, today + HORIZON)
+    for series in study.series.values():
+        for visit, versions in series.items():
+            if not (window := _as_amended(study, participant, visit, versions, windows, today)):
+                continue
+            window.state = _state(window, participant, windows, today)
+            if window.plan.number and _is_past_the_end(study, window, participant, windows, until):
+                break
             windows[visit] = window
-    return list(windows.values())
+    laid_out = list(windows.values())
+    _apply_hold(participant, laid_out, today)
+    return laid_out
+
+
+def by_deadline(window: Window) -> tuple[date, str]:
+    return window.end or window.target or date.max, window.subject
+
+
+def first_on_hold(windows: Iterable[Window]) -> list[Window]:
+    """The visit at which a participant's hold began, if there is one."""
+    on_hold = (window for window in windows if window.state == "on_hold")
+    return sorted(on_hold, key=lambda window: (window.entry.mark != "on_hold", window.target or date.max))[:1]
+
+
+def expected_date(study: Study, person: Participant, visit: str) -> date | None:
+    """A visit's target, from as much of a participant as has been read."""
+    plan = study.plans[visit]
+    anchor = person.dates.get(plan.anchor)
+    if plan.anchor in study.plans:
+        entry = person.visits.get(plan.anchor, NOTHING_ENTERED)
+        anchor = entry.actual or entry.booked or expected_date(study, person, plan.anchor)
+    return (anchor and target_date(plan, anchor, study.first_day)) or person.visits.get(visit, NOTHING_ENTERED).planned
 
 
 def due(study: Study, participants: Iterable[Participant], today: date) -> list[Window]:
@@ -92,7 +127,7 @@ def due(study: Study, participants: Iterable[Participant], today: date) -> list[
 def deviations(windows: Iterable[Window], today: date) -> list[Deviation]:
     found = []
     for window in windows:
-        if window.estimated:
+        if window.estimated or window.uncertain:
             continue
         if window.state in ("overdue", "missed"):
             found.append(Deviation(window, "not_held", max(window.days_outside(today) or 0, 0)))
@@ -101,61 +136,122 @@ def deviations(windows: Iterable[Window], today: date) -> list[Deviation]:
     return found
 
 
-def unschedulable(study: Study, participants: Iterable[Participant], today: date) -> list[Unschedulable]:
-    """Those still in the study for whom a reminder may be missing or wrong."""
-    found = (obstacle(study, person, schedule(study, person, today), today) for person in participants)
-    return [each for each in found if each]
-
-
-def obstacle(study: Study, person: Participant, windows: list[Window], today: date) -> Unschedulable | None:
-    """`windows` is their schedule."""
-    reason = "" if person.exited else _reason(study, person, windows, today)
-    return Unschedulable(person.id, person.site, reason) if reason else None
-
-
 def add_months(day: date, months: int) -> date:
     year, month = divmod(day.year * 12 + day.month - 1 + months, 12)
     return date(year, month + 1, min(day.day, calendar.monthrange(year, month + 1)[1]))
 
 
-def target_date(plan: VisitPlan, anchor: date, first_day: int | None) -> date | None:
-    if plan.week is not None:
-        return anchor + timedelta(plan.week * 7)
+def target_date(plan: Occurrence, anchor: date, first_day: int | None) -> date | None:
     if plan.month is not None:
-        return add_months(anchor, plan.month)
-    if plan.day is not None:
-        return anchor + timedelta(plan.day - 1 if first_day == 1 and plan.day > 0 else plan.day)
-    return None if plan.days_after is None else anchor + timedelta(plan.days_after)
+        return add_months(anchor, plan.month) + timedelta(plan.extra_days)
+    days = plan.days_after
+    if plan.week is not None:
+        days = plan.week * 7
+    elif plan.day is not None:
+        days = plan.day - 1 if first_day == 1 and plan.day > 0 else plan.day
+    return None if days is None else anchor + timedelta(days + plan.extra_days)
+
+
+def _as_amended(
+    study: Study, person: Participant, visit: str, versions: Versions, earlier: dict[str, Window], today: date
+) -> Window | None:
+    """None where the protocol has no such visit for this participant."""
+    entry, window = person.visits.get(visit, NOTHING_ENTERED), None
+    for effective, plan in versions:
+        amended = plan and _place(study, person, plan, entry, earlier, today)
+        # An amendment does not reach a visit that was settled before it took effect.
+        judged = window or amended
+        if not (judged and (judged.actual or judged.end or judged.target or date.max) < effective):
+            window = amended
+    return window if window and (not window.plan.arms or person.arm in window.plan.arms) else None
 
 
 def _place(
-    study: Study, person: Participant, plan: VisitPlan, entry: Visit, earlier: dict[str, Window], today: date
+    study: Study, person: Participant, plan: Occurrence, entry: Visit, earlier: dict[str, Window], today: date
 ) -> Window:
-    window = Window(person.id, person.site, plan, booked=entry.booked, actual=entry.actual)
-    if entry.actual and entry.actual > today:  # typed ahead of time, so only an intention
-        window.booked, window.actual = entry.actual, None
-    anchor = person.dates.get(plan.anchor)
-    if previous := earlier.get(plan.anchor):
-        anchor, window.estimated = previous.actual or previous.target, previous.actual is None
+    window = Window(person.id, person.site, plan, booked=entry.booked, actual=entry.actual, entry=entry)
+    if entry.actual and entry.actual > today:
+        window.booked, window.actual = entry.booking(today), None
+    previous = earlier.get(plan.anchor) if plan.is_timed else None
     if not plan.is_timed:
-        window.target, window.estimated = entry.planned, False
-    elif anchor:
+        window.target = entry.planned
+    elif anchor := previous.expected if previous else person.dates.get(plan.anchor):
         window.target = target_date(plan, anchor, study.first_day)
+    window.estimated = previous is not None and previous.actual is None
+    window.uncertain = _unread_cell(window, previous, person)
     if window.target and (margins := plan.margins):
-        window.start, window.end = window.target - timedelta(margins[0]), window.target + timedelta(margins[1])
+        after = max(margins[1], plan.max_delay) if plan.max_delay and window.is_delayed else margins[1]
+        window.start, window.end = window.target - timedelta(margins[0]), window.target + timedelta(after)
     return window
 
 
-def _state(window: Window, entry: Visit, person: Participant, today: date) -> State:
+def _unread_cell(window: Window, previous: Window | None, person: Participant) -> str:
+    plan = window.plan
+    if window.entry.mark == "unread":
+        return plan.label
+    if previous and previous.uncertain:
+        is_dated = previous.actual or previous.entry.reported or previous.booked
+        if previous.entry.mark == "unread" or not is_dated:
+            return previous.uncertain
+    if plan.repeat and plan.repeat.until in person.unread_dates:
+        return ANCHOR_NAMES.get(plan.repeat.until, plan.repeat.until)
+    return ""
+
+
+def _is_past_the_end(
+    study: Study, window: Window, person: Participant, earlier: dict[str, Window], until: date
+) -> bool:
+    """Whether a series stops short of this occurrence. It never stops short of one that has an entry."""
+    plan = window.plan
+    if plan.follows:
+        over = plan.anchor not in earlier
+    elif window.state == "cancelled":
+        over = True
+    else:
+        previous = earlier.get(plan.series.replace(NUMBER, str(plan.number - 1)))
+        over = previous is not None and (previous.target or date.max) > until
+    return over and not any(
+        (entry.actual or entry.booked or entry.reported or entry.mark)
+        and (other := study.plans.get(visit))
+        and other.series == plan.series
+        and other.number >= plan.number
+        for visit, entry in person.visits.items()
+    )
+
+
+def _state(window: Window, person: Participant, earlier: dict[str, Window], today: date) -> State:
+    entry = window.entry
     if window.actual or entry.mark == "held":
         return "held"
-    if entry.mark == "not_applicable":
+    if entry.mark == "not_applicable" or (window.plan.number and _does_not_occur(window, person, earlier)):
         return "cancelled"
-    stopped = person.exited or (person.status == "off_treatment" and window.plan.on_treatment_only)
-    if stopped and (person.status_date or today) <= today:
-        return "missed" if window.end and person.status_date and window.end < person.status_date else "cancelled"
+    excused = window.plan.may_skip and entry.mark == "not_done" and entry.reason
+    if stopped := _stopped_on(window.plan, person, today):
+        missed = window.end and window.end < stopped and entry.mark != "on_hold"
+        return "missed" if missed and not excused else "cancelled"
     if entry.mark == "not_done":
-        return "missed"
+        return "cancelled" if excused else "missed"
+    return _by_calendar(window, today)
+
+
+def _does_not_occur(window: Window, person: Participant, earlier: dict[str, Window]) -> bool:
+    plan = window.plan
+    if plan.follows and (plan.anchor not in earlier or earlier[plan.anchor].state == "cancelled"):
+        return True
+    last = person.dates.get(plan.repeat.until) if plan.repeat else None
+    return bool(last and window.target and window.target > last)
+
+
+def _stopped_on(plan: Occurrence, person: Participant, today: date) -> date | None:
+    """Since when the participant has needed no such visit: date.min if that is not known, None if they still do."""
+    stopped = person.exited or (person.status == "off_treatment" and plan.on_treatment_only)
+    if not stopped or (person.status_date or today) > today:
+        return None
+    last_dose = person.dates.get(LAST_DOSE) if plan.on_treatment_only else None
+    return last_dose or person.status_date or date.min
+
+
+def _by_calendar(window: Window, today: date) -> State:
     if window.target is None:
         return "unknown"
     if window.end and today >= window.end:
@@ -165,19 +261,26 @@ def _state(window: Window, entry: Visit, person: Participant, today: date) -> St
     return "upcoming" if (window.target - today).days <= UPCOMING_DAYS else "future"
 
 
-def _reason(study: Study, person: Participant, windows: list[Window], today: date) -> str:
-    def name(anchor: str) -> str:
-        return study.plans[anchor].label if anchor in study.plans else ANCHOR_NAMES.get(anchor, anchor)
+def _apply_hold(person: Participant, windows: list[Window], today: date) -> None:
+    """A hold covers treatment from the visit that is marked so, until a later one is held or treatment is booked."""
+    marked = [window for window in windows if window.entry.mark == "on_hold" and window.state in PENDING]
+    if not marked and person.status != "on_hold":
+        return
+    treatment = [window for window in windows if window.plan.on_treatment_only]
+    given = max((w.target for w in treatment if w.target and (w.state == "held" or w.entry.reported)), default=date.min)
+    since = date.min if person.status == "on_hold" else date.max
+    for window in marked:
+        if not window.plan.on_treatment_only:
+            window.state = window.state if window.booked and window.booked >= today else "on_hold"
+        elif window.target and window.target < given:
+            window.state = "cancelled"
+        else:
+            since = min(since, window.target or date.max)
+    _hold_treatment([w for w in treatment if w.state in PENDING and (w.target or date.min) >= since], today)
 
-    if person.unread_dates:
-        return f"{name(person.unread_dates[0])}日期无法识别"
-    if unread := [visit for visit, entry in person.visits.items() if entry.mark == "unread"]:
-        return f"{name(unread[0])}的日期无法识别"
-    stuck = [w.plan.anchor for w in windows if w.state == "unknown" and w.plan.is_timed]
-    # Until the last dose is given, having no date for it is as it should be.
-    stuck = [anchor for anchor in stuck if anchor != "last_dose" or person.status == "off_treatment"]
-    if not stuck:
-        return ""
-    begun = person.enrolled or any(w.state == "held" and w.plan.is_after_anchor for w in windows)
-    screening = person.status_known or (today - (person.first_seen or date.min)).days <= SCREENING_DAYS
-    return f"缺少{name(stuck[0])}日期" if begun or not screening else ""
+
+def _hold_treatment(windows: list[Window], today: date) -> None:
+    resumes = min((window.booked for window in windows if window.booked and window.booked >= today), default=date.max)
+    for window in windows:
+        if not window.entry.reported and (window.expected or date.min) < resumes:
+            window.state = "on_hold"

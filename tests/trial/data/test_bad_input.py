@@ -17,7 +17,8 @@ from engine.text.moments import parse_moment
 from skills.trial.sources.redcap.branching import Unsupported, parse
 from skills.trial.sources.redcap.functions import FUNCTIONS
 from skills.trial.sources.xport import read_xport
-from skills.trial.study.visits import due, unschedulable
+from skills.trial.study.obstacles import unschedulable
+from skills.trial.study.visits import due
 from tests.trial.data.support import day, read, study, write_csv
 
 NOW = datetime(2027, 1, 4, 9, tzinfo=UTC)

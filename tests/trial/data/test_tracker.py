@@ -9,8 +9,8 @@ import xlsxwriter
 from engine.files.tables import write_workbook
 from skills.trial.sources.read import ReadFailed
 from skills.trial.study.config import load_study
+from skills.trial.study.obstacles import unschedulable
 from skills.trial.study.records import Visit
-from skills.trial.study.visits import unschedulable
 from tests.trial.data.support import by_id, day, read, study, write_csv
 
 V2 = 'visits = [{ id = "V2", week = 4, window = 3 }]\n'

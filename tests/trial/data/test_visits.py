@@ -8,8 +8,9 @@ from hypothesis import strategies as st
 
 from engine.errors import UserError
 from skills.trial.study.config import Calendar, Study, load_study
+from skills.trial.study.obstacles import unschedulable
 from skills.trial.study.records import Participant, Visit, span
-from skills.trial.study.visits import add_months, deviations, due, schedule, unschedulable
+from skills.trial.study.visits import add_months, deviations, due, schedule
 from skills.trial.study.workdays import calendar_warning, next_working_day, working_days
 from tests.trial.data.support import EXAMPLES, day, study
 

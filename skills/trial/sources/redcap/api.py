@@ -109,7 +109,8 @@ async def fetch_project(source: RedcapApi, known: Collection[str] = ()) -> Proje
         for start in range(0, len(subjects), source.batch_size):
             batch = subjects[start : start + source.batch_size]
             columns, rows = await client.records(key, batch)
-            if columns and project.columns and columns != project.columns:
+            # Older servers leave out the repeat columns where a batch has no instance.
+            if columns and project.columns and (columns ^ project.columns) - {INSTRUMENT, INSTANCE}:
                 raise UserError("REDCap 各批回答的列不一致，项目可能正在修改")
             if not {row.get(id_field) for row in rows} <= listed.keys() & batch:
                 raise UserError("REDCap 返回的记录列表不完整")
@@ -117,6 +118,8 @@ async def fetch_project(source: RedcapApi, known: Collection[str] = ()) -> Proje
             for row in rows:
                 project.records.setdefault(row[id_field], []).append(row)
             awaited.difference_update(map(identity, rows))
+            # An event whose forms all repeat is listed with a base row, which a full export leaves out.
+            awaited.difference_update((*identity(row)[:2], "", "") for row in rows)
         if awaited:
             raise UserError(f"REDCap 的回答不完整：{len({subject for subject, *_ in awaited})} 条记录有数据没有返回")
         if not listed:

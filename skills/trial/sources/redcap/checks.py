@@ -16,7 +16,7 @@ from skills.trial.sources.redcap.project import (
     Variable,
     checkbox_column,
 )
-from skills.trial.sources.redcap.record import Record
+from skills.trial.sources.redcap.record import LogicScope
 from skills.trial.study.records import Finding, Unchecked
 
 Fault = tuple[str, str]  # a finding's kind and message
@@ -64,7 +64,7 @@ class Checker:
     def unchecked(self) -> list[Unchecked]:
         return list(self._unchecked)
 
-    def check_form(self, record: Record, row: Row, form: str, event: str) -> Iterator[Finding]:
+    def check_form(self, record: LogicScope, row: Row, form: str, event: str) -> Iterator[Finding]:
         """`event` is the name to report the row under."""
         for check in self._checks.get(form, ()):
             variable = check.variable
@@ -84,7 +84,7 @@ class Checker:
                 instance = row.get(INSTANCE, "")
                 yield Finding(record.subject, event, variable.name, *fault, variable.required, form, instance)
 
-    def _shown(self, logic: Logic, variable: Variable, record: Record, row: Row) -> bool | None:
+    def _shown(self, logic: Logic, variable: Variable, record: LogicScope, row: Row) -> bool | None:
         try:
             return logic.holds(partial(record.lookup, row))
         except Unsupported as error:
@@ -153,7 +153,7 @@ class Checker:
 def check_project(project: Project) -> tuple[list[Finding], list[Unchecked]]:
     checker, findings = Checker(project), list[Finding]()
     for subject, rows in project.records.items():
-        record = Record(project, subject, subject)
+        record = LogicScope(project, subject, subject)
         for row in rows:
             for form in project.forms_of(row):
                 findings += checker.check_form(record, row, form, row.get(EVENT, ""))

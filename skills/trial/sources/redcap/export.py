@@ -37,6 +37,11 @@ DICTIONARY_COLUMNS = {
     "required_field": ["Required Field?"],
     "field_annotation": ["Field Annotation"],
 }
+# R respells the headings: janitor with underscores, read.csv with dots.
+DICTIONARY_HEADINGS = {
+    name: [heading, re.sub(r"\W+", "_", heading), re.sub(r"\W", ".", heading)]
+    for name, (heading,) in DICTIONARY_COLUMNS.items()
+}
 EVENT_COLUMNS = ("unique_event_name", "event_name", "day_offset", "offset_min", "offset_max")
 # The codes that REDCap offers. A project's own list comes only through the API, or from source.missing_codes.
 USUAL_MISSING_CODES = "NI INV UNK NASK ASKU NAV MSK NA NAVU NP QS QI TRC UNC DER PINF NINF OTH"
@@ -45,7 +50,9 @@ RAW_DATA_PLEASE = "请导出原始数据（raw data），而不是标签（label
 
 def read_export(source: RedcapExport) -> Project:
     needed = DICTIONARY_COLUMNS.keys() - {"field_annotation"}
-    variables = parse_dictionary(record.cells for record in read_records(source.dictionary, DICTIONARY_COLUMNS, needed))
+    variables = parse_dictionary(
+        record.cells for record in read_records(source.dictionary, DICTIONARY_HEADINGS, needed)
+    )
     columns, rows = _read_rows(source.records, variables)
     resaved.restore_numbers(rows, variables)
     resaved.restore_dates(rows, variables, source.date_order, source.records.name)
@@ -90,11 +97,11 @@ def _read_rows(path: Path, variables: dict[str, Variable]) -> tuple[set[str], li
                 raise UserError(f"{path.name}: {repeated[0]} 列出现了两次；{RAW_DATA_PLEASE}")
             if sum(" " in name for name in header) * 2 >= len(header) or {"event name", "complete?"} & {*header}:
                 raise UserError(f"{path.name}: {RAW_DATA_PLEASE}")
-            return set(header), list(_below(sheet.rows, top, header, id_field, path.name))
+            return set(header), list(_data_rows(sheet.rows, top, header, id_field, path.name))
     raise UserError(f"{path.name}: 表头缺少 {id_field} 列（数据字典的第一个字段）；{RAW_DATA_PLEASE}")
 
 
-def _below(grid: list[list[str]], top: int, header: list[str], id_field: str, name: str) -> Iterator[Row]:
+def _data_rows(grid: list[list[str]], top: int, header: list[str], id_field: str, name: str) -> Iterator[Row]:
     statuses = [column for column in header if column.endswith("_complete")]
     width = max(place for place, column in enumerate(header, 1) if column)
     seen = set()
@@ -105,15 +112,19 @@ def _below(grid: list[list[str]], top: int, header: list[str], id_field: str, na
         where = f"{name} 第{number}行"
         if len(cells) < width or any(cells[width:]):
             raise UserError(f"{where}: 单元格数与表头不符，文件可能不完整")
-        if id_field not in row or (EVENT in header and EVENT not in row):
-            raise UserError(f"{where}: 缺少 {id_field if id_field not in row else EVENT}")
-        if " " in row.get(EVENT, "") or any(row.get(column) in ("Complete", "Incomplete") for column in statuses):
-            raise UserError(f"{where}: {RAW_DATA_PLEASE}")
-        if not re.fullmatch(r"[0-9]{1,9}(\.0)?", row.get(INSTANCE, "1")):
-            raise UserError(f"{where}: {INSTANCE} 不是整数")
+        if fault := _fault(row, [id_field, EVENT] if EVENT in header else [id_field], statuses):
+            raise UserError(f"{where}: {fault}")
         row |= {column: row[column].lower() for column in (EVENT, INSTRUMENT) if column in row}
         key = tuple(map(row.get, (id_field, EVENT, INSTRUMENT, INSTANCE)))
         if key in seen:
             raise UserError(f"{where}: 与前面一行的记录、事件和重复序号都相同")
         seen.add(key)
         yield row
+
+
+def _fault(row: Row, needed: list[str], statuses: list[str]) -> str:
+    if absent := [column for column in needed if column not in row]:
+        return f"缺少 {absent[0]}"
+    if " " in row.get(EVENT, "") or any(row.get(column) in ("Complete", "Incomplete") for column in statuses):
+        return RAW_DATA_PLEASE
+    return "" if re.fullmatch(r"[0-9]{1,9}(\.0)?", row.get(INSTANCE, "1")) else f"{INSTANCE} 不是整数"

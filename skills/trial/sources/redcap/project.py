@@ -195,8 +195,17 @@ def parse_dictionary(rows: Iterable[Mapping[str, str]]) -> dict[str, Variable]:
 
 
 def parse_choices(text: str) -> dict[str, str]:
-    pairs = (choice.partition(",") for choice in re.split(r"\||\n", text) if choice.strip())
-    return {code.strip(): plain(label) for code, _, label in pairs}
+    """A list without codes has each label as its own code. In one with codes, a piece without belongs to a label."""
+    pieces = [piece.partition(",") for piece in re.split(r"\||\n", text) if piece.strip()]
+    if not (pieces and pieces[0][1]):
+        return {code.strip(): plain(label if comma else code) for code, comma, label in pieces}
+    labels: dict[str, str] = {}
+    for code, comma, label in pieces:
+        if comma:
+            labels[code.strip()] = label
+        else:
+            labels[next(reversed(labels))] += f"|{code}"
+    return {code: plain(label) for code, label in labels.items()}
 
 
 def parse_form_events(rows: Iterable[Mapping[str, str]]) -> dict[str, set[str]]:

@@ -14,7 +14,7 @@ from skills.trial.sources.redcap.project import (
 )
 
 
-class Record:
+class LogicScope:
     """One participant's rows, as logic refers to them."""
 
     def __init__(self, project: Project, record_id: str, subject: str) -> None:

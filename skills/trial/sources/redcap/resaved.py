@@ -39,6 +39,11 @@ def restore_dates(rows: list[Row], variables: Variables, order: DateOrder | None
 
 
 def restore_numbers(rows: list[Row], variables: Variables) -> None:
+    _restore_whole_numbers(rows, variables)
+    _restore_decimals(rows, variables)
+
+
+def _restore_whole_numbers(rows: list[Row], variables: Variables) -> None:
     whole = [INSTANCE, *(f"{variable.form}_complete" for variable in variables.values())]
     for variable in variables.values():
         coded = variable.choices and not any("." in code for code in variable.choices)
@@ -47,6 +52,9 @@ def restore_numbers(rows: list[Row], variables: Variables) -> None:
     for row, name in _cells(rows, whole):
         if not row[name].isascii() or "." in row[name]:
             row[name] = re.sub(r"^(-?\d+)\.0+$", r"\1", narrow(row[name]))
+
+
+def _restore_decimals(rows: list[Row], variables: Variables) -> None:
     decimals = _cells(rows, (name for name, variable in variables.items() if _is_decimal(variable)))
     for row, name in decimals:
         row[name] = narrow(row[name])

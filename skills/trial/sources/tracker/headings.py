@@ -29,6 +29,8 @@ ROSTER = {
     "dates.last_dose": "末次给药日期|末次用药日期|last dose|last dose date",
     "dates.surgery": "手术日期|surgery date",
     "dates.discharge": "出院日期|discharge date",
+    "dates.progression": "进展日期|疾病进展日期|PD日期|progression date",
+    "death_date": "死亡日期|date of death",
     "status": "状态|受试者状态|当前状态|目前状态|在组状态|随访状态|研究状态|status",
     "exit_date": "退出日期|出组日期|脱落日期|终止日期|研究结束日期|结束日期|exit date",
     "exit_reason": "退出原因|出组原因|脱落原因|终止原因|筛败原因|exit reason",
@@ -64,6 +66,8 @@ MEDICATIONS = {
     "medications.dose": "剂量|单次剂量|用法用量|dose",
 }
 
+RESPONSES = ("疗效", "疗效评价", "疗效评估", "总体疗效", "response")
+
 KINDS: dict[Kind, str] = {
     "planned": "计划|预计|预定|目标|理论|应访|应到|planned|target|expected",
     "booked": "预约|约定|booked|appointment",
@@ -74,7 +78,7 @@ _SPAN = rf"第?{_COUNT}个?[周天日月年]"
 _CODE = r"v\d+(?:\.\d+)?"
 _VISIT = re.compile(
     rf"(?:{_CODE})?(?:(?:术后|出院后?|入组后|随机后|治疗后|给药后|停药后)?{_SPAN}|第{_COUNT}次|c\d+d\d+|(?:week|day|month|[wdm])\d+"
-    r"|基线期?|筛选期|末次|eo[ts])?"
+    r"|基线期?|筛选期|末次|eo[ts]|(?:肿评|肿瘤评估)(?:w?\d+)?|安全性|生存\d+)?"
 )
 
 

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from engine.errors import UserError
 from engine.files.tables import HEADER_SEARCH_ROWS, Sheet
 from engine.text.folding import label_key
+from skills.trial.sources.builder import Cell
 from skills.trial.sources.tracker import headings
 from skills.trial.sources.tracker.headings import Kind
 from skills.trial.sources.words import ALLOCATING, IDENTIFYING
@@ -33,6 +35,7 @@ class Layout:
     title: str  # the sheet's name, unless that would tell its participants' arm
     roles: dict[str, int] = field(default_factory=dict)
     visits: list[VisitColumn] = field(default_factory=list)
+    responses: dict[int, str] = field(default_factory=dict)  # the scan whose result a column holds
     configured: set[int] = field(default_factory=set)
     roster: bool = True  # it lists participants, not their events or medications
     site: str = ""
@@ -46,9 +49,31 @@ class Layout:
             if column.visit or not column.label:
                 name = study.plans[column.visit].label if column.visit else "访视"
                 meanings[column.place] = f"{name} {KIND_NAMES[column.kind]}"
+        meanings |= {place: f"{study.plans[scan].label} 疗效" for place, scan in self.responses.items() if scan}
         for place, heading in enumerate(self.headings):
             if heading:
                 yield Column(self.title, letter(place), heading, meanings.get(place, ""), place not in self.configured)
+
+
+@dataclass(slots=True)
+class Line:
+    layout: Layout
+    number: int
+    texts: list[str]
+
+    def text(self, place: int) -> str:
+        return self.texts[place] if place < len(self.texts) else ""
+
+    def cell(self, place: int) -> Cell:
+        return Cell(self.text(place), self.layout.where(self.number, place))
+
+    def cells(self) -> dict[str, Cell]:
+        return {role: self.cell(place) for role, place in self.layout.roles.items() if self.text(place)}
+
+    @property
+    def id_place(self) -> int:
+        roles = self.layout.roles
+        return roles["id"] if "id" in roles else roles["aliases.0"]
 
 
 def letter(place: int) -> str:
@@ -70,8 +95,18 @@ def find_layout(study: Study, sheet: Sheet) -> Layout | None:
 
 def visit_ids(study: Study) -> dict[str, str]:
     """The study's visits by the labels that they may have in a tracker."""
-    names = ((name, plan.id) for plan in study.plans.values() for name in (plan.name, plan.id, *plan.source))
+    return _by_label(tuple((name, p.id) for p in study.plans.values() for name in (p.name, p.id, *p.source) if name))
+
+
+@lru_cache(maxsize=8)
+def _by_label(names: tuple[tuple[str, str], ...]) -> dict[str, str]:
     return {label: visit for name, visit in names if (label := headings.split_visit(name)[0])}
+
+
+def visit_called(visits: dict[str, str], text: str) -> str:
+    """The id of the visit that a heading or cell names, or blank. `visits` is from `visit_ids`."""
+    label = headings.split_visit(text)[0]
+    return visits.get(label) or visits.get(headings.visit_code(label), "")
 
 
 def _title(study: Study, name: str) -> str:
@@ -103,54 +138,77 @@ def _is_kind(heading: str) -> bool:
 
 
 def _header(study: Study, rows: list[list[str]], top: int, id_place: int) -> tuple[range, list[str]]:
-    def cell(number: int, place: int) -> str:
-        return " ".join(rows[number][place].split()) if 0 <= number < len(rows) and place < len(rows[number]) else ""
-
     width = max(map(len, rows[max(top - 1, 0) : top + 2]))
-    below = [cell(top + 1, place) for place in range(width)]
-    if below[id_place] in ("", cell(top, id_place)) and any(_is_kind(text) or _is_visit(study, text) for text in below):
-        levels = range(top, top + 2)
-    elif any(map(_is_kind, rows[top])) and any(_is_visit(study, cell(top - 1, place)) for place in range(width)):
-        levels = range(top - 1, top + 1)
-    else:
-        return range(top, top + 1), [cell(top, place) for place in range(len(rows[top]))]
+    above, here, below = (_tidied(rows, number, width) for number in (top - 1, top, top + 1))
+    if below[id_place] in ("", here[id_place]) and any(_is_kind(text) or _is_visit(study, text) for text in below):
+        return range(top, top + 2), _joined(study, here, below, spans=True)
+    if any(map(_is_kind, here)) and any(_is_visit(study, text) for text in above):
+        return range(top - 1, top + 1), _joined(study, above, here, spans=False)
+    return range(top, top + 1), here[: len(rows[top])]
+
+
+def _tidied(rows: list[list[str]], number: int, width: int) -> list[str]:
+    row = rows[number] if 0 <= number < len(rows) else []
+    return [" ".join(cell.split()) for cell in row] + [""] * (width - len(row))
+
+
+def _joined(study: Study, uppers: list[str], lowers: list[str], *, spans: bool) -> list[str]:
+    """Two levels as one. With `spans`, a visit's heading covers whatever stands below it, up to the next heading."""
     joined, group = [], ""
-    for place in range(width):
-        upper, lower = cell(levels[0], place), cell(levels[1], place)
+    for upper, lower in zip(uppers, lowers, strict=True):
         group = upper or (group if lower else "")  # a merged heading is stored in its first column only
-        qualifies = _is_kind(lower) or (_is_visit(study, group) and (levels[0] == top or bool(upper)))
+        qualifies = _is_kind(lower) or (_is_visit(study, group) and (spans or bool(upper)))
         both = lower and lower != group and (qualifies or _is_kind(group))
         joined.append(f"{group} {lower}".strip() if both else lower or upper)
-    return levels, joined
+    return joined
 
 
 def _assign(study: Study, layout: Layout) -> None:
     places = {label_key(heading): place for place, heading in enumerate(layout.headings) if heading}
-    layout.visits = list(_visit_columns(study, layout))
-    guessed = _guess(layout, headings.EVERY_SHEET | headings.ROSTER)
-    if not layout.visits and not any(role.startswith("dates.") for role in guessed):
-        for table, name in (
-            (headings.ADVERSE_EVENTS, "adverse_events.term"),
-            (headings.MEDICATIONS, "medications.name"),
-        ):
-            own = _guess(layout, headings.EVERY_SHEET | table)
-            mapped = any(label_key(heading) in places for heading in study.fields.roles().get(name, []))
-            if (name in own or mapped) and layout.roster:
-                guessed, layout.roster = own, False
     configured = {
         role: places[label_key(name)]
         for role, names in study.fields.roles().items()
         for name in names
         if label_key(name) in places
     }
+    layout.visits = list(_visit_columns(study, layout))
+    guessed = _guess_by_kind_of_sheet(layout, configured)
     layout.configured |= set(configured.values())
     roles = {role: place for role, place in guessed.items() if place not in layout.configured} | configured
     if "dates.first_dose" in roles:
         roles.setdefault("dates.enrolled", roles["dates.first_dose"])
+    _assign_visits(study, layout, roles)
+    layout.roles = {role: place for role, place in roles.items() if not _tells(study, role, layout.headings[place])}
+
+
+def _assign_visits(study: Study, layout: Layout, roles: dict[str, int]) -> None:
+    """Takes the roles that belong to a visit out of `roles`."""
     if "visit_name" in roles and "visit_date" in roles:
         layout.visits.append(VisitColumn(roles.pop("visit_date"), "", "actual", ""))
     layout.visits = [column for column in layout.visits if column.label or "visit_name" in roles]
-    layout.roles = {role: place for role, place in roles.items() if not _tells(study, role, layout.headings[place])}
+    roles.pop("response", None)
+    if not (word := label_key(study.fields.response)):
+        return
+    visits = visit_ids(study)
+    for place, heading in enumerate(layout.headings):
+        if (spelt := label_key(heading)).endswith(word):
+            scan = visit_called(visits, spelt.removesuffix(word))
+            if scan or (spelt == word and "visit_name" in roles):
+                layout.responses[place] = scan
+                layout.configured.add(place)
+
+
+def _guess_by_kind_of_sheet(layout: Layout, configured: dict[str, int]) -> dict[str, int]:
+    """A sheet with no visit and no anchor date may list events or medications, and is then no roster."""
+    guessed = _guess(layout, headings.EVERY_SHEET | headings.ROSTER)
+    if layout.visits or any(role.startswith("dates.") for role in guessed):
+        return guessed
+    for table, name in ((headings.ADVERSE_EVENTS, "adverse_events.term"), (headings.MEDICATIONS, "medications.name")):
+        own = _guess(layout, headings.EVERY_SHEET | table)
+        if name in own or name in configured:
+            layout.roster = False
+            return own
+    return guessed
 
 
 def _guess(layout: Layout, table: dict[str, str]) -> dict[str, int]:
@@ -179,7 +237,7 @@ def _visit_columns(study: Study, layout: Layout) -> Iterator[VisitColumn]:
         stated |= {label_key(plan.date_field): (plan.id, "actual"), label_key(plan.planned_field): (plan.id, "planned")}
     for place, heading in enumerate(layout.headings):
         label, kind = headings.split_visit(heading)
-        visit = visits.get(label) or visits.get(headings.visit_code(label), "")
+        visit = visit_called(visits, heading)
         if heading and label_key(heading) in stated:
             visit, kind = stated[label_key(heading)]
             label = label or visit

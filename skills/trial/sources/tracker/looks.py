@@ -1,10 +1,12 @@
-"""Rows that someone has marked by colour or strikethrough alone. Only .xlsx files show this."""
+"""What an .xlsx file shows beyond its values: rows marked by colour or strikethrough, and formulas that failed."""
 
 import io
 import re
 import zipfile
 from collections import Counter
 from xml.etree import ElementTree
+
+from xlsxwriter.utility import xl_cell_to_rowcol
 
 
 def marked_rows(workbook: bytes, sheet: str, column: str, rows: set[int]) -> dict[int, str]:
@@ -28,6 +30,18 @@ def marked_rows(workbook: bytes, sheet: str, column: str, rows: set[int]) -> dic
     # A colour that a third of the rows or more have is decoration.
     coloured = {row: "底色" for row, fill in fills.items() if fill != "0" and uses[fill] * 3 <= len(fills)}
     return coloured | {row: "删除线" for row in fills if looks[row].get("fontId") in struck}
+
+
+def error_cells(workbook: bytes, sheet: str) -> list[tuple[int, int, str]]:
+    """The row, column and text of each cell that shows an error such as #REF!, which would be read as blank."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(workbook)) as archive:
+            cells = archive.read(_part(archive, sheet))
+    except (zipfile.BadZipFile, KeyError, ElementTree.ParseError):
+        return []
+    pattern = rb'<c r="([A-Z]{1,3}\d{1,7})"[^<>]*? t="e"[^<>/]*>(?:<f[^<>]*>(?:[^<>]*</f>)?)?<v>(#[^<>]{1,20})</v>'
+    found = re.findall(pattern, cells) if b' t="e"' in cells else []
+    return [(*xl_cell_to_rowcol(address.decode()), text.decode("ascii", "replace")) for address, text in found]
 
 
 def _part(archive: zipfile.ZipFile, sheet: str) -> str:
