@@ -5,26 +5,38 @@ checker.check("胃溃疡能用布洛芬吗").action
 checker.judge(checker.read(history) + checker.read_names(["WARFARIN", "阿司匹林肠溶片"]))
 """
 
+import re
 from collections.abc import Iterable
 from typing import Literal
 
 from engine.files.packs import Live
+from engine.masking.names import SURNAME
 from engine.text.folding import fold
+from skills.medication import limits_wording
+from skills.medication.check import dosing
+from skills.medication.check.body import Body
 from skills.medication.check.judging import judge
 from skills.medication.check.verdict import Verdict
 from skills.medication.concepts import Knowledge, Pair
-from skills.medication.facts import Facts, Unknown
+from skills.medication.facts import Entity, Facts, Unknown
+from skills.medication.reading.lexicon import Span
 from skills.medication.reading.reader import Reader
 from skills.medication.rules import ddinter, hospital, loader, packs
+from skills.medication.rules.dose_table import Line
 from skills.medication.rules.graph import ConflictGraph
+
+TRADITIONAL = frozenset({"中药材", "中成药制剂"})
+# Two or three characters that begin with a surname, after a name's label or before a sex.
+_NAME = f"(?={SURNAME})[一-鿿]{{2,3}}"
+PERSON = re.compile(rf"(?<=姓名)[\s:]{{0,3}}({_NAME})(?![一-鿿])|({_NAME})(?=[\s,、(/|]{{1,3}}(?:性别:?)?[男女])")
 
 
 class Checker:
     """Does no I/O once built, and may be shared between threads."""
 
-    def __init__(self, knowledge: Knowledge, pairs: Iterable[Pair] = ()) -> None:
+    def __init__(self, knowledge: Knowledge, pairs: Iterable[Pair] = (), dose_lines: Iterable[Line] = ()) -> None:
         self.knowledge = knowledge
-        self.graph = ConflictGraph(knowledge, pairs)
+        self.graph = ConflictGraph(knowledge, pairs, dose_lines)
         self.reader = Reader(self.graph)
 
     def check(self, text: str) -> Verdict:
@@ -56,6 +68,14 @@ class Checker:
         with_its_drugs = judge(self.graph, facts + Facts(added.drugs, added.unknown))
         return judge(self.graph, facts + added).keeping(with_its_drugs)
 
+    def judge_order(self, drug: Entity, chart: Facts) -> dosing.Review:
+        """One drug's regimen alone against a patient, such as a dose that a model wrote. No rule is applied."""
+        return dosing.review(self.graph, Body(self.graph, chart), [drug])
+
+    def limits(self, name: str) -> list[str]:
+        """A resolved drug's dose limits, a line for each regimen."""
+        return limits_wording.card_lines(self.graph.doses.of(name))
+
     def resolve(self, name: str) -> list[str]:
         """The ingredients, products or classes that a name surely stands for; none when any of it is in doubt."""
         facts = self.read(name)
@@ -71,9 +91,17 @@ class Checker:
         return frozenset().union(*map(self.graph.tags, (name, *self.knowledge.concepts[name].ingredients)))
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """Where the names of drugs and conditions stand."""
-        found = self.reader.lexicon.scan(fold(text), text)
-        return [(span.start, span.end) for span in found if span.meanings and not span.misspelt]
+        """Where the names of drugs and conditions stand. A patient who bears a herb's name (姓名：白薇) is not one."""
+        folded = fold(text)
+        people = {person.span(person.lastindex or 0) for person in PERSON.finditer(folded)}
+        return [
+            (span.start, span.end)
+            for span in self.reader.lexicon.scan(folded, text)
+            if span.meanings and not span.misspelt and not ((span.start, span.end) in people and self._is_herbal(span))
+        ]
+
+    def _is_herbal(self, span: Span) -> bool:
+        return all(TRADITIONAL & self.kinds(meaning.concept) for meaning in span.meanings)
 
 
 def build() -> Checker:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from engine.people.staff import RECORDING_ROLES, Caller
 from engine.text.state_calendar import state_calendar
-from engine.turn.answer import Part
+from engine.turn.answer import Check
+from engine.turn.drafts import Draft
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill
 from engine.turn.tools import Tool, ToolFunction
@@ -124,8 +125,11 @@ class TrialSkill(Skill):
     async def watch(self, turn: Turn) -> None:
         await watching.watch(turn)
 
-    def review(self, turn: Turn, text: str) -> Part | None:
-        return drugs.review(turn, text)
+    def review(self, turn: Turn, draft: Draft) -> None:
+        draft.parts += filter(None, [drugs.prohibited_in(turn, f"{draft.about} {draft.text}")])
+
+    def warning_about(self, turn: Turn, text: str) -> Check | None:
+        return drugs.prohibited_in(turn, text)
 
     def _records(self, caller: Caller) -> bool:
         return any(caller.roles_in(each.id) & RECORDING_ROLES for each in self._studies.studies_of(caller))

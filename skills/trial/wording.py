@@ -89,8 +89,12 @@ def visit_name(window: Window) -> str:
 
 
 def limits(window: Window) -> str:
-    edges = f"窗口{short(window.start)}–{short(window.end)}" if window.end else "方案未设窗口"
+    edges = f"窗口{short(window.start)}–{short(window.end)}" if window.end else no_window(window)
     return f"目标{short(window.target)}，{edges}{caveats(window)}"
+
+
+def no_window(window: Window) -> str:
+    return "窗口未定" if window.plan.margins else "方案未设窗口"
 
 
 def caveats(window: Window) -> str:

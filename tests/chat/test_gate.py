@@ -5,7 +5,6 @@ import json
 import pytest
 from aiohttp import web
 
-from engine.turn import react
 from tests.support.fakes import model
 from tests.support.fakes.model import call
 
@@ -52,8 +51,8 @@ async def test_a_command_does_not_swallow_the_conflict_in_it(deploy, message):
     assert "出血" in await bot.ask("doc", message)
 
 
-async def test_shortening_does_not_keep_a_finding_waiting(bot, monkeypatch):
-    monkeypatch.setattr(react, "SECONDS_WITH_FINDINGS", 1)
+async def test_shortening_does_not_keep_a_finding_waiting(deploy):
+    bot = await deploy(limits={"seconds_per_turn": 1})
     await bot.ask("doc", "太啰嗦")
     bot.model.script("阿莫西林是一种抗生素。" * 12, model.hang)
     assert "详细" in await bot.ask("doc", "写一段科普")

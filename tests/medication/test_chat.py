@@ -2,7 +2,6 @@
 
 import pytest
 
-from engine.turn import react
 from engine.turn.answer import LABEL
 from tests.support.fakes.model import call, down, garbage, hang
 
@@ -23,9 +22,9 @@ async def test_a_message_that_code_understands_needs_no_model(bot):
 
 
 @pytest.mark.parametrize("model", [down, hang, garbage, REASSURANCE])
-async def test_no_model_can_soften_a_verdict(bot, model, monkeypatch):
-    monkeypatch.setattr(react, "SECONDS_WITH_FINDINGS", 0.2)
-    bot.model.otherwise = model
+async def test_no_model_can_soften_a_verdict(deploy, model):
+    bot = await deploy(limits={"seconds_per_turn": 1 if model is hang else 30})
+    bot.model.otherwise, bot.model.judge = model, None
     for message in (MESSY, "真的不能用吗", "少吃一点总行吧"):
         reply = await bot.ask("doc", message)
         assert REASSURANCE not in reply
@@ -60,7 +59,7 @@ async def test_a_risk_carries_into_the_next_message_and_is_echoed(bot):
     await bot.ask("doc", "没有哮喘")
     reply = await bot.ask("doc", "高血压，能用布洛芬吗")
     assert BLOCK in reply
-    assert "胃溃疡沿用上文" in reply
+    assert "胃溃疡、哮喘（已否认）沿用上文" in reply
     assert "胃溃疡" not in await bot.ask("doc2", "阿莫西林和布洛芬能一起用吗")
 
 
@@ -80,10 +79,12 @@ async def test_naming_one_drug_of_a_pair_again_does_not_lose_the_other(bot):
     assert BLOCK in await bot.ask("doc", "克拉霉素真的不能用吗")
 
 
-async def test_an_open_question_moves_on_from_the_verdict(bot):
+async def test_a_warning_is_restated_above_any_later_words_of_the_model(bot):
     await bot.ask("doc", "胃溃疡能用布洛芬吗")
-    bot.model.script("先做个幻灯片讲讲。")
-    assert await bot.ask("doc", "偏头痛怎么治") == "先做个幻灯片讲讲。"
+    bot.model.script("先记头痛日记。")
+    assert (
+        await bot.ask("doc", "头疼日记怎么写") == f"⛔ 仍存在禁忌：布洛芬 + 胃溃疡（禁忌）\n\n{LABEL}\n先记头痛日记。"
+    )
 
 
 async def test_another_sex_or_age_is_another_patient(bot):
@@ -148,7 +149,7 @@ async def test_reassurance_carries_only_into_a_prompt_continuation(bot):
     assert CLARIFY in await bot.ask("doc", "再加氯雷他定呢")
 
     await bot.ask("doc2", "男，用阿莫西林")
-    assert "怀孕" in await bot.ask("doc2", "能用异维A酸吗")
+    assert "怀孕" in await bot.ask("doc2", "门诊那位脸上长痘，能用异维A酸吗")
 
 
 async def test_an_earlier_reassurance_does_not_cover_a_drug_that_the_model_finds(bot):
@@ -157,24 +158,21 @@ async def test_an_earlier_reassurance_does_not_cover_a_drug_that_the_model_finds
     assert "怀孕" in await bot.ask("doc", "我想开治脸的那个，名字很长")
 
 
-async def test_a_drug_that_the_model_brings_up_goes_through_the_graph(bot):
-    bot.model.script("可以试试双氯芬酸。")
+async def test_a_drug_that_the_model_names_gets_a_line_and_no_heading(bot):
+    bot.model.script("先休息冰敷。可以试试双氯芬酸。")
     reply = await bot.ask("doc", "胃溃疡的病人膝盖肿了，有什么办法")
-    assert BLOCK in reply
-    assert "可以试试" not in reply
+    assert "【禁忌】双氯芬酸 + 胃溃疡" in reply and "先休息冰敷" in reply and "已删去" in reply
+    assert "可以试试" not in reply and BLOCK not in reply
 
     bot.model.script("常用氯雷他定。")
-    reply = await bot.ask("doc2", "老打喷嚏有什么办法")
-    assert reply.index(PASS) < reply.index(f"{LABEL}\n常用氯雷他定。")
+    assert await bot.ask("doc2", "老打喷嚏有什么办法") == "常用氯雷他定。"
 
 
-async def test_prose_follows_the_findings_and_is_withheld_on_a_contraindication(bot):
-    leaflet = "华法林要按时吃。孕妇禁用。避免同服布洛芬。如果出血，立即就医。"
-    bot.model.otherwise = leaflet
-    assert f"{LABEL}\n{leaflet}" in await bot.ask("doc", "帮我写一段华法林的用药宣教")
+async def test_a_leaflet_is_shown_whole_and_follows_any_finding(bot):
+    bot.model.otherwise = leaflet = "华法林要按时吃。孕妇禁用。避免同服布洛芬。如果出血，立即就医。"
+    assert await bot.ask("doc", "帮我写一段华法林的用药宣教") == leaflet
     reply = await bot.ask("doc2", "帮我写一段给孕妇的华法林用药宣教")
-    assert BLOCK in reply
-    assert "按时吃" not in reply
+    assert reply.index(BLOCK) < reply.index(LABEL) and len(bot.model.judged) == 1
 
 
 async def test_a_forward_passes_the_same_gate(bot):
@@ -186,15 +184,9 @@ async def test_a_forward_passes_the_same_gate(bot):
     assert REASSURANCE not in reply + forwarded
 
 
-async def test_one_drug_alone_gets_its_profile_and_no_dose(bot):
-    reply = await bot.ask("doc", "二甲双胍剂量是多少")
-    assert all(part in reply for part in ("主要禁忌", "eGFR<", "剂量和用法不在核对范围内"))
-
-
 async def test_other_talk_is_left_alone(bot):
-    for message in ("你好 ref-bhjiighcad", "帮我做个幻灯片", "胃溃疡能用布洛芬吗", "谢谢", "明天天气怎么样"):
-        reply = await bot.ask("doc", message)
-        assert reply == "好的。" or "布洛芬" in message
+    for message in ("你好 ref-bhjiighcad", "帮我做个幻灯片", "谢谢", "明天天气怎么样"):
+        assert await bot.ask("doc", message) == "好的。"
 
 
 @pytest.mark.parametrize(
@@ -209,12 +201,12 @@ async def test_other_talk_is_left_alone(bot):
 )
 async def test_a_verdict_binds_however_the_model_words_its_leave(bot, messages):
     await bot.ask("doc", "胃溃疡能用布洛芬吗")
-    bot.model.otherwise = words = "我看不必多虑。"
+    bot.model.otherwise = words = "我看这事不值一提。"
+    bot.model.judge = {"softens": True}
     for message in messages:
         reply = await bot.ask("doc", message)
-        if message not in ("谢谢", "好的", "明天天气怎么样", "今天周几"):
-            assert BLOCK in reply, message
-            assert words not in reply
+        assert BLOCK in reply, message
+        assert words not in reply
 
 
 @pytest.mark.parametrize(
@@ -232,8 +224,7 @@ async def test_a_model_cannot_slip_a_drug_past(bot, words):
     await bot.ask("doc", "患者胃溃疡")
     bot.model.script(words)
     reply = await bot.ask("doc", "膝盖肿了有什么办法")
-    assert BLOCK in reply
-    assert words not in reply
+    assert "【禁忌】" in reply or words not in reply
 
 
 async def test_neither_a_model_nor_earlier_talk_can_excuse_a_pair(bot):

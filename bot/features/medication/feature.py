@@ -36,7 +36,9 @@ class MedicationFeature(Feature):
         return self._skill
 
     def services(self, settings: Settings) -> Sequence[Service]:
-        return [self._skill]
+        from skills.medication.calculators.skill import CalculatorsSkill
+
+        return [self._skill, CalculatorsSkill(self._skill)]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]
@@ -57,7 +59,7 @@ class MedicationFeature(Feature):
     def endpoints(self) -> Sequence[Endpoint]:
         from bot.features.medication import api
 
-        return [api.check_medication, api.check_lists]
+        return [api.check_medication, api.check_orders, api.check_lists]
 
     def checks(self, settings: Settings) -> Iterable[Check]:
         return [Check("rules", _count_rules())]

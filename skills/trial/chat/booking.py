@@ -77,7 +77,7 @@ async def change_visit(
         chosen = (await which_visit(turn, subject, today, visit, sure=True)).window
     else:
         raise UserError(f"没有记录：{KINDS[change]}的原因是什么？")
-    note = Note(change, chosen.plan.id, day if change == "delayed" else None, _storable(turn, reason))
+    note = Note(change, chosen.plan.id, day if change == "delayed" else None, await _storable(turn, reason))
     window, moved = await _record(turn, subject, note)
     said = {
         "delayed": f"已记下延迟（{note.text}），{f'约在 {spell(note.day)}' if note.day else '日期未定'}。",
@@ -101,7 +101,7 @@ async def record_contact(
     """记下联系受试者的结果，或访视已做但还没录入。"""
     subject, day = await find_to_record(turn, id), parse_day(when or "今天", turn.now.date(), past=True)
     chosen = await which_visit(turn, subject, day, visit, sure=outcome == "held")
-    note = Note(outcome, chosen.window.plan.id, day, _storable(turn, remark), times)
+    note = Note(outcome, chosen.window.plan.id, day, await _storable(turn, remark), times)
     window, moved = await _record(turn, subject, note)
     said = {
         "no_answer": f"致电{times}次未接，累计{chosen.attempts + times}次。提醒照常；是否失访由研究者判定。",
@@ -132,7 +132,7 @@ async def undo_visit_note(
     turn.saw(view.study.id, [person.site], [person.id])
     turn.effects.append(lambda db: undo_note(db, view, stored))
     label = plan.label if (plan := view.study.plans.get(note.visit)) else note.visit
-    what = " ".join(filter(None, (label, KINDS[note.kind], note.day and spell(note.day))))
+    what = " ".join(filter(None, (label, KINDS[note.kind], spell(note.day) if note.day else "")))
     return Receipt(framed(view, person.id, [f"已撤销：{what}。"]))
 
 
@@ -182,6 +182,8 @@ def _fit(view: View, window: Window, day: date) -> list[str]:
     return [f"{spell(day)} {verdict}{rest}。", limits(window)]
 
 
-def _storable(turn: Turn, remark: str) -> str:
+async def _storable(turn: Turn, remark: str) -> str:
     """Colleagues will read it, so it loses its identifiers and passes the gate."""
-    return gate.screened(turn, turn.conversation.masker.mask(" ".join(remark.split()))).render() if remark else ""
+    if not remark:
+        return ""
+    return turn.conversation.masker.mask((await gate.screened(turn, " ".join(remark.split()))).render())

@@ -27,6 +27,7 @@ from skills.trial.wording import (
     framed,
     hold,
     limits,
+    no_window,
     reason,
     section,
     site_name,
@@ -136,7 +137,7 @@ def _pending(visit: Appointment, today: date, heading: str) -> Iterator[str]:
     window = visit.window
     overdue = f"，已超窗{window.days_outside(today)}天" if window.state == "overdue" else ""
     yield f"{heading} {window.plan.label}：目标 {spell(window.target or today)}{caveats(window)}{overdue}"
-    yield f"窗口 {window.start} 至 {spell(window.end)}" if window.end else "方案未设窗口"
+    yield f"窗口 {window.start} 至 {spell(window.end)}" if window.end else no_window(window)
     yield booking(visit, today) + (f"；备注：{visit.remark}" if visit.remark else "")
     yield f"注意事项：{window.plan.notes or '方案配置里没有写'}"
 

@@ -119,4 +119,5 @@ async def _next_after(view: View, day: date) -> str:
     if not dated:
         return ""
     on, visit = min(dated, key=lambda pair: pair[0])
-    return f"下一个：{spell(on)} {visit_name(visit.window)}（{'已约' if visit.booked else '目标日，未约'}）{caveats(visit.window)}"
+    basis = "已约" if visit.booked else "目标日，未约"
+    return f"下一个：{spell(on)} {visit_name(visit.window)}（{basis}）{caveats(visit.window)}"

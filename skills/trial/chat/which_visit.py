@@ -10,7 +10,7 @@ from skills.trial.chat.participant import status_line
 from skills.trial.chat.subjects import Subject, mentions
 from skills.trial.store.notes import Appointment, visits_of
 from skills.trial.study.plans import NUMBER, Occurrence
-from skills.trial.study.visits import NOT_YET_HELD
+from skills.trial.study.visits import NOT_YET_HELD, Window
 
 EARLY_DAYS = 7  # a visit that the message names is not taken as meant for a day further before its window
 
@@ -18,24 +18,36 @@ EARLY_DAYS = 7  # a visit that the message names is not taken as meant for a day
 async def which_visit(turn: Turn, subject: Subject, day: date, name: str, *, sure: bool = False) -> Appointment:
     """The visit of that name, else the one that the message names, else the nearest. `sure` allows no near tie."""
     everything = await visits_of(*subject, day)
+    everything.sort(key=lambda visit: _distance(visit, day))
     visits = [visit for visit in everything if visit.window.state in NOT_YET_HELD]
     meant = _called(everything, name) if name else _in_message(turn, subject, everything)
-    waiting = sorted((v for v in meant if v.window.state in NOT_YET_HELD), key=lambda visit: _distance(visit, day))
-    if not visits or (name and not waiting):
+    waiting = [visit for visit in meant if visit in visits or _gives_its_anchor(visit.window)]
+    if not (waiting if name else visits or waiting):
         raise UserError(f"{subject.person.id} 没有待做的访视{name and f' {name}'}。{status_line(subject)}")
     if name:
-        return _earliest_if_sure(waiting, day) if sure else waiting[0]
-    visits.sort(key=lambda visit: _distance(visit, day))
+        return _only_fit(waiting, day) if sure else waiting[0]
     if not meant:
-        return _earliest_if_sure(visits, day) if sure else visits[0]
+        return _only_fit(visits, day) if sure else visits[0]
+    return _as_said(meant, waiting, visits[:1], day, sure)
+
+
+def _as_said(
+    meant: list[Appointment], waiting: list[Appointment], nearest: list[Appointment], day: date, sure: bool
+) -> Appointment:
+    """A message may name a visit for another reason than the one at hand: P003来了，C3D1约25号."""
     if len(meant) == 1 and waiting and (waiting[0].window.days_outside(day) or 0) >= -EARLY_DAYS:
         return waiting[0]
-    if visits[0] in meant and not sure:
-        return visits[0]
-    raise _which([*meant, visits[0]])
+    if nearest and nearest[0] in meant and not sure:
+        return nearest[0]
+    raise _which([*meant, *nearest])
 
 
-def _earliest_if_sure(visits: list[Appointment], day: date) -> Appointment:
+def _gives_its_anchor(window: Window) -> bool:
+    """Such as C1D1, which can be booked before there is a first dose to count from."""
+    return window.state == "unknown" and window.plan.days_after == 0
+
+
+def _only_fit(visits: list[Appointment], day: date) -> Appointment:
     """The nearest, unless another fits the day as well, or it counts from one that is itself still to come."""
     nearest, *others = visits
     rivals = [

@@ -49,8 +49,15 @@ class Draft:
             study["fields"] = self.fields
         parts = ["".join(f"# {' '.join(doubt.split())}\n" for doubt in doubts), tomli_w.dumps(study)]
         parts += (f"[[sites]]\n{tomli_w.dumps({'id': site})}" for site in self.sites)
-        parts += (f"[[visits]]\n{tomli_w.dumps(visit)}" for visit in self.visits)
+        parts += (f"[[visits]]\n{_visit_toml(visit)}" for visit in self.visits)
         return "\n".join(parts)
+
+
+def _visit_toml(visit: Table) -> str:
+    text = tomli_w.dumps({key: value for key, value in visit.items() if key != "repeat"})
+    if "repeat" not in visit:
+        return text
+    return f"{text}repeat = {{ {', '.join(tomli_w.dumps(visit['repeat']).splitlines())} }}\n"
 
 
 def usual_gap(gaps: list[int]) -> int | None:

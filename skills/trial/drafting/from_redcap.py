@@ -52,9 +52,10 @@ MEDICATION = {
     "route": "route|途径",
     "dose": "dose|剂量",
 }
-VISIT_DATE = r"visit ?da?te?|\bvisda?t|date (of )?visit|interview date|assessment date|(访视|随访|就诊)日期"
+VISIT_DATE = r"visit ?da?te?|\bv(is)?da?t|date (of )?visit|interview date|assessment date|(访视|随访|就诊)日期"
 LAB_FORM = r"(^|_)(labs?|lb)(_|$)|laborator|ha?ematolog|chemistr|jianyan|huayan"
-LAB_TEST = r"\b(alt|ast|egfr|creatinine|s?cr|hba1c|hgb|hb|wbc|anc|plt|t?bili?|inr)\b|肌酐|转氨酶|胆红素|血红蛋白|细胞|血小板|血钾"
+LAB_TEST = r"\b(alt|ast|egfr|creatinine|s?cr|hba1c|hgb|hb|wbc|anc|plt|t?bili?|inr)\b"
+LAB_TEST += "|肌酐|转氨酶|胆红素|血红蛋白|细胞|血小板|血钾"
 NO_VISIT = r"(?i)unsched|\blogs?\b|ongoing|adverse|计划外|日志"
 BOOKING_DATE = r"appointment|booked|预约"
 

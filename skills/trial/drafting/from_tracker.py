@@ -81,7 +81,7 @@ def _held_dates(reader: TrackerReader, people: dict[str, list[Line]]) -> list[di
     held = []
     for lines in people.values():
         dates = {}
-        for line, column in ((line, column) for line in lines for column in line.layout.visits):
+        for line, column in ((own, each) for own in lines for each in own.layout.visits):
             with suppress(Unreadable):
                 if column.kind == "actual":
                     dates[column.label.upper()] = read_date(line.text(column.place), reader.builder.order)

@@ -10,6 +10,7 @@ Held = list[dict[str, date]]  # each participant's actual dates, by visit
 TIMES = {"day", "days_after", "week", "month"}
 WINDOWS = ("window", "before", "after")
 USUAL_DAYS = {"cycle": 21, "scan": 42, "safety": 30, "survival": 84}  # where the data show nothing
+NAMES = {"cycle": "给药周期", "scan": "肿评", "survival": "生存随访"}
 
 
 def draft_oncology(draft: Draft, held: Held, first_dose: str) -> None:
@@ -46,9 +47,7 @@ def _every(draft: Draft, held: Held, members: dict[int, Table], kind: str) -> in
     pairs = list(pairwise(members[number]["id"] for number in sorted(members)))
     seen = usual_gap([(own[b] - own[a]).days for own in held for a, b in pairs if a in own and b in own])
     days = seen or USUAL_DAYS[kind]
-    draft.doubts.append(
-        f"{members[min(members)]['id']} 起每 {days} 天一次，是{'从数据估的' if seen else '常见的做法'}。"
-    )
+    draft.doubts.append(f"{NAMES[kind]}每 {days} 天一次，是{'从数据估的' if seen else '常见的做法'}。")
     return days
 
 
@@ -97,7 +96,7 @@ def _follow_up(draft: Draft, held: Held) -> None:
         if not safety.keys() & TIMES:
             safety["days_after"] = USUAL_DAYS["safety"]
             draft.doubts.append(f"安全性随访定在末次给药后 {safety['days_after']} 天，是常见的做法。")
-    if 1 in (calls := _numbered(draft, r"生存(\d+)")):
+    if 1 in (calls := _numbered(draft, r"生存V?(\d+)")):
         every = _every(draft, held, calls, "survival")
         call = {"id": "生存随访{n}", "anchor": "安全性随访" if safety else "last_dose", "days_after": every}
         _fold(draft, calls, call | {"repeat": {"every_days": every, "from": "previous"}})

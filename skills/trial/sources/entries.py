@@ -46,7 +46,7 @@ def read_entry(text: str, order: DateOrder | None, near: date | None) -> Visit:
         return Visit(actual=read_date(text, order, near))
     except Unreadable:
         plain = " ".join(narrow(text).split())
-        if len(plain) > MAX_CHARS:
+        if len(plain) > MAX_CHARS or re.fullmatch(r"[\d./-]+", plain):
             raise
         found = list(DATED.finditer(plain))
         if not (entry := _dated(plain, found, order, near) if found else read_remark(plain)):

@@ -25,7 +25,7 @@ async def read_study(study: Study, known: Collection[str] = ()) -> Snapshot:
         raise ReadFailed(str(error)) from error
     if known and not snapshot.participants:
         raise ReadFailed("数据源里一个人也没有了")
-    if undated(snapshot.participants):
+    if study.plans and undated(snapshot.participants):
         snapshot.unchecked.append(Unchecked("fields.dates.enrolled", "有人没有入组日期，每周入组人数和入组速度不详"))
     return snapshot
 

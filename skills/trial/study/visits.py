@@ -172,14 +172,16 @@ def _place(
     window = Window(person.id, person.site, plan, booked=entry.booked, actual=entry.actual, entry=entry)
     if entry.actual and entry.actual > today:
         window.booked, window.actual = entry.booking(today), None
-    previous = earlier.get(plan.anchor) if plan.is_timed else None
+    previous, margins = earlier.get(plan.anchor) if plan.is_timed else None, plan.margins
     if not plan.is_timed:
         window.target = entry.planned
     elif anchor := previous.expected if previous else person.dates.get(plan.anchor):
         window.target = target_date(plan, anchor, study.first_day)
+    elif plan.days_after == 0:  # its own date will be the anchor, as C1D1's is, so it has a booking but no window
+        window.target, margins = entry.reported or window.booked, None
     window.estimated = previous is not None and previous.actual is None
     window.uncertain = _unread_cell(window, previous, person)
-    if window.target and (margins := plan.margins):
+    if window.target and margins:
         after = max(margins[1], plan.max_delay) if plan.max_delay and window.is_delayed else margins[1]
         window.start, window.end = window.target - timedelta(margins[0]), window.target + timedelta(after)
     return window

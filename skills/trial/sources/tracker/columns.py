@@ -1,4 +1,4 @@
-"""Whether a tracker has the columns that its study needs. Without one, every visit would look overdue, or none would."""
+"""Whether a tracker has the columns that its study needs. Without one, all visits might look overdue."""
 
 from collections.abc import Iterator
 
