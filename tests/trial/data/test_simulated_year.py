@@ -46,6 +46,7 @@ def attend(patient, visit, target, today, chance):
         patient.booked.pop(visit, None)
     elif visit.endswith("D8") and luck < 0.2:
         patient.skipped.add(visit)
+        patient.booked.pop(visit, None)
     elif luck < 0.25 and today >= target:
         patient.booked[visit] = today + days(chance.randint(2, 12))
         patient.delayed |= {visit} if visit.endswith("D1") else set()
@@ -76,7 +77,7 @@ def tracker_row(patient):
     return row
 
 
-@pytest.mark.parametrize("seed", [1])
+@pytest.mark.parametrize("seed", [1, 2, 3])
 def test_every_morning_of_a_year_matches_the_oracle(seed, tmp_path, xinglin):
     chance, patients, seen = random.Random(seed), [], Counter()
     path = tmp_path / "tracker.csv"
