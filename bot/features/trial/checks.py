@@ -6,6 +6,7 @@ from pathlib import Path
 from bot.feature import Note
 from skills.trial.sources.read import read_study
 from skills.trial.study.config import load_study
+from skills.trial.study.counts import undated
 
 
 async def check_study(path: Path, ids: set[str]) -> str:
@@ -18,4 +19,6 @@ async def check_study(path: Path, ids: set[str]) -> str:
     if snapshot.unread:
         cell = snapshot.unread[0]
         raise Note(f"{study.id}: {len(snapshot.unread)} cells were not understood, the first at {cell.where}.")
+    if study.plans and (unknown := undated(snapshot.participants)):
+        raise Note(f"{study.id}: {unknown} participants have no enrolment date, so enrolment by week is unknown.")
     return f"{study.id} has {len(snapshot.participants)} participants."

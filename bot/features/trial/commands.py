@@ -38,7 +38,7 @@ def visits(
     from engine.clock import Clock
     from skills.trial.sources.dates import Unreadable, read_date
     from skills.trial.study.obstacles import unschedulable
-    from skills.trial.study.visits import due
+    from skills.trial.study.visits import due, first_on_hold, schedule
 
     try:
         day = read_date(as_of) if as_of else Clock().now().date()
@@ -72,6 +72,8 @@ def visits(
         print(line, file=sys.stderr)
     for person in unschedulable(study, people, day):
         print(f"无法排期 {person.subject}：{person.reason}", file=sys.stderr)
+    for w in (w for each in people for w in first_on_hold(schedule(study, each, day))):
+        print(f"暂停中 {w.subject} {w.plan.label} {w.entry.reason}".strip(), file=sys.stderr)
 
 
 @app.command()

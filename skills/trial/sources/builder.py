@@ -14,11 +14,11 @@ from engine.text.folding import label_key, narrow
 from skills.trial.sources import words
 from skills.trial.sources.dates import Unreadable, read_date, read_partial, split_time
 from skills.trial.sources.entries import read_entry
+from skills.trial.sources.responses import UNREAD, date_progression, read_response
 from skills.trial.study.config import DateOrder, Study
 from skills.trial.study.records import (
     ENROLLED,
     EXITS,
-    PROGRESSION,
     AdverseEvent,
     Lab,
     Medication,
@@ -34,7 +34,6 @@ T = TypeVar("T")
 
 MAX_TEXT = 200
 STRUCK = "[已隐去]"
-PROGRESSED = re.compile(r"(?i)(?:PD|iCPD|(?:疾病)?进展|progressive disease) ?(?:\([^?]*\))?")
 ARM_WORDS = ("试验组", "实验组", "对照组", "治疗组", "干预组", "安慰剂组", "安慰剂", "placebo")
 
 
@@ -110,7 +109,7 @@ class Builder:
     def finish(self, person: Participant, more_facts: Mapping[str, str] | None = None) -> None:
         person.medications = list(dict.fromkeys(person.medications))
         person.history = list(dict.fromkeys(person.history))
-        _date_progression(person)
+        date_progression(person)
         seen: Counter[str] = Counter()
         for event in person.adverse_events:
             seen[event.key] += 1
@@ -129,6 +128,11 @@ class Builder:
 
     def date(self, person: Participant, cell: Cell | None) -> date | None:
         return self.read(person, cell, lambda text: read_date(text, self.order))
+
+    def response(self, person: Participant, cell: Cell | None) -> str:
+        if cell is None or label_key(cell.text) in words.NOTHING | words.UNKNOWN | {""}:
+            return ""
+        return self.read(person, cell, read_response) or UNREAD
 
     def partial(self, person: Participant, cell: Cell | None) -> str:
         if cell and label_key(cell.text) in words.ONGOING:
@@ -281,15 +285,6 @@ class Builder:
             moment("adverse_events.aware"),
             moment("adverse_events.reported"),
         )
-
-
-def _date_progression(person: Participant) -> None:
-    """From the first scan that showed it, unless the source has an earlier date of its own."""
-    scans = [visit for visit in person.visits.values() if visit.response and PROGRESSED.fullmatch(visit.response)]
-    if days := [day for day in (person.dates.get(PROGRESSION), *(scan.actual for scan in scans)) if day]:
-        person.dates[PROGRESSION] = min(days)
-    elif scans:
-        person.unread_dates.append(PROGRESSION)
 
 
 def _years(text: str) -> int:

@@ -214,6 +214,12 @@ class Study(Section):
         return any(NUMBER in visit for visit in self.series)
 
     @cached_property
+    def last_anchor(self) -> dict[str, int]:
+        """For a repeating visit, the highest number that another counts from by name, as with anchor = "C6D1"."""
+        named = {plan.anchor for versions in self._written.values() for _, plan in versions if plan}
+        return {plan.series: plan.number for plan in self.plans.values() if plan.id in named}
+
+    @cached_property
     def follows_treatment(self) -> bool:
         """Whether there are visits after the last dose."""
         return any(plan.anchor == LAST_DOSE for plan in self.plans.values())

@@ -88,7 +88,9 @@ def schedule(study: Study, participant: Participant, today: date, until: date = 
     for series in study.series.values():
         for visit, versions in series.items():
             if not (window := _as_amended(study, participant, visit, versions, windows, today)):
-                continue
+                if _is_for(versions[-1][1], participant):  # an amendment added it, and may reach a later occurrence
+                    continue
+                break
             window.state = _state(window, participant, windows, today)
             if window.plan.number and _is_past_the_end(study, window, participant, windows, until):
                 break
@@ -163,7 +165,11 @@ def _as_amended(
         judged = window or amended
         if not (judged and (judged.actual or judged.end or judged.target or date.max) < effective):
             window = amended
-    return window if window and (not window.plan.arms or person.arm in window.plan.arms) else None
+    return window if window and _is_for(window.plan, person) else None
+
+
+def _is_for(plan: Occurrence | None, person: Participant) -> bool:
+    return plan is not None and (not plan.arms or person.arm in plan.arms)
 
 
 def _place(
@@ -203,8 +209,10 @@ def _unread_cell(window: Window, previous: Window | None, person: Participant) -
 def _is_past_the_end(
     study: Study, window: Window, person: Participant, earlier: dict[str, Window], until: date
 ) -> bool:
-    """Whether a series stops short of this occurrence. It never stops short of one that has an entry."""
+    """Whether a series stops short of this occurrence. It reaches any that has an entry or is another's anchor."""
     plan = window.plan
+    if plan.number <= study.last_anchor.get(plan.series, 0):
+        return False
     if plan.follows:
         over = plan.anchor not in earlier
     elif window.state == "cancelled":
@@ -269,19 +277,24 @@ def _apply_hold(person: Participant, windows: list[Window], today: date) -> None
     if not marked and person.status != "on_hold":
         return
     treatment = [window for window in windows if window.plan.on_treatment_only]
-    given = max((w.target for w in treatment if w.target and (w.state == "held" or w.entry.reported)), default=date.min)
-    since = date.min if person.status == "on_hold" else date.max
-    for window in marked:
-        if not window.plan.on_treatment_only:
-            window.state = window.state if window.booked and window.booked >= today else "on_hold"
-        elif window.target and window.target < given:
-            window.state = "cancelled"
-        else:
-            since = min(since, window.target or date.max)
-    _hold_treatment([w for w in treatment if w.state in PENDING and (w.target or date.min) >= since], today)
+    starts = [_start_of_hold(window, treatment, today) for window in marked]
+    since = date.min if person.status == "on_hold" else min(starts)
+    _hold([w for w in treatment if w.state in PENDING and (w.target or date.min) >= since], today)
 
 
-def _hold_treatment(windows: list[Window], today: date) -> None:
+def _start_of_hold(marked: Window, treatment: list[Window], today: date) -> date:
+    """date.max where the mark holds back no other visit."""
+    target = marked.target or date.max
+    if not marked.plan.on_treatment_only:
+        _hold([marked], today)
+    elif any(w.target and w.target > target and (w.state == "held" or w.entry.reported) for w in treatment):
+        marked.state = "cancelled"
+    else:
+        return target
+    return date.max
+
+
+def _hold(windows: list[Window], today: date) -> None:
     resumes = min((window.booked for window in windows if window.booked and window.booked >= today), default=date.max)
     for window in windows:
         if not window.entry.reported and (window.expected or date.min) < resumes:

@@ -207,3 +207,28 @@ def test_half_a_character_at_the_end_of_a_sas_cell_costs_only_itself():
         event for person in read(load_study(folder / "study.toml")).participants for event in person.adverse_events
     ]
     assert len(events) == 2 and any(event.serious for event in events)
+
+
+def test_a_visit_may_count_from_a_cycle_that_is_far_ahead(tmp_path):
+    write_csv(tmp_path / "tracker.csv", [["筛选号", "入组日期", "C1D1实际日期", "EOT实际日期"], ["P1", "2027-01-04"]])
+    described = study(f'{CYCLES}[[visits]]\nid = "EOT"\nanchor = "C17D1"\nweek = 3', folder=tmp_path)
+    assert schedule(described, read(described).participants[0], MONDAY)[-1].target == day("2027-12-27")
+
+
+def test_a_cycle_whose_column_is_gone_fails_the_read(tmp_path):
+    write_csv(tmp_path / "tracker.csv", [["筛选号", "入组日期", "C1D1实际日期", "C3D1实际日期"], ["P1", "2027-01-04"]])
+    with pytest.raises(UserError, match="C2D1 的实际日期列"):
+        read(study(CYCLES, folder=tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("result", "next_scan"), [("SD", [""]), ("pd.", []), ("PD（待确认）", ["疾病进展"]), ("好转", ["疾病进展"])]
+)
+def test_scans_stop_at_a_plain_progression_and_are_uncertain_after_an_unread_result(tmp_path, result, next_scan):
+    header = ["筛选号", "入组日期", "肿评1实际日期", "肿评1疗效"]
+    write_csv(tmp_path / "tracker.csv", [header, ["P1", "2026-10-12", "2026-11-23", result]])
+    repeat = '{ every_days = 42, from = "anchor", until = "progression" }'
+    described = study(
+        f'fields.response = "疗效"\n[[visits]]\nid = "肿评{{n}}"\nweek = 6\nrepeat = {repeat}', folder=tmp_path
+    )
+    assert [window.uncertain for window in due(described, read(described).participants, MONDAY)] == next_scan

@@ -157,8 +157,7 @@ class VisitRows:
 
     def _add_details(self, person: Participant, visit: Visit, rows: list[Row]) -> None:
         visit.booked = self.builder.date(person, self._cell(person, rows, "booking_date"))
-        if response := self._cell(person, rows, "response"):
-            visit.response = self.builder.text(response)
+        visit.response = self.builder.response(person, self._cell(person, rows, "response"))
         done, remark = self._cell(person, rows, "visit_done"), self._cell(person, rows, "visit_remark")
         if done and FLAGS.get(label_key(done.text)) is False:
             visit.actual, visit.mark = None, "not_done"

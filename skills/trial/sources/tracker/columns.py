@@ -36,13 +36,15 @@ def _absent_fields(study: Study, layouts: list[Layout]) -> Iterator[str]:
 
 
 def _absent_visits(study: Study, layouts: list[Layout]) -> Iterator[str]:
-    """A repeating visit needs a column for one occurrence, and goes on past the last."""
+    """A repeating visit goes on past its last column, but may lack none before that."""
     roles = {role for layout in layouts for role in layout.roles}
     actual = [column for layout in layouts for column in layout.visits if column.kind == "actual"]
     has_rows = any(not column.label for column in actual)
-    covered = {study.plans[column.visit].series for column in actual if column.visit}
+    covered = {column.visit for column in actual}
+    mentioned = {column.visit for layout in layouts for column in layout.visits}
+    last = {plan.series: plan.number for plan in study.plans.values() if plan.id in mentioned}
     for plan in study.plans.values():
-        if plan.series not in covered and not has_rows:
+        if plan.id not in covered and plan.number <= last.get(plan.series, 1) and not has_rows:
             yield f"找不到访视 {plan.id} 的实际日期列，请在它的 date_field 中写明列名"
         if plan.is_timed and plan.anchor not in study.plans and not study.has_date(plan.anchor, roles):
             yield f"找不到{headings.title(f'dates.{plan.anchor}')}列，请在 fields.dates 中写明列名"

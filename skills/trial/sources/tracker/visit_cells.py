@@ -32,7 +32,7 @@ class VisitCells:
             if visit := column.visit if column.label else named:
                 self._read_cell(person, visit, column.kind, line.cell(column.place))
         for place, scan in layout.responses.items():
-            if (scan or named) and (response := self.builder.text(line.cell(place))):
+            if (scan or named) and (response := self.builder.response(person, line.cell(place))):
                 person.visits.setdefault(scan or named, Visit()).response = response
         return named
 
