@@ -1,9 +1,8 @@
-"""The table of bookings, delays, contacts and pauses that coordinators record, and visits with those laid over them."""
+"""The bookings, delays, contacts and pauses that coordinators record, and visits with those laid over them."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from datetime import date, datetime
-from typing import TYPE_CHECKING
+from datetime import date
 
 from engine.db import audit
 from engine.db.pool import Connection
@@ -11,12 +10,12 @@ from engine.errors import UserError
 from engine.people.staff import Scope
 from engine.text.dates import spell
 from engine.turn.turn import Turn
+from skills.trial.store import note_table
+from skills.trial.store.note_table import StoredNote
+from skills.trial.store.view import View
 from skills.trial.study.notes import REBOOKING, Note, with_notes
 from skills.trial.study.records import Participant
 from skills.trial.study.visits import NOTHING_ENTERED, Window, by_deadline, schedule
-
-if TYPE_CHECKING:
-    from skills.trial.store.view import View
 
 
 @dataclass(slots=True)
@@ -54,25 +53,11 @@ class Notes:
         return visit
 
 
-@dataclass(frozen=True)
-class StoredNote:
-    id: int
-    subject: str
-    at: datetime
-    note: Note
+async def load_notes(view: View, subject: str | None = None) -> Notes:
+    return Notes(await note_table.live(view.engine.db, view.study.id, subject))
 
 
-async def load_notes(view: "View", subject: str | None = None) -> Notes:
-    sql = """SELECT subject, kind, visit, day, text, times, replaces FROM trial_note
-             WHERE study = $1 AND NOT settled AND undone_at IS NULL AND ($2::text IS NULL OR subject = $2)
-             ORDER BY id"""
-    notes = Notes()
-    for code, *facts in await view.engine.db.fetch(sql, view.study.id, subject):
-        notes.by_subject.setdefault(code, []).append(Note(*facts))
-    return notes
-
-
-async def appointments(view: "View", until: date) -> list[Appointment]:
+async def appointments(view: View, until: date) -> list[Appointment]:
     """The visits not yet entered that are due, or open or are booked by that day. Nearest deadline first."""
     windows = [
         window
@@ -80,11 +65,11 @@ async def appointments(view: "View", until: date) -> list[Appointment]:
         for window in agenda.pending
         if window.state != "future" or window.entry.reported or min(opens(window), window.booked or date.max) <= until
     ]
-    return list(map((await view.notes()).on, sorted(windows, key=by_deadline)))
+    return list(map(Notes(await view.notes()).on, sorted(windows, key=by_deadline)))
 
 
 async def visits_of(
-    view: "View", person: Participant, until: date = date.min, *, adding: Note | None = None
+    view: View, person: Participant, until: date = date.min, *, adding: Note | None = None
 ) -> list[Appointment]:
     """One participant's whole schedule, or what it would be after `adding` a note."""
     notes = await load_notes(view, person.id)
@@ -97,65 +82,50 @@ def opens(window: Window) -> date:
     return window.start or window.target or date.max
 
 
-def add_note(turn: Turn, view: "View", person: Participant, note: Note) -> None:
+def add_note(turn: Turn, view: View, person: Participant, note: Note) -> None:
     """Saves it when the turn is committed."""
     _check(view, person, note)
     turn.effects.append(lambda db: save_note(db, view, person, note))
 
 
-async def save_note(db: Connection, view: "View", person: Participant, note: Note) -> None:
+async def save_note(db: Connection, view: View, person: Participant, note: Note) -> None:
     """Records a booking, a call or another note as the view's person, with or without a chat. May raise UserError."""
     _check(view, person, note)
-    note = _as_stored(view, person, note)
-    sql = """INSERT INTO trial_note (study, subject, visit, kind, day, text, times, replaces, staff_id, at)
-             VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"""
-    facts = note.visit, note.kind, note.day, note.text, note.times, note.replaces
-    await db.execute(sql, view.study.id, person.id, *facts, view.caller.id, view.now)
+    await note_table.insert(db, view.study.id, person.id, _as_stored(view, person, note), view.caller.id, view.now)
     await audit.record(db, view.caller.id, f"trial.{note.kind}", study=view.study.id, subjects=[person.id])
 
 
-async def last_note(view: "View", subject: str | None = None) -> StoredNote | None:
+async def last_note(view: View, subject: str | None = None) -> StoredNote | None:
     """The newest that the view's person made and has not taken back."""
-    sql = """SELECT id, subject, at, kind, visit, day, text FROM trial_note
-             WHERE study = $1 AND staff_id = $2 AND undone_at IS NULL AND ($3::text IS NULL OR subject = $3)
-             ORDER BY id DESC LIMIT 1"""
-    if not (row := await view.engine.db.fetchrow(sql, view.study.id, view.caller.id, subject)):
-        return None
-    return StoredNote(row["id"], row["subject"], row["at"], Note(row["kind"], row["visit"], row["day"], row["text"]))
+    return await note_table.newest(view.engine.db, view.study.id, view.caller.id, subject)
 
 
-async def undo_note(db: Connection, view: "View", stored: StoredNote) -> None:
+async def undo_note(db: Connection, view: View, stored: StoredNote) -> None:
     """The row stays, as a record of what was said."""
-    sql = "UPDATE trial_note SET undone_at = $3 WHERE id = $1 AND staff_id = $2"
-    await db.execute(sql, stored.id, view.caller.id, view.now)
+    await note_table.mark_undone(db, stored.id, view.caller.id, view.now)
     await audit.record(db, view.caller.id, "trial.undone", study=view.study.id, subjects=[stored.subject])
 
 
 async def settle_notes(db: Connection, study_id: str, people: Mapping[str, Participant], today: date) -> None:
-    """Retires the notes on visits that the source now has, and on participants who have left.
-
-    The reason for a delay or an omission stays, since it decides whether that was a deviation.
-    """
-    sql = """SELECT id, subject, visit FROM trial_note
-             WHERE study = $1 AND NOT settled AND kind NOT IN ('delayed', 'on_hold', 'skipped')"""
+    """Retires the notes on visits that the source now has, and on participants who have left."""
     done = [
         note
-        for note, subject, visit in await db.fetch(sql, study_id)
+        for note, subject, visit in await note_table.settleable(db, study_id)
         if (person := people.get(subject))
         and (
             (person.exited and (person.status_date or today) <= today)
             or (person.visits.get(visit, NOTHING_ENTERED).actual or date.max) <= today
         )
     ]
-    await db.execute("UPDATE trial_note SET settled = true WHERE id = ANY($1)", done)
+    await note_table.mark_settled(db, done)
 
 
-def _as_stored(view: "View", person: Participant, note: Note) -> Note:
+def _as_stored(view: View, person: Participant, note: Note) -> Note:
     in_source = person.visits.get(note.visit, NOTHING_ENTERED).booking(view.today)
     return replace(note, replaces=in_source) if note.kind in REBOOKING else note
 
 
-def _check(view: "View", person: Participant, note: Note) -> None:
+def _check(view: View, person: Participant, note: Note) -> None:
     if not view.caller.may_record(Scope(view.study.id, person.site)):
         raise UserError("没有记录：你对这位受试者只有查看权限。")
     if note.kind not in ("paused", "resumed") and note.visit not in view.study.plans:

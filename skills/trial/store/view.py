@@ -10,13 +10,13 @@ from engine.people.staff import ALL_SITES, Caller, Role, Scope
 from engine.queues.jobs import Later, first_due
 from engine.turn.engine import Engine
 from engine.turn.turn import SCHEDULED, Turn
-from skills.trial.store import syncs
+from skills.trial.store import note_table, syncs
 from skills.trial.store.agenda import Agenda
-from skills.trial.store.notes import Notes, load_notes
 from skills.trial.store.studies import Dataset, Studies
 from skills.trial.store.syncs import Source
 from skills.trial.study.config import Study
 from skills.trial.study.counts import Enrolment, enrolment
+from skills.trial.study.notes import Note
 from skills.trial.study.records import Participant
 from skills.trial.study.visits import DUE, Window, by_deadline
 
@@ -33,7 +33,7 @@ class View:
     source: Source
     data: Dataset
     only_site: str | None = None
-    _notes: list[Notes] = field(default_factory=list, compare=False)
+    _notes: list[dict[str, list[Note]]] = field(default_factory=list, compare=False)
 
     @property
     def study(self) -> Study:
@@ -72,14 +72,14 @@ class View:
     def enrolment(self) -> Enrolment:
         return enrolment(self.people, before=self.today + timedelta(1))
 
-    async def notes(self) -> Notes:
-        """Read once, so that all parts of an answer agree."""
+    async def notes(self) -> dict[str, list[Note]]:
+        """By participant. Read once, so that all parts of an answer agree."""
         if not self._notes:
-            self._notes.append(await load_notes(self))
+            self._notes.append(await note_table.live(self.engine.db, self.study.id))
         return self._notes[0]
 
     async def agendas(self, until: date = date.min) -> list[Agenda]:
-        return await self.data.agendas(self.sites, self.today, (await self.notes()).by_subject, until)
+        return await self.data.agendas(self.sites, self.today, await self.notes(), until)
 
     async def due(self) -> list[Window]:
         """The visits that need attention, nearest deadline first."""
