@@ -2,13 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from itertools import islice
 
 from engine.errors import UserError
 from skills.medication import words
 from skills.medication.check import dosing, matching
 from skills.medication.check.body import Body
 from skills.medication.check.matching import Doubt, Hit
-from skills.medication.check.patient import Exposure, Patient
+from skills.medication.check.patient import WIDE_CLASS, Exposure, Patient
 from skills.medication.check.verdict import BUILTIN, DDINTER, HOSPITAL, Finding, Question, Subject, Verdict
 from skills.medication.concepts import MEASURES, SEVERITIES, Rule, Side
 from skills.medication.facts import Entity, Facts, Unknown
@@ -16,6 +18,7 @@ from skills.medication.rules.graph import ConflictGraph
 
 MAX_DRUGS = 200
 
+_ASKED_OF_WOMEN = frozenset(words.listed("asked_of_women"))
 _BY_CLEARANCE = frozenset(words.listed("ruled_by_clearance"))
 _RANK = {severity: rank for rank, severity in enumerate(SEVERITIES)}
 # What a finding would do to the verdict: block, warn or neither.
@@ -23,7 +26,7 @@ _EFFECT = {"contraindicated": 2, "major": 1, "moderate": 1, "minor": 0}
 
 
 def judge(graph: ConflictGraph, facts: Facts) -> Verdict:
-    facts = Facts(list({_sameness(entity): entity for entity in facts.entities}.values()), facts.unknown)
+    facts = replace(facts, entities=list({_sameness(entity): entity for entity in facts.entities}.values()))
     if len(facts.drugs) > MAX_DRUGS:
         raise UserError(f"一次最多核对 {MAX_DRUGS} 种药，请分开发送")
     if not (patients := {entity.patient for entity in facts.entities} - {0}):
@@ -52,6 +55,7 @@ def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
     questions = [_ask_name(name) for name in facts.unknown] + review.questions
     questions += [hit.doubt.question for hit in kept if hit.doubt and hit.doubt.question]
     decisive = list(_decisive_rules(graph, patient))
+    questions += _ask_women(graph, patient)
     questions += [_ask_fact(graph, drug, rule) for drug, rule in decisive if patient.leaves_open(rule)]
     # 没怀孕 settles today's verdict, not the need for contraception.
     precautions = [
@@ -87,7 +91,7 @@ def sources(graph: ConflictGraph, rule: Rule) -> tuple[str, ...]:
 
 def _sameness(entity: Entity) -> object:
     what = entity.text, entity.name, entity.status, entity.days_ago, entity.uncertain
-    return what, entity.route, entity.route_text, entity.order, entity.patient, entity.risk_only
+    return what, entity.route, entity.route_text, entity.order, entity.line, entity.patient, entity.risk_only
 
 
 def _kept(graph: ConflictGraph, hits_by_pair: Iterable[list[Hit]]) -> list[Hit]:
@@ -128,11 +132,20 @@ def _across_members(graph: ConflictGraph, hits: list[Hit]) -> Iterator[Hit]:
         hit = min(same, key=lambda each: bool(each.doubt))
         for own, side in ((rule.a, {each.a for each in same}), (rule.b, {each.b for each in same})):
             entity, count = next((exposure.entity, exposure.one_of) for exposure in side)
+            if not entity.asked_about and _is_remote(rule, len(side), count):
+                break
             if len(side) < count and entity.status != "allergy":
                 provided = _only_if(own, side, graph.tags(entity.name))
                 which = Doubt(provided, Question(f"“{entity.text}”具体是哪一种？", entity.name))
                 hit = hit._replace(doubt=matching.combined([which, hit.doubt]))
-        yield hit
+        else:
+            yield hit
+
+
+def _is_remote(rule: Rule, members_hit: int, members: int) -> bool:
+    """A mere caution for a few members of a wide class in use is not worth a question: 降压药 with 高血脂."""
+    about_the_patient = rule.kind in ("drug_condition", "population") and rule.severity in ("moderate", "minor")
+    return about_the_patient and members >= WIDE_CLASS and members_hit * 3 < members
 
 
 def _only_if(side: Side, members: set[Exposure], already_known: frozenset[str]) -> str:
@@ -212,6 +225,15 @@ def _decisive_rules(graph: ConflictGraph, patient: Patient) -> Iterator[tuple[En
             applies = rule.a.excluded.isdisjoint(drug.tags) and matching.route_fits(rule, rule.a, drug.route)
             if applies:
                 yield drug.entity, rule
+
+
+def _ask_women(graph: ConflictGraph, patient: Patient) -> Iterator[Question]:
+    """A woman who may conceive is asked about pregnancy before she starts a drug that deforms."""
+    for drug in patient.exposures if patient.is_female else ():
+        starts = drug.entity.status == "present" and drug.entity.role != "taken" and not drug.one_of
+        if starts and drug.name in _ASKED_OF_WOMEN:
+            rules = (rule for rule in graph.rules_about(drug.name) if "妊娠" in rule.b.names)
+            yield from (_ask_fact(graph, drug.entity, rule) for rule in islice(rules, 1) if patient.leaves_open(rule))
 
 
 def _ask_fact(graph: ConflictGraph, drug: Entity, rule: Rule) -> Question:

@@ -143,6 +143,7 @@ class Verdict:
             "orders": [order.to_json() for order in self.orders],
             "derived": list(map(asdict, self.derived)),
             "unrecognised": [name.text for name in self.facts.unknown],
+            "unread": self.facts.unread,
             "without_rules": self.without_rules,
             "precautions": self.precautions,
             "question": "\n".join(question.text for question in self.questions) or None,
