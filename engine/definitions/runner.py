@@ -71,7 +71,7 @@ async def _run(turn: Turn, definition: Definition, payload: Mapping[str, Any]) -
 async def _look(turn: Turn, definition: Definition, payload: Mapping[str, Any]) -> bool:
     """Puts what the action and the hard rules find into the answer, and returns whether there was anything."""
     action = turn.engine.service(Skills).actions[definition.action] if definition.action else None
-    report = await action(turn, payload) if action else ""
+    report = await action(turn, {**payload, **definition.arguments}) if action else ""
     hits = [line for rule in definition.hard_rules for line in await _apply(turn, rule, payload)]
     if report:
         turn.answer.add(Receipt(report))

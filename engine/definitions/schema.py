@@ -51,6 +51,7 @@ class Definition(Section):
     recipients: list[str] = Field(default_factory=list)  # staff ids, in place of roles
     urgent: bool = False
     action: str | None = None
+    arguments: dict[str, Any] = Field(default_factory=dict)  # for the action, beside the trigger's payload
     hard_rules: list[HardRule] = Field(default_factory=list, max_length=50)
     soft_instructions: list[SoftInstruction] = Field(default_factory=list, max_length=5)
 

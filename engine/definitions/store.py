@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from engine.db import audit
-from engine.db.pool import Executor, transaction
+from engine.db.pool import Connection, Executor, transaction
 from engine.definitions.schema import Definition, parse_definition
 from engine.errors import UserError
 from engine.turn.engine import Engine
@@ -49,22 +49,30 @@ async def install_shipped(engine: Engine) -> None:
 
 async def save_definition(engine: Engine, definition: Definition, actor: str) -> None:
     async with transaction(engine.db) as connection:
-        # A new schedule starts now; an unchanged one still catches up.
-        sql = """INSERT INTO definition AS old (name, body, shipped, since) VALUES ($1, $2, false, $3)
-                 ON CONFLICT (name) DO UPDATE SET body = $2, shipped = false, active = true, since = CASE
-                     WHEN old.active AND old.body -> 'cron_schedule' = $2 -> 'cron_schedule' THEN old.since
-                     ELSE $3 END"""
-        await connection.execute(sql, definition.name, _body(definition), engine.clock.now())
-        await audit.record(connection, actor, "skill.save", detail=definition.name)
+        await write_definition(connection, definition, actor, engine.clock.now())
+
+
+async def write_definition(db: Connection, definition: Definition, actor: str, now: datetime) -> None:
+    # A new schedule starts now; an unchanged one still catches up.
+    sql = """INSERT INTO definition AS old (name, body, shipped, since) VALUES ($1, $2, false, $3)
+             ON CONFLICT (name) DO UPDATE SET body = $2, shipped = false, active = true, since = CASE
+                 WHEN old.active AND old.body -> 'cron_schedule' = $2 -> 'cron_schedule' THEN old.since
+                 ELSE $3 END"""
+    await db.execute(sql, definition.name, _body(definition), now)
+    await audit.record(db, actor, "skill.save", detail=definition.name)
 
 
 async def remove_definition(engine: Engine, name: str, actor: str) -> None:
     async with transaction(engine.db) as connection:
-        if not await connection.fetchval(
-            "UPDATE definition SET active = false WHERE active AND name = $1 RETURNING 1", name
-        ):
+        if not await retire_definition(connection, name, actor):
             raise UserError(f"没有叫“{name}”的技能")
-        await audit.record(connection, actor, "skill.remove", detail=name)
+
+
+async def retire_definition(db: Connection, name: str, actor: str) -> bool:
+    """Returns whether there was one."""
+    if found := await db.fetchval("UPDATE definition SET active = false WHERE active AND name = $1 RETURNING 1", name):
+        await audit.record(db, actor, "skill.remove", detail=name)
+    return bool(found)
 
 
 def _body(definition: Definition) -> dict[str, object]:

@@ -23,6 +23,8 @@ ROLE_NAMES = {
     **dict.fromkeys(("医生", "医师", "药师"), Role.DOCTOR),
     **dict.fromkeys(("研究者", "主要研究者"), Role.PI),
     **dict.fromkeys(("协调员", "临床协调员", "研究协调员"), Role.CRC),
+    **dict.fromkeys(("subi", "subinvestigator", "助理研究者", "协助研究者", "次要研究者", "研究医生"), Role.CRC),
+    **dict.fromkeys(("studynurse", "researchnurse", "研究护士"), Role.CRC),
     **dict.fromkeys(("监查员", "临床监查员"), Role.CRA),
     "管理员": Role.ADMIN,
 }
@@ -85,7 +87,7 @@ def _grants(record: Record) -> list[Grant]:
         # No sites means every site, so a sites column under another name must not pass for none.
         raise UserError(f"{record.where}: 不认识“{'、'.join(record.ignored)}”列。中心请写在 sites 列，留空表示全部中心")
     grants = []
-    for word in _items(record["role"]) or [""]:
+    for word in [record["role"]] if label_key(record["role"]) in ROLE_NAMES else _items(record["role"]) or [""]:
         if label_key(word) not in ROLE_NAMES:
             raise UserError(f"{record.where}: 角色“{word}”无效，可用 {'、'.join(Role)}")
         role = ROLE_NAMES[label_key(word)]

@@ -15,7 +15,7 @@ from skills.trial.chat.subjects import Id, Subject, find_subject, find_to_record
 from skills.trial.chat.which_visit import which_visit
 from skills.trial.store.notes import add_note, last_note, undo_note, visits_of
 from skills.trial.store.view import View, views_of
-from skills.trial.study.notes import Kind, Note
+from skills.trial.study.notes import NOTE_NAMES, Note
 from skills.trial.study.visits import PENDING, Window
 from skills.trial.study.workdays import is_working_day
 from skills.trial.wording import framed, limits, short, visit_name
@@ -30,18 +30,6 @@ Change = Annotated[
 
 MOVED_SHOWN = 3
 UNDO_UNNAMED = timedelta(days=1)  # an older note is taken back only when its participant is named
-KINDS: dict[Kind, str] = {
-    "booked": "预约",
-    "unbooked": "取消预约",
-    "held": "据报已来",
-    "delayed": "延迟",
-    "on_hold": "暂停",
-    "skipped": "这次不做",
-    "no_answer": "致电未接",
-    "reached": "已联系上",
-    "paused": "暂停提醒",
-    "resumed": "恢复提醒",
-}
 
 
 async def check_visit_date(turn: Turn, id: Id, when: When, visit: Which = "") -> Receipt:  # noqa: A002
@@ -76,8 +64,8 @@ async def change_visit(
     elif reason:
         chosen = (await which_visit(turn, subject, today, visit, sure=True)).window
     else:
-        raise UserError(f"没有记录：{KINDS[change]}的原因是什么？")
-    note = Note(change, chosen.plan.id, day if change == "delayed" else None, await _storable(turn, reason))
+        raise UserError(f"没有记录：{NOTE_NAMES[change]}的原因是什么？")
+    note = Note(change, chosen.plan.id, day if change == "delayed" else None, await storable_remark(turn, reason))
     window, moved = await _record(turn, subject, note)
     said = {
         "delayed": f"已记下延迟（{note.text}），{f'约在 {spell(note.day)}' if note.day else '日期未定'}。",
@@ -101,7 +89,7 @@ async def record_contact(
     """记下联系受试者的结果，或访视已做但还没录入。"""
     subject, day = await find_to_record(turn, id), parse_day(when or "今天", turn.now.date(), past=True)
     chosen = await which_visit(turn, subject, day, visit, sure=outcome == "held")
-    note = Note(outcome, chosen.window.plan.id, day, await _storable(turn, remark), times)
+    note = Note(outcome, chosen.window.plan.id, day, await storable_remark(turn, remark), times)
     window, moved = await _record(turn, subject, note)
     said = {
         "no_answer": f"致电{times}次未接，累计{chosen.attempts + times}次。提醒照常；是否失访由研究者判定。",
@@ -132,7 +120,7 @@ async def undo_visit_note(
     turn.saw(view.study.id, [person.site], [person.id])
     turn.effects.append(lambda db: undo_note(db, view, stored))
     label = plan.label if (plan := view.study.plans.get(note.visit)) else note.visit
-    what = " ".join(filter(None, (label, KINDS[note.kind], spell(note.day) if note.day else "")))
+    what = " ".join(filter(None, (label, NOTE_NAMES[note.kind], spell(note.day) if note.day else "")))
     return Receipt(framed(view, person.id, [f"已撤销：{what}。"]))
 
 
@@ -182,7 +170,7 @@ def _fit(view: View, window: Window, day: date) -> list[str]:
     return [f"{spell(day)} {verdict}{rest}。", limits(window)]
 
 
-async def _storable(turn: Turn, remark: str) -> str:
+async def storable_remark(turn: Turn, remark: str) -> str:
     """Colleagues will read it, so it loses its identifiers and passes the gate."""
     if not remark:
         return ""

@@ -12,7 +12,7 @@ from engine.text.folding import fold
 from engine.turn.answer import Restriction
 from engine.turn.conversation import TurnText
 from engine.turn.turn import Turn
-from skills.medication.interface import FEMALE, MALE, Facts, Medication, asks_about_safety, asks_again, starts_anew
+from skills.medication.interface import FEMALE, MALE, Checker, Facts, Medication, asks_about_safety, asks_again, starts_anew
 from skills.trial import prompts
 from skills.trial.chat.state import TrialState
 from skills.trial.chat.subjects import SOMEONE_ELSE, Id, Subject, find_subject, turn_to
@@ -81,8 +81,10 @@ async def _check(turn: Turn, subjects: list[Subject], facts: Facts, written: str
         protocol = await ProtocolList.of(view)
         lines = _against_protocol(protocol, facts, written) if view.study.prohibited else [wording.NO_LIST]
         lines += [f"⚠️已记录的合并用药：{fault.message}" for fault in protocol.faults(person)]
+        measured = _measured(protocol.checker, person, facts)
+        lines += [f"核对时用了最近的记录：{'、'.join(measured)}"] if measured else []
         parts.append(framed(view, person.id, lines))
-        own += _own_facts(protocol, person, view.today)
+        own += sum(measured.values(), _own_facts(protocol, person, view.today))
     if len(subjects) > 1:
         parts.append("提到了几位受试者，下面把他们的用药和病史合在一起核对；请逐位再问一次。")
     _show(turn, "\n\n".join(parts))
@@ -128,3 +130,17 @@ def _own_facts(protocol: ProtocolList, person: Participant, today: date) -> Fact
     sex = {"male": MALE, "female": FEMALE, "": ""}[person.sex]
     age = "" if person.age is None else f"{person.age}岁"
     return facts + checker.read_names([*person.history, f"{age}{sex}"], "condition")
+
+
+def _measured(checker: Checker, person: Participant, typed: Facts) -> dict[str, Facts]:
+    """The latest value of each measure that rules use, by its wording. One typed in the message is newer."""
+    latest = {name: (f"{name} {value}", "") for name, value in person.values.items()}
+    for lab in sorted(person.labs, key=lambda lab: lab.on or date.min):
+        latest[lab.name] = f"{lab.name} {lab.value} {lab.unit}".strip(), f"（{lab.on or '日期不详'}）"
+    given, measured = {entity.name for entity in typed.entities if entity.kind == "value"}, {}
+    for text, day in latest.values():
+        # From the name's start, since 尿肌酐 is not 肌酐.
+        found = [e for e in checker.read(text).entities if e.kind == "value" and text.startswith(e.text)]
+        if values := [entity for entity in found if entity.name not in given]:
+            measured[text + day] = Facts(values)
+    return measured

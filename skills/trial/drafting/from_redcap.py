@@ -39,6 +39,7 @@ ADVERSE_EVENT = {
     "start": START,
     "end": END,
     "severity": r"sever|\baesev|grade|程度|分级",
+    "causality": r"causal|relat|\baerel|关系|相关性",
     "outcome": r"outcome|\baeout|转归",
     "seriousness": r"criteri|标准",
     "serious": r"serious|\bsae\b|\baeser|是否.*(严重|sae)",

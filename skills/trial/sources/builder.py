@@ -280,6 +280,8 @@ class Builder:
             criteria,
             moment("adverse_events.aware"),
             moment("adverse_events.reported"),
+            self.text(row.get("adverse_events.grade")),
+            self.text(row.get("adverse_events.causality")),
         )
 
 

@@ -38,6 +38,8 @@ DOMAINS = {
         "AESTDTC": "adverse_events.start",
         "AEENDTC": "adverse_events.end",
         "AESEV": "adverse_events.severity",
+        "AETOXGR": "adverse_events.grade",
+        "AEREL": "adverse_events.causality",
         "AEOUT": "adverse_events.outcome",
         "AESER": "adverse_events.serious",
         "AESDTH": "criteria.death",

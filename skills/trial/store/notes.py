@@ -1,6 +1,6 @@
 """The table of bookings, delays, contacts and pauses that coordinators record, and visits with those laid over them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime
 from typing import TYPE_CHECKING
@@ -122,6 +122,17 @@ async def last_note(view: "View", subject: str | None = None) -> StoredNote | No
     if not (row := await view.engine.db.fetchrow(sql, view.study.id, view.caller.id, subject)):
         return None
     return StoredNote(row["id"], row["subject"], row["at"], Note(row["kind"], row["visit"], row["day"], row["text"]))
+
+
+async def all_notes(
+    view: "View", subjects: list[str] | None, kinds: Iterable[str], limit: int | None
+) -> list[tuple[StoredNote, str, bool]]:
+    """Newest first, each with its author and whether it was taken back."""
+    sql = """SELECT id, subject, at, staff_id, undone_at IS NOT NULL, kind, visit, day, text, times FROM trial_note
+             WHERE study = $1 AND ($2::text[] IS NULL OR subject = ANY($2)) AND kind = ANY($3)
+             ORDER BY id DESC LIMIT $4"""
+    rows = await view.engine.db.fetch(sql, view.study.id, subjects, list(kinds), limit)
+    return [(StoredNote(number, code, at, Note(*facts)), by, undone) for number, code, at, by, undone, *facts in rows]
 
 
 async def undo_note(db: Connection, view: "View", stored: StoredNote) -> None:

@@ -1,6 +1,7 @@
 """What one person may see of a study. Every answer, file and page is built from a View, so rights hold in all."""
 
 from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from functools import cached_property
@@ -23,6 +24,7 @@ from skills.trial.study.visits import DUE, Window, by_deadline
 SYNC_JOB = "trial.sync"
 LONGEST_WAIT = timedelta(minutes=10)
 STALE_AFTER_POLLS = 4
+ONLY_STUDY = ContextVar("only_study", default="")  # the id that the running tool or command was given
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ async def open_views(engine: Engine, caller: Caller) -> list[View]:
 
 async def synced_views(turn: Turn) -> list[View]:
     """A scheduled run is put off, for a bounded time, while the first read since a start or downtime is under way."""
-    views = await open_views(turn.engine, turn.caller)
+    views = [view for view in await open_views(turn.engine, turn.caller) if ONLY_STUDY.get() in ("", view.study.id)]
     if turn.request.chat == SCHEDULED and any([await _is_catching_up(view) for view in views]):
         raise Later(2)
     return views

@@ -18,6 +18,8 @@ class AdverseEventFields(Section):
     start: str = ""
     end: str = ""
     severity: str = ""
+    grade: str = ""
+    causality: str = ""
     outcome: str = ""
     serious: str = ""
     seriousness: str = ""  # one field that names the criteria met, where `criteria` has a yes or no for each

@@ -13,6 +13,18 @@ Kind = Literal[
 ]
 REBOOKING: tuple[Kind, ...] = ("booked", "unbooked", "delayed", "on_hold")
 SCHEDULING: tuple[Kind, ...] = (*REBOOKING, "held", "skipped")
+NOTE_NAMES: dict[Kind, str] = {
+    "booked": "预约",
+    "unbooked": "取消预约",
+    "held": "据报已来",
+    "delayed": "延迟",
+    "on_hold": "暂停",
+    "skipped": "这次不做",
+    "no_answer": "致电未接",
+    "reached": "已联系上",
+    "paused": "暂停提醒",
+    "resumed": "恢复提醒",
+}
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,8 @@ class AdverseEvent:
     criteria: list[Criterion] = field(default_factory=list)
     aware: str = ""  # "2027-01-03" or "2027-01-03 21:10", in the clinic's time
     reported: str = ""
+    grade: str = ""  # CTCAE, where the source has it apart from the severity
+    causality: str = ""
 
     @property
     def possibly_serious(self) -> bool:

@@ -46,6 +46,7 @@ ADVERSE_EVENTS = {
     "adverse_events.start": "发生日期|开始日期|起始日期|start date|onset",
     "adverse_events.end": "结束日期|转归日期|end date",
     "adverse_events.severity": "严重程度|程度|分级|CTCAE分级|severity|grade",
+    "adverse_events.causality": "与研究药物关系|与研究药物的关系|与试验药物关系|与药物关系|相关性|因果关系|causality",
     "adverse_events.outcome": "转归|结局|outcome",
     "adverse_events.aware": "获知日期|研究者获知日期|知晓日期",
     "adverse_events.reported": "上报日期|报告日期|首次报告日期",
