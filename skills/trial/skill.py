@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from collections.abc import Sequence
 from pathlib import Path
 
 from engine.people.staff import RECORDING_ROLES, Caller
@@ -11,10 +10,9 @@ from engine.turn.answer import Check
 from engine.turn.drafts import Draft
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill
-from engine.turn.tools import Tool, ToolFunction
 from engine.turn.turn import Turn
 from skills.trial import prompts
-from skills.trial.chat import booking, coordinating, drugs, participant, sae, study, visits, watching
+from skills.trial.chat import coordinating, drugs, sae, watches, watching
 from skills.trial.chat.commands import COMMANDS
 from skills.trial.reports import alert, overview, problems, rows, weekly
 from skills.trial.safety import clocks, escalation
@@ -24,34 +22,17 @@ from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import Study
 from skills.trial.study.workdays import calendar_warning
 from skills.trial.sync import changes, sync
+from skills.trial.toolset import trial_tools
 
 log = logging.getLogger(__name__)
 
 WARM_SECONDS, RETRY_SECONDS = 1, 30
-LOOK_UPS: Sequence[ToolFunction] = (
-    visits.get_upcoming_visits,
-    participant.read_clinical_data,
-    participant.where_to_correct,
-    booking.check_visit_date,
-    drugs.check_participant_drug,
-    study.get_study_figures,
-    study.list_problems,
-    study.get_weekly_report,
-)
-RECORDS: Sequence[ToolFunction] = (
-    booking.book_visit,
-    booking.change_visit,
-    booking.record_contact,
-    booking.undo_visit_note,
-    coordinating.pause_reminders,
-    coordinating.hand_over,
-)
 
 
 class TrialSkill(Skill):
     name = "trial"
     commands = COMMANDS
-    examples = {"访视": ("受试者编号",), "研究": ("数据核查",), "SAE": ("P001 住院了",)}
+    examples = {"访视": ("受试者编号",), "SAE": ("P001 住院了",)}
     cues = (
         "受试者",
         "访视",
@@ -63,6 +44,8 @@ class TrialSkill(Skill):
         "日报",
         "预约",
         "撤销",
+        "质疑",
+        "偏离",
         "上报",
         "登记",
         "记录",
@@ -74,12 +57,12 @@ class TrialSkill(Skill):
 
     def __init__(self, studies: Studies) -> None:
         self._studies = studies
-        self.tools = [
-            *map(Tool.from_function, LOOK_UPS),
-            *(Tool.recording(function, offered=self._records) for function in RECORDS),
-            Tool.recording(sae.report_possible_sae),
-        ]
-        self.answers = {sae.WHEN_LEARNED: sae.take_learned, coordinating.WHY_PAUSED: coordinating.take_reason}
+        self.tools = trial_tools(self._records)
+        self.answers = {
+            sae.WHEN_LEARNED: sae.take_learned,
+            coordinating.WHY_PAUSED: coordinating.take_reason,
+            watches.CONFIRM: watches.take_confirmation,
+        }
         self.topics = {area: words for area, (_, words) in weekly.AREAS.items()}
         self.jobs = {SYNC_JOB: sync.run_job, clocks.ESCALATION: escalation.escalate}
         self.actions = {
@@ -87,6 +70,7 @@ class TrialSkill(Skill):
             "weekly_report": weekly.weekly_report,
             "sae_notice": escalation.first_notice,
             "data_check": problems.data_check,
+            watches.ACTION: watches.run_watch,
         }
         self.rows = {
             each.__name__: each for each in (rows.participants, rows.visits, rows.adverse_events, rows.findings)

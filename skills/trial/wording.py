@@ -141,7 +141,14 @@ def appointment(visit: Appointment, today: date) -> str:
 
 
 def adverse_event(event: AdverseEvent) -> str:
-    facts = [event.start, event.severity, *(CRITERIA[criterion] for criterion in event.criteria), event.outcome]
+    facts = [
+        event.start,
+        event.severity,
+        event.grade,
+        event.causality,
+        *(CRITERIA[criterion] for criterion in event.criteria),
+        event.outcome,
+    ]
     facts += ["符合严重性标准但未标为SAE"] if event.unflagged else ["SAE"] if event.serious else []
     facts += [f"记有上报日期{event.reported}"] if event.reported else []
     details = "，".join(dict.fromkeys(filter(None, facts)))

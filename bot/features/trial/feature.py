@@ -27,6 +27,12 @@ class TrialFeature(Feature):
         "sae-watch": "安全提醒",
     }
     audit_actions = {
+        "trial.contact": "登记联系",
+        "trial.deviation": "登记方案偏离",
+        "trial.query": "发质疑",
+        "trial.answered": "答复质疑",
+        "trial.closed": "关闭质疑",
+        "trial.reopened": "重开质疑",
         "study.note": "修改研究说明",
         "tracker.upload": "上传登记表",
         "sae.open": "SAE 开始计时",
@@ -49,9 +55,9 @@ class TrialFeature(Feature):
         return [commands.app]
 
     def pages(self) -> Sequence[web.RouteDef]:
-        from bot.features.trial import study_pages, tracker_pages
+        from bot.features.trial import record_pages, study_pages, tracker_pages
 
-        return [*study_pages.pages, *tracker_pages.pages]
+        return [*study_pages.pages, *record_pages.pages, *tracker_pages.pages]
 
     def menu(self, caller: Caller) -> Sequence[MenuEntry]:
         return [MenuEntry("studies", "study", "研究")] if caller.studies or caller.is_admin else []

@@ -33,7 +33,9 @@ async def export_calendar(turn: Turn) -> Receipt:
 
 def _day(view: View, visit: Appointment) -> date | None:
     """The booking, or else the target, or else the window's last day: the first of them that has not passed."""
-    return next((day for day in (visit.booked, visit.window.target, visit.window.end) if day and day >= view.today), None)
+    return next(
+        (day for day in (visit.booked, visit.window.target, visit.window.end) if day and day >= view.today), None
+    )
 
 
 def _calendar(view: View, visits: list[Appointment]) -> bytes:
@@ -47,7 +49,9 @@ def _calendar(view: View, visits: list[Appointment]) -> bytes:
         event.add("uid", str(uuid5(NAMESPACE_URL, f"xinglin:{view.study.id}/{window.subject}/{window.plan.id}")))
         event.add("dtstamp", view.now)
         event.add("dtstart", day)
-        event.add("summary", f"{view.study.id} {visit_name(window)}（{state}{'，日期不确定' * bool(window.uncertain)}）")
+        event.add(
+            "summary", f"{view.study.id} {visit_name(window)}（{state}{'，日期不确定' * bool(window.uncertain)}）"
+        )
         event.add("description", f"{appointment(visit, view.today)}\n{view.today} 导出，{data_age(view)}")
         calendar.add_component(event)
     return bytes(calendar.to_ical())

@@ -12,7 +12,16 @@ from engine.text.folding import fold
 from engine.turn.answer import Restriction
 from engine.turn.conversation import TurnText
 from engine.turn.turn import Turn
-from skills.medication.interface import FEMALE, MALE, Checker, Facts, Medication, asks_about_safety, asks_again, starts_anew
+from skills.medication.interface import (
+    FEMALE,
+    MALE,
+    Checker,
+    Facts,
+    Medication,
+    asks_about_safety,
+    asks_again,
+    starts_anew,
+)
 from skills.trial import prompts
 from skills.trial.chat.state import TrialState
 from skills.trial.chat.subjects import SOMEONE_ELSE, Id, Subject, find_subject, turn_to

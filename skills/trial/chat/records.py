@@ -48,7 +48,9 @@ async def update_query(
     """答复、关闭或重开一条数据质疑。"""
     for view in await views_of(turn):
         if query := await records.find_record(view, number):
-            return await _save(turn, view, await records.draft_step(view, query, step, await storable_remark(turn, text)))
+            return await _save(
+                turn, view, await records.draft_step(view, query, step, await storable_remark(turn, text))
+            )
     raise UserError(f"在你负责的范围内没有质疑 #{number}。")
 
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from engine.definitions.schema import Definition
 from engine.definitions.store import load_definitions, retire_definition, write_definition
 from engine.errors import UserError
-from engine.text.numerals import number
+from engine.text.numerals import NUMERALS, number
 from engine.turn.answer import Receipt
 from engine.turn.commands import Words
 from engine.turn.questions import Question
@@ -27,6 +27,10 @@ ACTION, CONFIRM = "data_watch", "trial.watch"
 YES, NO = "确认关注", "不用了"
 MAX_WATCHES = 20
 DAYTIME = "7-21"
+ABOVE_LIMIT = (
+    rf"(?:以后|如果)*(?P<lab>[a-z][a-z0-9-]{{1,11}}) ?(?:超过|大于|高于|>) ?(?P<times>[\d.{NUMERALS}]{{1,5}})倍"
+    "(?:正常值?)?(?:上限|uln)?,?就?(?:告诉|通知|提醒)我"
+)
 
 
 async def watch_data(

@@ -97,4 +97,6 @@ def _never_seen(table: Table, people: list[Participant], each: Filter) -> list[s
         if not missing:
             return []
     some = "、".join(text[:20] for text in [*seen][:VALUES_OFFERED]) + " 等" * (len(seen) > VALUES_OFFERED)
-    return [f"数据里的{each.column.name}没有“{'、'.join(missing.values())}”，" + (f"有：{some}" if seen else "都是空的")]
+    return [
+        f"数据里的{each.column.name}没有“{'、'.join(missing.values())}”，" + (f"有：{some}" if seen else "都是空的")
+    ]

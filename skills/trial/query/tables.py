@@ -119,7 +119,7 @@ def _labs(view: View) -> Table:
 
     def change(person: Participant, lab: Lab) -> float | None:
         base, value, before = first(person.id, lab.name), readings.number(lab.value), at_baseline(person, lab)
-        if value is None or before is None or base is lab or (lab.on or date.max) < (base.on or date.min):
+        if not base or value is None or before is None or base is lab or (lab.on or date.max) < (base.on or date.min):
             return None
         return round(value - before, 9)
 
@@ -173,7 +173,7 @@ def _medications(_: View) -> Table:
 async def _visits(view: View) -> Table:
     """An item is a visit's id with the source's entry or, while it is awaited, its window."""
     awaited: defaultdict[str, dict[str, Window]] = defaultdict(dict)
-    outside, today = {}, view.today
+    outside, today = dict[tuple[str, str], int](), view.today
     for agenda in await view.agendas():
         for window in (*agenda.pending, *agenda.on_hold):
             awaited[window.subject][window.plan.id] = window

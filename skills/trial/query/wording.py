@@ -61,7 +61,10 @@ def workbook(view: View, result: Result) -> bytes:
         return [header, *([row[0].id, *(_cell(column.read(*row)) for column in result.shown)] for row in rows)]
 
     about = ["说明", title(view) + definition(result), *_figures(result, len(result.rows)), *caveats(result)]
-    sheets = {result.query.table: sheet(result.rows), **({"无法判断": sheet(result.undecided)} if result.undecided else {})}
+    sheets = {
+        result.query.table: sheet(result.rows),
+        **({"无法判断": sheet(result.undecided)} if result.undecided else {}),
+    }
     return write_workbook({**sheets, "说明": [[line] for line in (*about, f"{view.now:%F %R} 导出，{data_age(view)}")]})
 
 
@@ -72,7 +75,9 @@ def _figures(result: Result, limit: int = LIST_LINES) -> list[str]:
     if not result.groups:
         return [total, *(_summary(column, result.rows) for column in result.measures if result.rows)]
     groups: defaultdict[tuple[Value, ...], list[Row]] = defaultdict(list)
-    for key, row in zip(zip(*([c.read(*r) for r in result.rows] for c in result.groups), strict=True), result.rows, strict=True):
+    for key, row in zip(
+        zip(*([c.read(*r) for r in result.rows] for c in result.groups), strict=True), result.rows, strict=True
+    ):
         groups[key].append(row)
 
     def line(key: tuple[Value, ...]) -> str:

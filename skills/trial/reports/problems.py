@@ -11,6 +11,7 @@ from skills.trial.reports.alert import is_resting
 from skills.trial.reports.backlog import backlog
 from skills.trial.store.findings import KINDS, OpenFinding, mark_told, open_findings, unchecked
 from skills.trial.store.notes import appointments
+from skills.trial.store.records import in_reach, load_records, scope_of
 from skills.trial.store.view import View, synced_views
 from skills.trial.study.records import ENROLLED
 from skills.trial.study.visits import Deviation
@@ -41,6 +42,11 @@ async def deviations_in(view: View, period: Span) -> list[Deviation]:
 
 async def out_of_window(view: View, period: Span) -> Problems:
     found = await deviations_in(view, period)
+    logged = [
+        record
+        for record in await load_records(view, in_reach(view), ["deviation"])
+        if not record.undone and period.holds(record.day or record.at.astimezone(view.now.tzinfo).date())
+    ]
 
     def word(deviation: Deviation) -> str:
         window = deviation.window
@@ -53,16 +59,18 @@ async def out_of_window(view: View, period: Span) -> Problems:
 
     lines = section("窗口已过，未做或未录入", [each for each in found if each.kind == "not_held"], word)
     lines += section("做了，但在窗口外", [each for each in found if each.kind != "not_held"], word)
+    rows: list[Sequence[object]] = [
+        [w.subject, w.site, w.plan.label, w.target, w.start, w.end, w.actual, DEVIATIONS[each.kind], each.days]
+        for each in found
+        for w in [each.window]
+    ]
+    rows += [[r.subject, scope_of(view, r).site, *[None] * 4, r.day, f"人工登记：{r.text}", None] for r in logged]
     return Problems(
         "超窗",
         "窗口含两端，天数从窗口边缘算起。做了的按实际日期、没做的按窗口结束日归入时间段。",
-        lines or ["没有超窗的访视。"],
+        (lines or ["没有超窗的访视。"]) + section("人工登记的方案偏离", logged, lambda r: f"{r.subject} {r.text}"),
         ["受试者", "中心", "访视", "目标日", "窗口开始", "窗口结束", "实际日期", "类型", "超出窗口天数"],
-        [
-            [w.subject, w.site, w.plan.label, w.target, w.start, w.end, w.actual, DEVIATIONS[each.kind], each.days]
-            for each in found
-            for w in [each.window]
-        ],
+        rows,
     )
 
 

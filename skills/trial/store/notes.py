@@ -114,12 +114,12 @@ async def save_note(db: Connection, view: "View", person: Participant, note: Not
     await audit.record(db, view.caller.id, f"trial.{note.kind}", study=view.study.id, subjects=[person.id])
 
 
-async def last_note(view: "View", subject: str | None = None) -> StoredNote | None:
-    """The newest that the view's person made and has not taken back."""
+async def last_note(view: "View", subject: str | None = None, number: int | None = None) -> StoredNote | None:
+    """The newest that the view's person made and has not taken back, or else the one of that number."""
     sql = """SELECT id, subject, at, kind, visit, day, text FROM trial_note
              WHERE study = $1 AND staff_id = $2 AND undone_at IS NULL AND ($3::text IS NULL OR subject = $3)
-             ORDER BY id DESC LIMIT 1"""
-    if not (row := await view.engine.db.fetchrow(sql, view.study.id, view.caller.id, subject)):
+             AND ($4::bigint IS NULL OR id = $4) ORDER BY id DESC LIMIT 1"""
+    if not (row := await view.engine.db.fetchrow(sql, view.study.id, view.caller.id, subject, number)):
         return None
     return StoredNote(row["id"], row["subject"], row["at"], Note(row["kind"], row["visit"], row["day"], row["text"]))
 

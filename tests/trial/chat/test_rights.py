@@ -17,6 +17,7 @@ from tests.support.deployment import person
 from tests.support.fakes.model import call
 from tests.trial.data.support import write_csv
 
+CONDITIONS = [("中心", "02"), ("编号", "P046"), ("名称", "低血糖"), ("分组", "试验组"), ("性别", "女")]
 WORDS = {
     "id": ["P005", "p11", "P042", "P046", "P04", "46", "45号", "PO46", "XL01/P043", "P050", "他", "张三", "", "%"],
     "when": ["", "今天", "明天", "下周", "上个月", "过年", "1月11号", "2026-01-01到2027-12-31", "瞎写"],
@@ -31,6 +32,17 @@ WORDS = {
     "days": [0, 3, 366],
     "times": [1],
     "weeks_ago": [0, 1],
+    "study": ["", "", "XL01"],
+    "text": ["体重没填"],
+    "owner": ["", "李静", "王芳"],
+    "number": [1, 2, 3, 4],
+    "hour": [-1],
+    "where": [
+        [],
+        [],
+        *([{"field": field, "op": "=", "value": value}] for field, value in CONDITIONS),
+    ],
+    **{name: [[], [], ["中心"], ["年龄"], ["分组"], ["状态"]] for name in ("group_by", "summarise", "show")},
 }
 
 
@@ -59,11 +71,14 @@ async def test_no_tool_shows_a_site_limited_person_any_trace_of_another_site_or_
     """Their answers are the same once the other site's people are gone and everyone has changed arms."""
     chance = random.Random(4)
     await trial.ask("lijing", "P046住院了")
+    for who, text in (("lijing", "记偏离 P046 漏做"), ("zhaomin", "发质疑 P042 没填"), ("zhaomin", "发质疑 P005 没填")):
+        assert "已记下" in await trial.ask(who, text)
     tools = trial.engine.service(TrialSkill).tools
     calls = [(tool, arguments_for(tool, chance)) for tool in tools for _ in range(25)]
 
     async def answers():
         await trial.db.execute("DELETE FROM trial_clock WHERE opened_by = 'wangfang'")
+        await trial.db.execute("SELECT setval('trial_record_id', 100)")
         trial.clock.set("2027-01-04 07:05")
         return [await outcome(trial, "wangfang", tool, arguments) for tool, arguments in calls]
 
@@ -74,6 +89,7 @@ async def test_no_tool_shows_a_site_limited_person_any_trace_of_another_site_or_
     export.save()
     await trial.sync(force=True)
     await trial.db.execute("DELETE FROM trial_clock WHERE site = '02'")
+    await trial.db.execute("DELETE FROM trial_record WHERE subject > 'P040'")
     for asked, first, second in zip(calls, before, await answers(), strict=True):
         assert first == second, asked
         assert all(scope.site == "01" for scope in first[1]), asked
