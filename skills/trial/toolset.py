@@ -22,16 +22,16 @@ from skills.trial.chat.one_study import tool_with_study
 Cues = dict[ToolFunction, str]
 
 LOOK_UPS: Cues = {
-    visits.get_upcoming_visits: "谁 随访 随方 访视 几个 没约",
+    visits.get_upcoming_visits: "谁 随访 随方 没约 这周 本周 下周",
     participant.read_clinical_data: "查 看 下次 下个 哪天 时候 窗口 状态 情况 空腹 准备 变化 怎么 为什么 呢",
     participant.where_to_correct: "改成 改为 更正 修改 录错 填错",
     booking.check_visit_date: "行不 行吗 可以吗 窗口 改到 想改",
     drugs.check_participant_drug: "能用 能吃 能打 在吃 禁用",
-    study.get_study_figures: "入组 入了 入完 进度 中心 安全 sae 哪组 两组",
-    study.list_problems: "超窗 超床 偏离 pd 没录 录入 核查 知情 监查",
+    study.get_study_figures: "入组情况 入了 入完 进度 中心 安全 sae 哪组 两组",
+    study.list_problems: "超窗 超床 pd 没录 录入 核查 知情 监查",
     study.get_weekly_report: "周报",
     querying.query_data: "多少 几个 几例 几人 哪些 均 中位 基线 以上 以下 超过 低于 统计 比例 率 分布 orr 名单",
-    records.list_records: "质疑 query 偏离 记录 监查",
+    records.list_records: "质疑 query 记录 监查",
 }
 # These are of no use in a scheduled run.
 PERSONAL_LOOK_UPS: Cues = {

@@ -147,6 +147,11 @@ async def test_a_quoted_verdict_brings_back_its_patient_and_not_its_advice(chat)
     assert PASS in heading(reply) and "出血" not in reply
 
 
+async def test_a_bare_name_gets_its_card_and_a_verdict_its_grounds(chat):
+    assert "eGFR<" in await chat("二甲双胍")
+    assert "pain-" in await chat("胃溃疡能用布洛芬吗", "依据是什么")
+
+
 RISKS = {"胃溃疡": "布洛芬", "青霉素过敏": "阿莫西林", "哮喘": "普萘洛尔", "重症肌无力": "庆大霉素"}
 BETWEEN = [
     "那氨溴索呢",
