@@ -47,7 +47,9 @@ def participant(number, chance):
             one.labs.append(Lab("weight", str(chance.randint(500, 900) / 10), on=day, visit=f"v{visit}"))
     for key in "12":
         term, grade = f"事件{chance.randrange(50)}", chance.choice("11223")
-        one.adverse_events.append(AdverseEvent(key, term, severity=grade, causality=chance.choice(["可能有关", "无关"])))
+        one.adverse_events.append(
+            AdverseEvent(key, term, severity=grade, causality=chance.choice(["可能有关", "无关"]))
+        )
     return one
 
 

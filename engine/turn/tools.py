@@ -83,3 +83,9 @@ def cued(*words: str) -> Callable[[Turn], bool]:
         return any(word in said for word in words)
 
     return needed
+
+
+def cued_in_studies(*words: str) -> Callable[[Turn], bool]:
+    """As `cued` for a study's team, whose own tools take the room. Others always get the tool in full."""
+    has_cue = cued(*words)
+    return lambda turn: not turn.caller.studies or has_cue(turn)

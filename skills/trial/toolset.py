@@ -13,6 +13,7 @@ from skills.trial.chat import (
     querying,
     records,
     sae,
+    sae_records,
     study,
     visits,
     watches,
@@ -31,6 +32,7 @@ LOOK_UPS: Cues = {
     study.list_problems: "超窗 超床 pd 没录 录入 核查 知情 监查",
     study.get_weekly_report: "周报",
     querying.query_data: "多少 几个 几例 几人 哪些 均 中位 基线 以上 以下 超过 低于 统计 比例 率 分布 orr 名单",
+    sae_records.read_sae_record: "sae 严重不良 报告",
     records.list_records: "质疑 query 记录 监查",
 }
 # These are of no use in a scheduled run.

@@ -33,14 +33,14 @@ UNDO_UNNAMED = timedelta(days=1)  # an older note is taken back only when its pa
 
 
 async def check_visit_date(turn: Turn, id: Id, when: When, visit: Which = "") -> Receipt:  # noqa: A002
-    """看某一天在不在这位受试者的访视窗口内。只查，不预约。"""
+    """查某天在不在访视窗口内。只查，不预约。"""
     subject, day = await find_subject(turn, id), parse_day(when, turn.now.date())
     window = (await which_visit(turn, subject, day, visit)).window
     return Receipt(framed(subject.view, visit_name(window), [*_fit(subject.view, window, day), "预约没有改动。"]))
 
 
 async def book_visit(turn: Turn, id: Id, when: When, visit: Which = "") -> Receipt:  # noqa: A002
-    """用户明确要约或改约时，记下预约。从这次访视算起的后续访视会跟着重排。"""
+    """预约或改约访视。用户明确要约才调用；从这次访视算起的后续访视会跟着重排。"""
     subject, day = await find_to_record(turn, id), parse_day(when, turn.now.date())
     chosen, time = (await which_visit(turn, subject, day, visit)).window, split_clock(when)[1]
     window, moved = await _record(turn, subject, Note("booked", chosen.plan.id, day, time))
@@ -56,7 +56,7 @@ async def change_visit(
     when: Annotated[str, Field(description="用户的原话：延迟到哪天，或要取消哪天的预约；没说就留空")] = "",
     reason: Remark = "",
 ) -> Receipt:
-    """记下一次访视延迟、暂停或不做及其原因，或取消预约。"""
+    """取消预约或记下访视延迟、暂停、不做。"""
     subject, today = await find_to_record(turn, id), turn.now.date()
     day = parse_day(when, today) if when else None
     if change == "unbooked":
@@ -86,7 +86,7 @@ async def record_contact(
     remark: Remark = "",
     visit: Which = "",
 ) -> Receipt:
-    """记下联系受试者的结果，或访视已做但还没录入。"""
+    """记下访视已做或电话联系的结果。"""
     subject, day = await find_to_record(turn, id), parse_day(when or "今天", turn.now.date(), past=True)
     chosen = await which_visit(turn, subject, day, visit, sure=outcome == "held")
     note = Note(outcome, chosen.window.plan.id, day, await storable_remark(turn, remark), times)

@@ -2,13 +2,11 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace
-from functools import partial
 
-from engine.errors import UserError
-from engine.turn.answer import Part, Receipt
+from engine.turn.answer import Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.turn import Turn
-from skills.trial.chat import querying, records, sae, subjects, watches, watching
+from skills.trial.chat import querying, records, sae_commands, subjects, watches, watching
 from skills.trial.chat.calendar_file import export_calendar
 from skills.trial.chat.one_study import command_with_study
 from skills.trial.chat.participant import read_clinical_data
@@ -16,14 +14,12 @@ from skills.trial.chat.study import Kind, get_study_figures, get_weekly_report, 
 from skills.trial.chat.visits import BASIS, get_upcoming_visits
 from skills.trial.reports.alert import todays_list
 from skills.trial.reports.log import Topic
-from skills.trial.safety.noticing import signs
 from skills.trial.store.view import open_views, views_of
 
 LISTS: dict[str, Kind] = {"超窗": "out_of_window", "待录入": "backlog", "数据核查": "data_checks"}
 TOPICS: dict[str, Topic] = {"记录": "", "质疑": "质疑", "偏离记录": "方案偏离", "联系记录": "联系", "预约记录": "访视"}
 EXPORT, A_LIST = "(?P<export>导出 ?)?", "的?(?:名单|清单|列表)?"
 WHO_COMES = "都?有?(?:谁|哪些人)[要会]?来"
-CODE = r"(?P<code>[a-z0-9][a-z0-9_/.-]{0,79})号?"
 
 
 async def _today(turn: Turn, _: Words) -> Receipt:
@@ -49,26 +45,6 @@ async def _participant(turn: Turn, words: Words) -> Receipt | None:
     named = subjects.mentions(await open_views(turn.engine, turn.caller), code)
     is_a_code = [mention.text for mention in named if not mention.may_be_a_date] == [code]
     return await read_clinical_data(turn, code) if is_a_code else None
-
-
-async def _close(turn: Turn, words: Words) -> Part:
-    number = int(words["number"]) if words["number"] else None
-    return await sae.close(turn, await subjects.find_subject(turn, words["code"]), number, words["outcome"])
-
-
-async def _learned(turn: Turn, words: Words) -> Part:
-    return await sae.set_learned(turn, await subjects.find_subject(turn, words["code"]), words["when"])
-
-
-async def _unless_news(run: Callable[[Turn, Words], Awaitable[Part]], turn: Turn, words: Words) -> Part | None:
-    """Runs a command. If it is refused and tells of a serious event, the message goes on to be watched."""
-    try:
-        return await run(turn, words)
-    except UserError as error:
-        if all(sign.criterion == "other" for sign in signs(turn.request.text)):
-            raise
-        turn.answer.add(Receipt(str(error)))
-        return None
 
 
 async def _records(turn: Turn, words: Words) -> Receipt:
@@ -106,7 +82,7 @@ COMMANDS = [
     *(replace(command_with_study(command), only_looks=True) for command in LOOK_UPS),
     Command(querying.EXPORT, lambda turn, _: querying.export_last(turn)),
     Command(
-        rf"(?:登?记|发)(?P<kind>{'|'.join(records.KINDS)})[ :]*{CODE}[ ,:]+(?P<text>.+)",
+        rf"(?:登?记|发)(?P<kind>{'|'.join(records.KINDS)})[ :]*{sae_commands.CODE}[ ,:]+(?P<text>.+)",
         _watched(records.add_command),
         "记录",
         ["记偏离 P001 漏做心电图"],
@@ -119,13 +95,6 @@ COMMANDS = [
     Command(watches.ABOVE_LIMIT, watches.watch_command, "提醒", ["ALT超过3倍就告诉我"]),
     Command("我的关注", lambda turn, _: watches.list_watches(turn), "提醒", ["我的关注"], only_looks=True),
     Command(r"(?:取消|删除)关注 *#?(\d{1,15})", lambda turn, words: watches.cancel_watch(turn, int(words[1]))),
-    Command("sae", lambda turn, _: get_study_figures(turn, "sae_clocks"), "SAE", ["SAE"], only_looks=True),
-    Command(
-        rf"关闭\s*sae[\s:]*{CODE}(?:\s*#(?P<number>\d{{1,15}}))?[\s,:]*(?P<outcome>[^\n]{{0,200}})",
-        partial(_unless_news, _close),
-        "SAE",
-        ["关闭SAE P001 已上报（PI）"],
-    ),
-    Command(rf"{CODE}\s*的?获知时间[\s:是]*(?P<when>[^\n]+)", partial(_unless_news, _learned)),
+    *sae_commands.COMMANDS,
     Command("(?:[查看]一?[下看]? ?)?(?P<code>[a-z0-9][a-z0-9_/ -]{1,80})", _participant),
 ]

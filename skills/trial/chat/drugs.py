@@ -63,7 +63,7 @@ async def check_participant_drug(
     id: Id,  # noqa: A002
     drug: Annotated[str, Field(min_length=1, max_length=200, description="药名，照用户原话")],
 ) -> str:
-    """核对某位受试者能否用某个药：方案禁用药，以及与其合并用药、病史的冲突。"""
+    """核对受试者能否用某个药。含方案禁用药，以及与其合并用药、病史的冲突。"""
     subject, checker = await find_subject(turn, id), _medication(turn).checker
     facts = checker.read(turn.request.text) + checker.read_names([drug]).risks_only()
     await _check(turn, [subject], facts, f"{turn.request.text} {drug}", with_graph=True)

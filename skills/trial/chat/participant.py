@@ -52,7 +52,7 @@ async def read_clinical_data(
     id: Id,  # noqa: A002 - the name that models and JSON skills call it by
     part: Annotated[Part, Field(description="next_visit 含窗口和是否空腹等注意事项；labs 含化验和体重等")] = "summary",
 ) -> Receipt:
-    """查一位受试者：状态、下次访视、全部访视、化验、不良事件或合并用药。"""
+    """查一位受试者的状态、访视、化验、不良事件或用药。"""
     subject = await find_subject(turn, id)
     view, person = subject
     clocks = [clock.describe(view.study, view.now) for clock in await open_clocks(view) if clock.subject == person.id]
@@ -83,7 +83,7 @@ async def where_to_correct(
     id: Id,  # noqa: A002
     item: Annotated[str, Field(max_length=40, description="要改的项目，如 体重")],
 ) -> Receipt:
-    """用户要修改研究数据时调用。杏林改不了数据，只说明该去哪里改。"""
+    """说明研究数据该去哪里改。用户要修改数据时调用，杏林改不了。"""
     view, person = await find_subject(turn, id)
     fields = view.study.fields
     mapped = {**fields.values, **{name: lab.field for name, lab in fields.labs.items()}}

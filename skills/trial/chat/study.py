@@ -81,7 +81,7 @@ async def list_problems(
     site: Site = "",
     as_file: Annotated[bool, Field(description="用户要导出或要表格时为 true")] = False,
 ) -> Receipt:
-    """列出研究中的问题，可导出为 Excel。"""
+    """列出超窗、方案偏离、待录入或数据问题，可导出为 Excel。"""
     period = parse_span(when, turn.now.date(), past=True) if when else problems.ALWAYS
     parts, bases, empty = [], [], True
     for view in await _narrowed(turn, site):

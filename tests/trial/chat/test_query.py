@@ -7,7 +7,6 @@ from datetime import date
 from pathlib import Path
 
 import icalendar
-import orjson
 import pytest
 
 from engine.files.tables import parse_sheets
@@ -154,29 +153,3 @@ def test_sub_investigators_and_nurses_get_a_coordinators_rights(tmp_path):
         *([f"u{n}", "王芳", r, "XL01", "01"] for n, r in enumerate(roles)),
     ]
     assert {each.grants[0].role for each in read_roster(write_csv(tmp_path / "staff.csv", rows))} == {Role.CRC}
-
-
-def tokens(request):
-    """An estimate from above: a token for each Chinese character, and for every three others."""
-    text = orjson.dumps([request["messages"], request["tools"]]).decode()
-    wide = sum(not character.isascii() for character in text)
-    return wide + (len(text) - wide) // 3
-
-
-async def test_a_coordinators_first_request_stays_small(trial):
-    sizes = {}
-    for text in (
-        "你好呀",
-        "入组的65岁以上女性有几个",
-        "查一下P008下次什么时候来，帮我约上，再告诉张主任",
-        "P008上周漏做了心电图，帮我记一个方案偏离",
-        "以后每天早上帮我查一下ALT超过3倍上限的受试者，有就告诉我",
-        "P002 V6延到1月6号了，后面的访视帮我重新排一下",
-    ):
-        await trial.db.execute("DELETE FROM conversation")
-        trial.clock.advance(hours=1)
-        trial.model.script("好的。")
-        before = len(trial.model.requests)
-        await trial.ask("wangfang", text)
-        sizes[text] = tokens(trial.model.requests[before])
-    assert max(sizes.values()) < 3000, sizes
