@@ -87,6 +87,8 @@ class MedicationSkill(Skill):
         if chart.facts and not isinstance(dialogue.turn.answer.find(KEY), answer.Verdict):
             items = "、".join(wording.in_chart(entity, with_order=True) for entity in chart.facts.entities)
             yield prompts.CHART.format(chart=items)
+        if message.facts.unread:
+            yield prompts.UNREAD.format(words="、".join(message.facts.unread))
         named = [entity for entity in message.facts.entities if entity.kind == "drug"]
         drugs = named or [drug for drug in chart.facts.drugs if not chart.asked or drug.text in chart.asked]
         names = dict.fromkeys(drug.text for drug in drugs)
@@ -147,7 +149,7 @@ class MedicationSkill(Skill):
             return None
         chart = turn.conversation.recall(Chart)
         patient = chart.facts if len(facts.drugs) == len(facts.entities) else Facts()
-        verdict = self.checker.judge(facts + Facts([e for e in patient.entities if e.role != "proposed"]))
+        verdict = self.checker.judge(facts + Facts([e for e in patient.entities if not e.asked_about]))
         about_them = [finding for finding in verdict.alerts if finding.names([drug.text for drug in facts.drugs])]
         return verdict_part(verdict, wording.render(verdict, Framing(brief=True))) if about_them else None
 

@@ -31,6 +31,7 @@ WARM_SECONDS, RETRY_SECONDS = 1, 30
 
 class TrialSkill(Skill):
     name = "trial"
+    shares_look_ups = True
     commands = COMMANDS
     examples = {"访视": ("受试者编号",), "SAE": ("P001 住院了",)}
     cues = (

@@ -9,7 +9,7 @@ from engine.files.tables import write_workbook
 from engine.people.staff import all_staff
 from engine.queues.outbox import File
 from skills.trial.store import records
-from skills.trial.store.notes import StoredNote, all_notes
+from skills.trial.store.note_table import StoredNote, history
 from skills.trial.store.records import Record
 from skills.trial.store.view import View
 from skills.trial.study.notes import NOTE_NAMES, SCHEDULING
@@ -58,7 +58,7 @@ async def load_log(view: View, topic: Topic, subject: str = "", limit: int | Non
         people = names.get(owner, owner), by, names.get(by, by)
         return Line(record, record.name, "", record.day, record.text, state, *people, record.at.astimezone(zone))
 
-    lines = [of_note(*each) for each in await all_notes(view, subjects, TOPICS[topic], limit)]
+    lines = [of_note(*each) for each in await history(view.engine.db, view.study.id, subjects, TOPICS[topic], limit)]
     lines += map(of_record, await records.load_records(view, subjects, TOPICS[topic], limit))
     return sorted(lines, key=lambda line: line.at, reverse=True)[:limit]
 

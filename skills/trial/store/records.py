@@ -135,12 +135,17 @@ async def _tell(db: Connection, view: View, record: Record, news: str) -> None:
 
 
 async def _owner(view: View, scope: Scope, called: str) -> Caller:
-    """The one named, or else the site's own coordinator before a study-wide one, and then a PI."""
+    """The one named, or else the site's coordinator with the fewest other sites, or else a PI."""
     db = view.engine.db
     people = [await find_colleague(db, view.caller, called)] if called else await all_staff(db)
     if not (able := [person for person in people if person.may_record(scope)]):
-        raise UserError(f"没有发出质疑：{called or '没有人'}{'不' * bool(called)}能处理这个中心的数据。")
-    return min(able, key=lambda p: (Role.PI in p.roles_in(scope.study), p.may_record(Scope(scope.study))))
+        raise UserError("没有发出质疑：负责人须是这个中心的 CRC 或 PI。")
+
+    def reach(person: Caller) -> tuple[bool, int]:
+        sites = [ALL_SITES, *view.data.by_site]
+        return Role.PI in person.roles_in(scope.study), sum(person.may_record(Scope(scope.study, s)) for s in sites)
+
+    return min(able, key=reach)
 
 
 async def _number(view: View) -> int:
