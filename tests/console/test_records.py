@@ -2,6 +2,7 @@
 
 import re
 
+from bot.console.access import COOKIE
 from engine.files.tables import parse_sheets
 from tests.console.client import MARKUP, sign_in
 
@@ -40,6 +41,7 @@ async def test_the_page_records_lists_exports_and_undoes_within_ones_sites(hospi
         assert (
             await client.post(PAGE, kind=kind, subject=subject, text="x", visit="v2", day="2027-01-04")
         ).status == 400
+    assert "严重不良事件" in (await crc.post(PAGE, kind="contact", subject="P005", text="昨晚住院了")).words
     assert (await crc.post(f"{PAGE}/1", step="undo")).status == 404
     assert (await monitor.post(f"{PAGE}/2", step="undo")).status == 400
     assert (await crc.post(f"{PAGE}/3", step="answered", text="已改")).status == 303
@@ -56,3 +58,15 @@ async def test_the_page_records_lists_exports_and_undoes_within_ones_sites(hospi
         ("P018", "预约", "已撤销", "王芳"),
         ("P005", "联系 #2", "", "王芳"),
     ]
+
+
+async def test_the_page_fits_a_phone(hospital, page, look):
+    await hospital.ask("zhaomin", f"发质疑 P005 第4周体重没填{MARKUP}")
+    await hospital.ask("wangfang", "记偏离 P012 漏做心电图")
+    session = (await sign_in(hospital, "wangfang")).session
+    await page.context.add_cookies([{"name": COOKIE, "value": session, "url": hospital.url}])
+    await page.goto(f"{hospital.url}/console/{PAGE}")
+    await page.get_by_label("答复或理由").fill("已补录")
+    await page.get_by_role("button", name="答复").click()
+    await page.wait_for_selector("text=已答复")
+    await look("records")

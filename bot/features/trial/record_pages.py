@@ -14,6 +14,7 @@ from engine.text.dates import parse_day
 from engine.text.folding import label_key
 from skills.trial.chat.subjects import choose, normal
 from skills.trial.reports.log import TOPICS, UNDONE, Topic, load_log, log_file
+from skills.trial.safety.noticing import signs
 from skills.trial.store import notes, records
 from skills.trial.store.view import View
 from skills.trial.study.notes import NOTE_NAMES, Note
@@ -124,6 +125,10 @@ def _text(viewer: Viewer) -> str:
     """Colleagues will read it, so it loses its identifiers."""
     if len(text := viewer.field("text")) > records.MAX_CHARS:
         raise UserError(f"内容最多 {records.MAX_CHARS} 字。")
+    if signs(text):  # only chat starts a clock and tells the PI
+        raise UserError(
+            "没有保存：内容可能涉及严重不良事件。请在对话里发，如“记联系 P001 内容”，杏林会同时按 SAE 处理。"
+        )
     return Masker(viewer.engine.unmasked_spans).mask(" ".join(text.split()))
 
 
