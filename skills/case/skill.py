@@ -12,7 +12,7 @@ from engine.turn.answer import Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.skill import Skill
 from engine.turn.store import typed_texts
-from engine.turn.tools import Tool
+from engine.turn.tools import Tool, cued_in_studies
 from engine.turn.turn import Turn
 from skills.case import prompts
 from skills.case.chat import codes
@@ -47,9 +47,11 @@ class CaseSkill(Skill):
         self.answers = {store.QUESTION: self._dialogue.take_answer}
         self.jobs = {store.JOB: self.background.run}
         self.tools = [
-            Tool.from_function(self.work_up_case, acts=True, in_scheduled_runs=False),
-            Tool.from_function(self.find_codes),
-            Tool.from_function(self.group_drg),
+            Tool.from_function(
+                self.work_up_case, acts=True, in_scheduled_runs=False, needed=cued_in_studies("病例", "诊断", "分析")
+            ),
+            Tool.from_function(self.find_codes, needed=cued_in_studies("码", "icd")),
+            Tool.from_function(self.group_drg, needed=cued_in_studies("drg")),
         ]
 
     async def expire(self, db: Connection, before: datetime) -> None:

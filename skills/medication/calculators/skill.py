@@ -9,7 +9,7 @@ from engine.errors import UserError
 from engine.turn.answer import Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.skill import Skill
-from engine.turn.tools import Tool
+from engine.turn.tools import Tool, cued_in_studies
 from engine.turn.turn import Turn
 from skills.medication.calculators import drugs, patient
 from skills.medication.check.body import Body
@@ -59,7 +59,8 @@ class CalculatorsSkill(Skill):
 
     def __init__(self, medication: Medication) -> None:
         self._medication = medication
-        self.tools = [Tool.from_function(self.calculate, activity="正在计算…")]
+        needed = cued_in_studies("算", "剂量", "mg", "ml", "肌酐", "体表", "评分", "qtc", "泵")
+        self.tools = [Tool.from_function(self.calculate, needed=needed, activity="正在计算…")]
         pattern = f"(?=.{{0,{MAX_CHARS}}}$)(?=.*\\d)(?=.*(?:{_ASKS}))(?=.*(?:{'|'.join(_ASKED_FOR.values())})).*"
         examples = "算肌酐清除率 男 78岁 55kg 肌酐120", "泼尼松30mg换算成甲泼尼龙"
         self.commands = [Command(pattern, self._answer, "剂量和评分", examples)]

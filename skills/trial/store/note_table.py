@@ -1,5 +1,6 @@
 """The table of what coordinators have recorded. `notes` checks their rights first."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -33,13 +34,24 @@ async def insert(db: Executor, study: str, subject: str, note: Note, author: str
     await db.execute(sql, study, subject, *facts, author, at)
 
 
-async def newest(db: Executor, study: str, author: str, subject: str | None) -> StoredNote | None:
+async def newest(db: Executor, study: str, author: str, subject: str | None, number: int | None) -> StoredNote | None:
     sql = """SELECT id, subject, at, kind, visit, day, text FROM trial_note
              WHERE study = $1 AND staff_id = $2 AND undone_at IS NULL AND ($3::text IS NULL OR subject = $3)
-             ORDER BY id DESC LIMIT 1"""
-    if not (row := await db.fetchrow(sql, study, author, subject)):
+             AND ($4::bigint IS NULL OR id = $4) ORDER BY id DESC LIMIT 1"""
+    if not (row := await db.fetchrow(sql, study, author, subject, number)):
         return None
     return StoredNote(row["id"], row["subject"], row["at"], Note(row["kind"], row["visit"], row["day"], row["text"]))
+
+
+async def history(
+    db: Executor, study: str, subjects: list[str] | None, kinds: Iterable[str], limit: int | None
+) -> list[tuple[StoredNote, str, bool]]:
+    """Newest first, each with its author and whether it was taken back."""
+    sql = """SELECT id, subject, at, staff_id, undone_at IS NOT NULL, kind, visit, day, text, times FROM trial_note
+             WHERE study = $1 AND ($2::text[] IS NULL OR subject = ANY($2)) AND kind = ANY($3)
+             ORDER BY id DESC LIMIT $4"""
+    rows = await db.fetch(sql, study, subjects, list(kinds), limit)
+    return [(StoredNote(number, code, at, Note(*facts)), by, undone) for number, code, at, by, undone, *facts in rows]
 
 
 async def mark_undone(db: Executor, note: int, author: str, at: datetime) -> None:

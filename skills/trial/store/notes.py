@@ -95,9 +95,9 @@ async def save_note(db: Connection, view: View, person: Participant, note: Note)
     await audit.record(db, view.caller.id, f"trial.{note.kind}", study=view.study.id, subjects=[person.id])
 
 
-async def last_note(view: View, subject: str | None = None) -> StoredNote | None:
-    """The newest that the view's person made and has not taken back."""
-    return await note_table.newest(view.engine.db, view.study.id, view.caller.id, subject)
+async def last_note(view: View, subject: str | None = None, number: int | None = None) -> StoredNote | None:
+    """The newest, or the one of that number, that the view's person made and has not taken back."""
+    return await note_table.newest(view.engine.db, view.study.id, view.caller.id, subject, number)
 
 
 async def undo_note(db: Connection, view: View, stored: StoredNote) -> None:
