@@ -1,0 +1,99 @@
+"""A photo as text that the checker reads, with what is doubtful in it.
+
+reading, verdict = check_photo(CHECKER.get(), data)    # blocks for a second or two, so use a thread
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+from engine.errors import UserError
+from engine.files.ocr import read_picture
+from engine.files.ocr_page import Cell, Page
+from engine.text.folding import fold
+from skills.medication.check.verdict import Question, Verdict
+from skills.medication.checker import Checker
+from skills.medication.facts import Facts
+from skills.medication.orders import Regimen
+from skills.medication.photos import doubts
+from skills.medication.photos.lines import Line, lines_of
+from skills.medication.reading.regimen import read_regimen
+from skills.medication.reading.regimen_tokens import DILUENT
+
+PRINT_ONLY = "只识别印刷体，手写的内容读不了"
+NO_TEXT = f"没有从图片里读到文字（{PRINT_ONLY}）。请拍正、拍清楚再发，或打字发给我。"
+MAX_SHOWN, MAX_ASKED = 30, 6
+
+
+class Doubt(NamedTuple):
+    line: str  # none for one about the whole picture
+    why: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    text: str
+    relevant: list[str]  # the lines with a drug, a result or another fact about the patient
+    doubts: list[Doubt]
+
+    @property
+    def shown(self) -> str:
+        """What was read, for the person to compare with the paper."""
+        lines = self.relevant or self.text.splitlines()
+        more = [f"（另有 {len(lines) - MAX_SHOWN} 行，也已读入）"] if lines[MAX_SHOWN:] else []
+        return "\n".join([f"从图片读到（{PRINT_ONLY}），请对照原件：", *lines[:MAX_SHOWN], *more])
+
+    @property
+    def questions(self) -> list[str]:
+        asked = [f"{why}：{line}" if line else why for line, why in self.doubts[:MAX_ASKED]]
+        more = [f"图片另有 {len(self.doubts) - MAX_ASKED} 处没有把握，建议重拍"] if self.doubts[MAX_ASKED:] else []
+        return [
+            f"{each}。请对照原件，有误就把这一行打字发来。" if not at else each for at, each in enumerate(asked + more)
+        ]
+
+
+def check_photo(checker: Checker, data: bytes) -> tuple[Reading, Verdict]:
+    """Raises UserError for a picture that cannot be read. A doubt is one of the verdict's questions."""
+    reading = read_page(checker, read_picture(data))
+    verdict = checker.check(reading.text)
+    return reading, replace(verdict, questions=[*map(Question, reading.questions), *verdict.questions])
+
+
+def read_page(checker: Checker, page: Page) -> Reading:
+    smudges = [cell for row in page.rows for cell in row if _is_a_smudge(checker, cell)]
+    legible = [kept for row in page.rows if (kept := [cell for cell in row if cell not in smudges])]
+    lines = lines_of(checker, Page(legible))
+    if not lines:
+        raise UserError(NO_TEXT)
+    mended = [doubts.mended(doubts.with_plain_units(line.text)) for line in lines]
+    facts = [checker.read(text) for text, _ in mended]
+    regimens = [regimen for each in facts for regimen in _regimens(each)]
+    relevant, found = [], []
+    for line, (text, questions), own in zip(lines, mended, facts, strict=True):
+        usage = read_regimen(text)
+        nameless = not own.names_drugs and usage.has_amount and usage.per_day and not re.search(DILUENT, fold(text))
+        if own or nameless or "result" in line.roles:
+            relevant.append(text)
+            reasons = [*questions, *_reasons(checker, line, own, regimens), *(["没认出药名"] if nameless else [])]
+            found += [Doubt(text, "，".join(dict.fromkeys(reasons)))] if reasons else []
+    if lost := sum(len(cell.text) > 2 for cell in smudges):
+        found.append(Doubt("", f"图片里有 {lost} 处字迹看不清或是手写的，没有读"))
+    return Reading("\n".join(text for text, _ in mended), relevant, found)
+
+
+def _is_a_smudge(checker: Checker, cell: Cell) -> bool:
+    """Handwriting, a seal or an icon gives characters of which most are doubtful. A number is asked about instead."""
+    mostly = len(cell.doubts) > len(cell.text) / 2
+    return mostly and not re.match(r"[\d%]", cell.text) and not checker.read(cell.text).drugs
+
+
+def _regimens(facts: Facts) -> list[Regimen]:
+    return [drug.regimen for drug in facts.drugs if drug.regimen]
+
+
+def _reasons(checker: Checker, line: Line, facts: Facts, on_the_page: list[Regimen]) -> Iterator[str]:
+    for cell in line.cells:
+        yield from doubts.unclear(checker, cell)
+    if regimens := _regimens(facts):  # a line may name its drug twice, and then the last name has the usage
+        yield from doubts.gaps(line, regimens[-1], on_the_page)
