@@ -19,7 +19,7 @@ from bot.channels.robot.link import Frame, Link
 from bot.channels.robot.reading import CHANNEL, read_event, read_message
 from bot.channels.robot.stream import FOLLOWS, TEXT_BYTES, Stream, thumbs
 from bot.channels.wecom.app import RATES, WeComApp
-from engine.db.pool import OUTAGE, transaction
+from engine.db.pool import Outage, transaction
 from engine.people.staff import find_staff
 from engine.queues.outbox import Destination, File
 
@@ -34,9 +34,7 @@ STORE_AGAIN_SECONDS = 0.5
 
 class WeComRobot(Channel):
     name = CHANNEL
-    abilities = Abilities(
-        TEXT_BYTES, markdown=True, streaming=True, buttons=True, cards=True, files=True, push=True, rates=RATES
-    )
+    abilities = Abilities(TEXT_BYTES, cards=True, files=True, push=True, rates=RATES)
     binds = True
 
     def __init__(self, settings: RobotSettings, host: Host, app: WeComApp | None) -> None:
@@ -59,7 +57,7 @@ class WeComRobot(Channel):
                 tasks.create_task(self._connection.run())
                 tasks.create_task(self._keep_storing())
         finally:
-            with contextlib.suppress(*OUTAGE):
+            with contextlib.suppress(Outage):
                 await self._store_all()
 
     async def diagnose(self) -> None:
@@ -78,11 +76,9 @@ class WeComRobot(Channel):
         return user_id or account
 
     async def address_of(self, staff_id: str) -> str | None:
-        address: str | None = await self._host.db.fetchval(
-            """SELECT account FROM contact LEFT JOIN account USING (channel, account)
-               WHERE channel = $1 AND lower(coalesce(staff_id, account)) = lower($2) ORDER BY wrote_at DESC""",
-            *(self.name, staff_id),
-        )
+        sql = """SELECT account FROM contact LEFT JOIN account USING (channel, account)
+                 WHERE channel = $1 AND lower(coalesce(staff_id, account)) = lower($2) ORDER BY wrote_at DESC"""
+        address: str | None = await self._host.db.fetchval(sql, self.name, staff_id)
         return address
 
     def escape(self, text: str) -> str:
@@ -121,7 +117,7 @@ class WeComRobot(Channel):
             self._arrived.clear()
             try:
                 await self._store_all()
-            except OUTAGE:
+            except Outage:
                 await asyncio.sleep(STORE_AGAIN_SECONDS)
                 self._arrived.set()
 
@@ -130,7 +126,7 @@ class WeComRobot(Channel):
         while batch := self._unstored[:at_once]:
             try:
                 await self._store(batch)
-            except OUTAGE:
+            except Outage:
                 raise
             except Exception:  # one message that cannot be stored must not take others with it
                 if len(batch) > 1:
@@ -144,11 +140,9 @@ class WeComRobot(Channel):
         writers = sorted({message.account for message in messages if message.handle and not message.group})
         async with transaction(self._host.db) as db:
             turn_ids = [await self._host.receive(message, db) for message in messages]
-            await db.execute(
-                """INSERT INTO contact SELECT $1, unnest($2::text[]), $3
-                   ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3""",
-                *(self.name, writers, self._host.clock.now()),
-            )
+            sql = """INSERT INTO contact (channel, account, wrote_at) SELECT $1, unnest($2::text[]), $3
+                     ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3"""
+            await db.execute(sql, self.name, writers, self._host.clock.now())
         for message, turn_id in zip(messages, turn_ids, strict=True):
             if turn_id and message.handle:
                 self._open_stream(message.handle, turn_id)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from engine.db.pool import Connection
 from engine.people.staff import ALL_SITES
+from skills.trial.store import syncs
 from skills.trial.store.view import View
 from skills.trial.study.records import Snapshot
 
@@ -79,7 +80,7 @@ async def store_findings(db: Connection, study_id: str, faults: list[Fault], now
         current[numbered[:3]] = numbered
     fixed = [row["id"] for key, row in before.items() if key not in current]
     await db.execute("UPDATE trial_finding SET closed_at = $2 WHERE id = ANY($1)", fixed, now)
-    await db.executemany(
+    await db.fetchmany(
         "UPDATE trial_finding SET place = $2, message = $3 WHERE id = $1",
         [
             (row["id"], fault.place, fault.message)
@@ -88,40 +89,31 @@ async def store_findings(db: Connection, study_id: str, faults: list[Fault], now
         ],
     )
     new = [fault for key, fault in current.items() if key not in before]
-    await db.copy_records_to_table(
-        "trial_finding",
-        records=[(study_id, now, *fault) for fault in new],
-        columns=["study", "opened_at", *Fault._fields],
-    )
+    await db.insert_rows("trial_finding", ["study", "opened_at", *Fault._fields], [(study_id, now, *f) for f in new])
     return new
 
 
 async def open_findings(view: View, *, untold: bool = False) -> list[OpenFinding]:
     """Prohibited medication first, then the oldest. `untold` leaves out what this person has been sent."""
-    rows = await view.engine.db.fetch(
-        f"""SELECT id, opened_at, {", ".join(Fault._fields)} FROM trial_finding found
-            WHERE study = $1 AND site = ANY($2) AND closed_at IS NULL AND NOT EXISTS (
-                SELECT FROM trial_told told
-                WHERE staff_id = $3 AND (told.study, told.site) = (found.study, found.site) AND finding >= found.id)
-            ORDER BY kind <> 'prohibited', id""",
-        *(view.study.id, view.scopes, view.caller.id if untold else None),
-    )
+    sql = f"""SELECT id, opened_at, {", ".join(Fault._fields)} FROM trial_finding found
+              WHERE study = $1 AND site = ANY($2) AND closed_at IS NULL AND NOT EXISTS (
+                  SELECT FROM trial_told told
+                  WHERE staff_id = $3 AND (told.study, told.site) = (found.study, found.site) AND finding >= found.id)
+              ORDER BY kind <> 'prohibited', id"""
+    rows = await view.engine.db.fetch(sql, view.study.id, view.scopes, view.caller.id if untold else None)
     return [OpenFinding(number, Fault(*fault), opened_at) for number, opened_at, *fault in rows]
 
 
 async def mark_told(db: Connection, view: View, findings: list[OpenFinding]) -> None:
-    await db.execute(
-        """INSERT INTO trial_told SELECT $1, $2, unnest($3::text[]), $4
-           ON CONFLICT (staff_id, study, site) DO UPDATE SET finding = greatest(trial_told.finding, $4)""",
-        *(view.caller.id, view.study.id, view.scopes, max(finding.id for finding in findings)),
-    )
+    sql = """INSERT INTO trial_told (staff_id, study, site, finding) SELECT $1, $2, unnest($3::text[]), $4
+             ON CONFLICT (staff_id, study, site) DO UPDATE SET finding = greatest(trial_told.finding, $4)"""
+    await db.execute(sql, view.caller.id, view.study.id, view.scopes, max(finding.id for finding in findings))
 
 
 async def unchecked(view: View) -> Counter[str]:
     """What could not be checked, by reason."""
-    stored = await view.engine.db.fetchval("SELECT unchecked FROM trial_source WHERE study = $1", view.study.id)
     reasons: Counter[str] = Counter()
-    for site, reason, count in stored or ():
+    for site, reason, count in await syncs.listed(view.engine.db, view.study.id, "unchecked"):
         if site is None or view.shows(site):
             reasons[reason] += count
     return reasons
