@@ -28,5 +28,5 @@ pins:
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,photos]'
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev,photos,voice]'
 	touch $@

@@ -18,7 +18,7 @@ import psutil
 from engine.files import ocr
 from engine.text.folding import key
 from skills.medication.checker import CHECKER
-from skills.medication.photos.reading import read_page
+from skills.medication.photos.reading import BLURRED, read_page
 from skills.medication.reading.regimen import read_regimen
 from tests.support.sheets import FONTS, Sheet, orders, photographed
 
@@ -146,6 +146,8 @@ def rendered(layouts, seed, pages, blur, show):
             reading = read_page(checker, ocr.read_picture(data))
             seconds.append(child_seconds() - before)
             outcomes = {order: outcome(order, reading, checker) for order in listed}
+            if BLURRED in reading.doubts:
+                outcomes = {order: "right, asked" if "right" in how else "asked" for order, how in outcomes.items()}
             counts.update(outcomes.values())
             if show and (
                 faults := [(o.name, o.dose, o.latin, how) for o, how in outcomes.items() if "right" not in how]

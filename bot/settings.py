@@ -17,6 +17,7 @@ from engine.clock import DEFAULT_ZONE
 from engine.errors import UserError
 from engine.files.tables import read_text
 from engine.llm.model import ModelSettings
+from engine.llm.speech import SpeechSettings
 from engine.settings import Limits, Section
 from skills.trial.settings import TrialSettings
 
@@ -77,6 +78,7 @@ class Settings(BaseSettings):
     redis: Address | None = None
     embedded: EmbeddedSettings = EmbeddedSettings()
     model: ModelSettings | None = None
+    speech: SpeechSettings | None = None
     wecom: WeComSettings = WeComSettings()
     wechat: WeChatSettings = WeChatSettings()
     trial: TrialSettings = TrialSettings()

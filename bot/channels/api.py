@@ -5,14 +5,17 @@ import contextlib
 import json
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 import orjson
+from yarl import URL
 
 from bot.channels.base import UNREADABLE, Host, TryAgain, Undeliverable
+from bot.channels.downloads import TOO_LARGE, download, error_code
 from engine.db.pool import transaction
 from engine.errors import UserError
+from engine.queues.outbox import File
 
 TIMEOUT = aiohttp.ClientTimeout(total=10)
 UPLOAD_TIMEOUT = aiohttp.ClientTimeout(total=60)
@@ -22,6 +25,7 @@ PAUSE_AFTER_REFUSAL = timedelta(minutes=5)
 JSON = {"Content-Type": "application/json; charset=utf-8"}
 
 TOKEN_REJECTED = frozenset({40001, 40014, 42001})
+FILE_TOO_LARGE = 830002
 RETRY_AFTER = {-1: 1, 45009: 60, 45033: 1}
 ADVICE = {
     40001: "secret 不对，或应用已停用",
@@ -46,6 +50,7 @@ ADVICE = {
 }
 
 Reply = dict[str, Any]
+Result = TypeVar("Result")
 
 
 class Refused(Undeliverable):
@@ -77,11 +82,15 @@ async def request(host: Host, method: str, url: str, **options: Any) -> Reply:
     except (aiohttp.ClientError, TimeoutError, *UNREADABLE) as error:
         # Not chained: aiohttp's text holds the URL, and the URL holds the secret.
         raise TryAgain(f"连接失败或结果未知（{type(error).__name__}）") from None
+    _raise_for(code)
+    return dict(reply)
+
+
+def _raise_for(code: int) -> None:
     if code in RETRY_AFTER:
         raise TryAgain(f"错误码 {code}：平台繁忙或限流", RETRY_AFTER[code])
     if code:
         raise Refused(code)
-    return dict(reply)
 
 
 class Api:
@@ -113,6 +122,18 @@ class Api:
 
         return str((await self._call("POST", "media/upload", {"type": kind}, form))["media_id"])
 
+    async def media(self, media_id: str) -> File:
+        async def fetch(token: str) -> File:
+            file = await download(
+                self._host, URL(f"{self._base}/media/get").with_query(access_token=token, media_id=media_id)
+            )
+            if (code := error_code(file)) == FILE_TOO_LARGE:
+                raise UserError(TOO_LARGE)
+            _raise_for(code)
+            return file
+
+        return await self._with_token(fetch)
+
     async def token(self, rejected: str = "") -> str:
         if not self._usable(self._token, self._expires_at, rejected):
             async with self._lock:
@@ -127,12 +148,17 @@ class Api:
     async def _call(
         self, method: str, path: str, query: dict[str, str], options: Callable[[], dict[str, Any]]
     ) -> Reply:
+        url = f"{self._base}/{path}"
+        return await self._with_token(
+            lambda token: request(self._host, method, url, params={"access_token": token, **query}, **options())
+        )
+
+    async def _with_token(self, call: Callable[[str], Awaitable[Result]]) -> Result:
         token = ""
         for _ in range(2):
             token = await self.token(rejected=token)
             try:
-                url = f"{self._base}/{path}"
-                return await request(self._host, method, url, params={"access_token": token, **query}, **options())
+                return await call(token)
             except Refused as error:
                 if error.code not in TOKEN_REJECTED:
                     raise

@@ -22,6 +22,16 @@ class Malformed(ValueError):
 
 
 @dataclass(frozen=True)
+class Attachment:
+    """A reference that its channel can fetch. It may open the file, so it stays out of logs."""
+
+    kind: Literal["image", "voice", "file"]
+    source: str = field(repr=False)
+    key: str = field(default="", repr=False)
+    name: str = ""
+
+
+@dataclass(frozen=True)
 class Message:
     channel: str
     key: str  # the same on each redelivery
@@ -33,6 +43,14 @@ class Message:
     quote: str = ""
     rating: Rating | None = None
     handle: Mapping[str, Any] = field(default_factory=dict)  # comes back with the one message that answers it
+    attachments: Sequence[Attachment] = ()
+    spoken: bool = False  # the text is the platform's transcript
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Message":
+        rating = stored["rating"] and Rating(**stored["rating"])
+        attachments = [Attachment(**each) for each in stored.get("attachments", ())]
+        return cls(**stored | {"rating": rating, "attachments": attachments})
 
     def __post_init__(self) -> None:
         ids = "".join((self.key, self.account, self.group))
@@ -144,6 +162,10 @@ class Channel:
     def progress(self, to: Destination, turn_id: int) -> Callable[[str], None] | None:
         """On a channel that streams: shows the answer so far, without waiting."""
         return None
+
+    async def fetch(self, attachment: Attachment) -> File:
+        """Downloads what a member of staff attached. Raises TryAgain, Undeliverable or, for the person, a UserError."""
+        raise NotImplementedError
 
     async def send(self, parcel: Parcel) -> None:
         """Returns once the platform has accepted it. Raises TryAgain or Undeliverable."""

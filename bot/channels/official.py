@@ -7,10 +7,12 @@ from aiohttp import web
 from pydantic import HttpUrl, SecretStr
 
 from bot.channels.api import JSON, Api, Reply, diagnosing, request
-from bot.channels.base import Abilities, Host, Message, Parcel
+from bot.channels.base import Abilities, Attachment, Host, Message, Parcel
+from bot.channels.contents import from_xml
 from bot.channels.envelope import AesKey, Envelope
 from bot.channels.personal import TEXT_BYTES, PersonalWeChat
 from engine.db.pool import transaction
+from engine.queues.outbox import File
 from engine.settings import Section
 
 PATH = "/wechat/official"
@@ -44,6 +46,9 @@ class OfficialAccount(PersonalWeChat):
         with diagnosing("wechat.official"):
             await self._api.check_secret()
 
+    async def fetch(self, attachment: Attachment) -> File:
+        return await self._api.media(attachment.source)
+
     async def _post(self, parcel: Parcel) -> None:
         body = {"touser": parcel.to.address, "msgtype": "text", "text": {"content": parcel.text}}
         await self._api.post("message/custom/send", body)
@@ -66,8 +71,7 @@ class OfficialAccount(PersonalWeChat):
             key, account = xml.findtext("MsgId"), xml.findtext("FromUserName")
             if not (key and account):
                 raise web.HTTPBadRequest(text="not a message")
-            text = (xml.findtext("Content") or xml.findtext("Recognition") or "").strip()
-            message = Message(self.name, f"{account}:{key}", account, text, "text" if text else "unsupported")
+            message = from_xml(Message(self.name, f"{account}:{key}", account), xml)
             async with transaction(self._host.db) as db:
                 await self._accept(db, message, self._host.clock.now())
             self._host.wake()

@@ -20,8 +20,15 @@ class CoreFeature(Feature):
         from bot.console.skill import ConsoleSkill
         from bot.runtime.retention import Retention
         from engine.definitions.service import Definitions
+        from engine.llm.speech import Speech
 
-        return [ConsoleSkill(settings.server.public_url), BindingSkill(), Definitions(), Retention(settings.retention)]
+        return [
+            ConsoleSkill(settings.server.public_url),
+            BindingSkill(),
+            Definitions(),
+            Retention(settings.retention),
+            Speech(settings.speech),
+        ]
 
     def routes(self, engine: Engine) -> Sequence[web.RouteDef]:
         from bot.api.hooks import webhook_route

@@ -2,7 +2,7 @@
 
     receive   store it under the platform's key; only then does the channel acknowledge
     claim     take each person's oldest unanswered message
-    answer    who is this? -> open the turn -> think -> commit the reply with its trace and effects
+    answer    who is this? -> open the turn -> read its attachments -> think -> commit the reply and its effects
 
 Committing wakes bot.messaging.delivery, which sends. The worker profiles the conversation once it is idle.
 """
@@ -16,6 +16,7 @@ import asyncpg
 
 from bot.accounts import binding
 from bot.channels.base import Channel, Message
+from bot.messaging import attachments
 from bot.messaging.quotes import scopes_of_quote
 from engine import metrics
 from engine.db.pool import Connection, Executor, Pool, is_outage, transaction
@@ -26,7 +27,7 @@ from engine.turn.answer import Answer, Footnote, Receipt
 from engine.turn.engine import Engine
 from engine.turn.store import commit, open_turn
 from engine.turn.think import think
-from engine.turn.turn import Rating, Request, Turn
+from engine.turn.turn import Request, Turn
 
 log = logging.getLogger(__name__)
 
@@ -34,8 +35,8 @@ log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 4
 APOLOGY = "抱歉，处理这条消息时出错了，其中的操作都没有执行。请换个说法再发一次，或联系管理员。"
 APOLOGY_AFTER_FINDINGS = "抱歉，处理这条消息时出错了。以上内容有效，其余的操作都没有执行。请再发一次，或联系管理员。"
-UNSUPPORTED = "我只能读文字消息，这条没有处理。请把内容打字发给我。"
-PARTLY_READ = "（我只读了文字，图片和文件没有读。）"
+UNSUPPORTED = "我只能读文字、图片和文件，这条没有处理。请把内容打字发给我。"
+PARTLY_READ = "（其中的视频、表情等我读不了，没有读。）"
 QUOTE_FORBIDDEN = "引用的内容涉及你已无权查看的受试者数据，这条没有处理。请去掉引用再发。"
 DONE = "已处理。"
 BUSY = "现在提问的人很多。你的消息已收到，请稍等。"
@@ -89,8 +90,7 @@ class Inbox:
         return await self._claims.fetch(_CLAIM, self._process, running, room, ready)
 
     async def _answer(self, row: asyncpg.Record) -> None:
-        stored, turn_id = row["message"], row["id"]
-        message = Message(**stored | {"rating": stored["rating"] and Rating(**stored["rating"])})
+        message, turn_id = Message.from_stored(row["message"]), row["id"]
         if row["attempts"] > MAX_ATTEMPTS:
             return await self._close(turn_id, message, APOLOGY)
         if message.kind == "resume":
@@ -112,7 +112,7 @@ class Inbox:
             if not turn.caller.may_see_all(turn.conversation.scopes):
                 return await self._close(turn_id, message, QUOTE_FORBIDDEN)
         turn = replace(turn, on_progress=channel.progress(message.reply_to, turn_id))
-        await _think_and_commit(turn, message, last_try=row["attempts"] == MAX_ATTEMPTS)
+        await _think_and_commit(turn, message, channel, last_try=row["attempts"] == MAX_ATTEMPTS)
 
     async def _redeem(self, message_id: int, message: Message, code: str, *, needed: bool) -> None:
         async with transaction(self._engine.db) as db:
@@ -134,13 +134,15 @@ async def expire(db: Executor, before: datetime) -> None:
     await db.execute("DELETE FROM inbox WHERE answered_at < $1", before)
 
 
-async def _think_and_commit(turn: Turn, message: Message, *, last_try: bool) -> None:
+async def _think_and_commit(turn: Turn, message: Message, channel: Channel, *, last_try: bool) -> None:
     try:
+        turn, transcripts = await attachments.with_attachments(turn, message, channel)
         if message.kind == "unsupported":
             turn.answer.add(Receipt(UNSUPPORTED))
-        else:
+        elif turn.request.text or not message.attachments:
             with metrics.TURN_SECONDS.time():
                 await think(turn)
+        attachments.show(turn, transcripts)
         if message.kind == "partial":
             turn.answer.add(Footnote(PARTLY_READ))
         await _commit(turn, message)

@@ -8,6 +8,7 @@ The work is done by `ocr_process`, a child that is started on need and leaves wh
 import asyncio
 import json
 import os
+import re
 import subprocess
 import sys
 import threading
@@ -26,11 +27,17 @@ GAVE_UP = "这张图片没能识别完。请只截取要读的部分再发，或
 
 # One thread a library, and no report to onnxruntime's makers.
 _ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "ORT_DISABLE_TELEMETRY": "1"}
+_SIGNATURES = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|BM....\0\0\0\0|RIFF....WEBP", re.DOTALL)
 _QUEUE = ThreadPoolExecutor(1, "ocr")  # pictures that wait take none of the threads that turns need
 
 
 def installed() -> bool:
     return all(map(find_spec, ["rapidocr", "onnxruntime"]))
+
+
+def is_picture(data: bytes) -> bool:
+    """By its first bytes, since a platform may give no name."""
+    return bool(_SIGNATURES.match(data))
 
 
 def read_picture(data: bytes) -> Page:
@@ -50,7 +57,7 @@ async def recognise(data: bytes) -> Page:
 
 
 class Child:
-    """Takes a picture's length and bytes, and answers with a line. It ends when its input closes, as it does with us."""
+    """Takes a picture's length and bytes, and answers with a line. It ends when its input is closed."""
 
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None

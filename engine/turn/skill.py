@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from engine.people.staff import Caller
+from engine.queues.outbox import File
 from engine.turn.answer import Part
 from engine.turn.commands import Command
 from engine.turn.engine import Service
 from engine.turn.questions import Question
 from engine.turn.tools import Tool
+from engine.turn.transcript import Transcript
 from engine.turn.turn import Turn
 
 # Returns the part that acknowledges the message as the question's answer, or None to let the message go on.
@@ -46,6 +48,13 @@ class Skill(Service):
 
     async def watch(self, turn: Turn) -> None:
         """Sees every message but the skill's own commands, before anything answers it. For what must not be missed."""
+
+    async def take_file(self, turn: Turn, file: File) -> Transcript | Part | None:
+        """Is offered a picture or file before its message is routed. Returns its words, or what was done with it.
+
+        None leaves it to the next skill, and a UserError refuses it. `file.name` is a bare name, and may lack a suffix.
+        """
+        return None
 
     async def read(self, turn: Turn) -> bool:
         """Sees a message that no command or open question took. Returns whether it is now answered in full."""

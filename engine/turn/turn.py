@@ -1,6 +1,6 @@
 """One message being answered, or one scheduled run: what commands, tools and hooks are given."""
 
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
@@ -41,6 +41,8 @@ class Request:
     origin: Destination | None = None  # none for a scheduled run or a request over HTTP
     quote: str = ""  # the message that this one quotes
     rating: Rating | None = None
+    attached: bool = False  # a picture or a file came with it, and `text` begins with what was read from that
+    doubts: Sequence[str] = ()  # about what was read, or could not be. A verdict must ask them
 
     @cached_property
     def folded(self) -> str:

@@ -62,6 +62,13 @@ class Chat:
     async def ask(self, user, text, **details):
         return await self.answer_to(user, self.write(user, text, **details))
 
+    async def show(self, user, kind, content, name=""):
+        return await self.answer_to(user, self.attach(user, kind, content, name))
+
+    @property
+    def fetched(self):
+        return self.fake.media.fetched
+
     async def choose(self, user, choice):
         """Presses the button where there is one."""
         return await self.ask(user, choice)
@@ -78,14 +85,19 @@ class AppChat(Chat):
         assert await self.bot.post(callback) == 200
         return callback
 
-    async def send_picture(self, user):
-        await self.deliver(wecom.callback(FromUserName=user, MsgType="image", MediaId="m", MsgId=7))
+    async def attach(self, user, kind, content, name=""):
+        media_id = self.fake.media.put(content, name)
+        await self.deliver(wecom.callback(FromUserName=user, MsgType=kind, MediaId=media_id, MsgId=media_id))
 
     async def choose(self, user, choice):
         return await self.answer_to(user, self.deliver(wecom.press_callback(user, self.fake.cards(user)[-1], choice)))
 
 
 class RobotChat(Chat):
+    @property
+    def fetched(self):
+        return self.fake.fetched
+
     async def connected(self):
         await eventually(lambda: self.fake.socket is not None and self.bot.process.channels["wecom_robot"].ready)
         return self
@@ -96,8 +108,8 @@ class RobotChat(Chat):
     async def deliver(self, frame):
         await self.fake.deliver(frame)
 
-    async def send_picture(self, user):
-        await self.fake.write(user, msgtype="image", image={"url": "unused", "aeskey": "unused"})
+    async def attach(self, user, kind, content, name=""):
+        await self.fake.write(user, **self.fake.item(kind, content, name))
 
     async def choose(self, user, choice):
         card = self.fake.cards(user)[-1]
@@ -129,8 +141,8 @@ class KfChat(PersonalChat):
         self.fake.log += [item] if item else []
         assert await self.bot.post(self.fake.signal()) == 200
 
-    async def send_picture(self, user):
-        await self.write(user, msgtype="image", image={"media_id": "m"})
+    async def attach(self, user, kind, content, name=""):
+        await self.write(user, **self.fake.item(kind, content, name))
 
     async def choose(self, user, choice):
         menu = [shown.body["msgmenu"] for shown in self.fake.shown if "msgmenu" in shown.body][-1]
@@ -146,8 +158,8 @@ class OfficialChat(PersonalChat):
         assert await self.bot.post(callback, "/wechat/official") == 200
         return callback
 
-    async def send_picture(self, user):
-        await self.write(user, MsgType="image", MediaId="m")
+    async def attach(self, user, kind, content, name=""):
+        await self.write(user, MsgType=kind, MediaId=self.fake.media.put(content, name))
 
 
 @pytest.fixture

@@ -21,9 +21,9 @@ async def test_each_message_gets_one_answer_in_order_and_as_written(chat):
     assert len(chat.model.requests) == 2
 
 
-async def test_a_stranger_learns_only_how_to_join_and_a_picture_is_declined(chat):
+async def test_a_stranger_learns_only_how_to_join_and_a_video_is_declined(chat):
     assert (await chat.ask("stranger", ULCER)).startswith("你还没有使用权限")
-    assert "只能读文字" in await chat.answer_to("doc", chat.send_picture("doc"))
+    assert "只能读文字" in await chat.show("doc", "video", b"film")
     assert not chat.model.requests
 
 

@@ -113,7 +113,7 @@ async def test_voice_mixed_messages_and_quotes_are_read(robot):
     await robot.ask("doc", None, msgtype="voice", voice={"content": "这是语音"})
     await robot.ask("doc", "什么意思\x00\ud83d", quote="被引用的话")
     items = [{"msgtype": "text", "text": {"content": "图旁的字"}}, {"msgtype": "image", "image": {"url": "unused"}}]
-    assert "图片和文件没有读" in await robot.ask("doc", None, msgtype="mixed", mixed={"msg_item": items})
+    assert "没有读" in await robot.ask("doc", None, msgtype="mixed", mixed={"msg_item": items})
     assert all(words in robot.model.seen for words in ("这是语音", "【引用】被引用的话", "图旁的字"))
 
 

@@ -63,9 +63,9 @@ async def test_a_link_written_by_the_model_is_not_a_link(bot):
     assert await bot.ask("doc", "写个链接") == '＜a href="https://example.org">点这里＜/a> 1<2'
 
 
-async def test_a_picture_gets_an_explanation_and_an_event_gets_nothing(bot):
+async def test_a_video_gets_an_explanation_and_an_event_gets_nothing(bot):
     await bot.post(wecom.callback(FromUserName="doc", MsgType="event", Event="enter_agent"))
-    await bot.post(wecom.callback(FromUserName="doc", MsgType="image", MediaId="m", MsgId=7))
+    await bot.post(wecom.callback(FromUserName="doc", MsgType="video", MediaId="m", MsgId=7))
     await bot.settle()
     [reply] = bot.wecom.texts("doc")
     assert "只能读文字" in reply

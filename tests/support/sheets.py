@@ -1,4 +1,4 @@
-"""Draws printed prescriptions and order sheets, and spoils them as a phone's camera does. All of it is model-written."""
+"""Draws printed prescriptions and order sheets, and spoils them as a phone's camera does. Model-written."""
 
 import io
 import random
@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
+import pytest
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 FONTS = sorted(Path("/usr/share/fonts/opentype/noto").glob("Noto*CJK-Regular.ttc"))
@@ -15,16 +16,36 @@ WIDTH = 1500
 
 # name, strength, pack, doses, route
 _DRUGS = """
-阿莫西林胶囊 0.25g 24粒 0.5g,0.25g,1g 口服|盐酸二甲双胍片 0.5g 20片 0.5g,1g,0.25g 口服|华法林钠片 2.5mg 60片 2.5mg,3.75mg,1.25mg 口服
-阿司匹林肠溶片 100mg 30片 100mg,300mg 口服|阿托伐他汀钙片 20mg 7片 10mg,20mg,40mg 口服|苯磺酸氨氯地平片 5mg 28片 2.5mg,5mg,10mg 口服
-琥珀酸美托洛尔缓释片 47.5mg 7片 23.75mg,47.5mg,95mg 口服|地高辛片 0.25mg 30片 0.125mg,0.25mg 口服|呋塞米片 20mg 100片 20mg,40mg 口服
-奥美拉唑肠溶胶囊 20mg 14粒 20mg,40mg 口服|左甲状腺素钠片 50μg 100片 25μg,50μg,75μg 口服|硫酸氢氯吡格雷片 75mg 7片 75mg,300mg 口服
-布洛芬缓释胶囊 0.3g 20粒 0.3g,0.6g 口服|头孢呋辛酯片 0.25g 12片 0.25g,0.5g 口服|螺内酯片 20mg 100片 20mg,40mg 口服
-艾司唑仑片 1mg 20片 1mg,2mg,0.5mg 口服|醋酸泼尼松片 5mg 100片 5mg,15mg,30mg,7.5mg 口服|格列美脲片 2mg 15片 1mg,2mg,4mg 口服
-利伐沙班片 10mg 5片 10mg,15mg,20mg 口服|秋水仙碱片 0.5mg 20片 0.5mg,1mg 口服|缬沙坦胶囊 80mg 7粒 80mg,160mg 口服
-注射用头孢曲松钠 1g 1支 1g,2g,1.5g 静脉滴注|地塞米松磷酸钠注射液 5mg 1支 5mg,10mg 静脉注射|依诺肝素钠注射液 4000IU 2支 4000IU,6000IU 皮下注射
-盐酸氨溴索注射液 15mg 1支 15mg,30mg 静脉注射|注射用泮托拉唑钠 40mg 1支 40mg,80mg 静脉滴注|甲氧氯普胺注射液 10mg 1支 10mg 肌内注射
-左氧氟沙星片 0.5g 4片 0.5g,0.75g 口服|单硝酸异山梨酯缓释片 40mg 24片 40mg,20mg 口服|孟鲁司特钠片 10mg 5片 10mg 口服
+阿莫西林胶囊 0.25g 24粒 0.5g,0.25g,1g 口服
+盐酸二甲双胍片 0.5g 20片 0.5g,1g,0.25g 口服
+华法林钠片 2.5mg 60片 2.5mg,3.75mg,1.25mg 口服
+阿司匹林肠溶片 100mg 30片 100mg,300mg 口服
+阿托伐他汀钙片 20mg 7片 10mg,20mg,40mg 口服
+苯磺酸氨氯地平片 5mg 28片 2.5mg,5mg,10mg 口服
+琥珀酸美托洛尔缓释片 47.5mg 7片 23.75mg,47.5mg,95mg 口服
+地高辛片 0.25mg 30片 0.125mg,0.25mg 口服
+呋塞米片 20mg 100片 20mg,40mg 口服
+奥美拉唑肠溶胶囊 20mg 14粒 20mg,40mg 口服
+左甲状腺素钠片 50μg 100片 25μg,50μg,75μg 口服
+硫酸氢氯吡格雷片 75mg 7片 75mg,300mg 口服
+布洛芬缓释胶囊 0.3g 20粒 0.3g,0.6g 口服
+头孢呋辛酯片 0.25g 12片 0.25g,0.5g 口服
+螺内酯片 20mg 100片 20mg,40mg 口服
+艾司唑仑片 1mg 20片 1mg,2mg,0.5mg 口服
+醋酸泼尼松片 5mg 100片 5mg,15mg,30mg,7.5mg 口服
+格列美脲片 2mg 15片 1mg,2mg,4mg 口服
+利伐沙班片 10mg 5片 10mg,15mg,20mg 口服
+秋水仙碱片 0.5mg 20片 0.5mg,1mg 口服
+缬沙坦胶囊 80mg 7粒 80mg,160mg 口服
+注射用头孢曲松钠 1g 1支 1g,2g,1.5g 静脉滴注
+地塞米松磷酸钠注射液 5mg 1支 5mg,10mg 静脉注射
+依诺肝素钠注射液 4000IU 2支 4000IU,6000IU 皮下注射
+盐酸氨溴索注射液 15mg 1支 15mg,30mg 静脉注射
+注射用泮托拉唑钠 40mg 1支 40mg,80mg 静脉滴注
+甲氧氯普胺注射液 10mg 1支 10mg 肌内注射
+左氧氟沙星片 0.5g 4片 0.5g,0.75g 口服
+单硝酸异山梨酯缓释片 40mg 24片 40mg,20mg 口服
+孟鲁司特钠片 10mg 5片 10mg 口服
 """
 _FREQUENCIES = [
     (1, "qd", "每日1次"),
@@ -53,8 +74,13 @@ class Order(NamedTuple):
         return f"{self.strength}*{self.pack}"
 
 
+def needs_fonts():
+    if not FONTS:
+        pytest.skip("fonts-noto-cjk is not installed, so no sheet can be drawn")
+
+
 def orders(rng, count):
-    drugs = [entry.split() for entry in _DRUGS.strip().replace("\n", "|").split("|")]
+    drugs = [entry.split() for entry in _DRUGS.strip().splitlines()]
     return [
         Order(name, strength, pack, rng.choice(doses.split(",")), route, *rng.choice(_FREQUENCIES))
         for name, strength, pack, doses, route in rng.sample(drugs, count)

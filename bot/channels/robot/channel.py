@@ -11,11 +11,12 @@ from typing import Any
 
 from bot.accounts import binding
 from bot.channels.api import Refused
-from bot.channels.base import Abilities, Channel, Host, Message, Parcel, TryAgain, Undeliverable
+from bot.channels.base import Abilities, Attachment, Channel, Host, Message, Parcel, TryAgain, Undeliverable
 from bot.channels.envelope import clean
 from bot.channels.markup import as_markdown, button_card
 from bot.channels.robot.connection import Connection, RobotSettings
 from bot.channels.robot.link import Frame, Link
+from bot.channels.robot.media import Media
 from bot.channels.robot.reading import CHANNEL, read_event, read_message
 from bot.channels.robot.stream import FOLLOWS, TEXT_BYTES, Stream, thumbs
 from bot.channels.wecom.app import RATES, WeComApp
@@ -42,6 +43,7 @@ class WeComRobot(Channel):
         self._host = host
         self._app = app
         self._connection = Connection(settings, host, self._on_callback)
+        self._media = Media(host, str(settings.url), self._is_staff)
         self._streams: dict[str, Stream] = {}
         # The platform takes no acknowledgement and promises no second delivery, so these wait out a database outage.
         self._unstored: list[Message] = []
@@ -59,6 +61,7 @@ class WeComRobot(Channel):
         finally:
             with contextlib.suppress(Outage):
                 await self._store_all()
+            self._media.close()
 
     async def diagnose(self) -> None:
         await self._connection.diagnose()
@@ -86,6 +89,12 @@ class WeComRobot(Channel):
 
     def progress(self, to: Destination, turn_id: int) -> Callable[[str], None] | None:
         return (lambda text: self._open_stream(to.handle, turn_id).show(text)) if to.handle else None
+
+    async def fetch(self, attachment: Attachment) -> File:
+        return await self._media.fetch(attachment)
+
+    async def _is_staff(self, account: str) -> bool:
+        return bool(await find_staff(self._host.db, await self.staff_id_of(account) or account))
 
     async def send(self, parcel: Parcel) -> None:
         link, to = self._connection.link, parcel.to
@@ -146,6 +155,7 @@ class WeComRobot(Channel):
         for message, turn_id in zip(messages, turn_ids, strict=True):
             if turn_id and message.handle:
                 self._open_stream(message.handle, turn_id)
+                self._media.fetch_ahead(message)
         self._host.wake()
 
     def _open_stream(self, handle: Mapping[str, Any], turn_id: int) -> Stream:

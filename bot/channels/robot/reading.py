@@ -1,11 +1,11 @@
 """A robot's callback as a Message."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
-from bot.channels.base import Malformed, Message
+from bot.channels.base import Attachment, Malformed, Message
 from bot.channels.envelope import clean
 from bot.channels.robot.link import Frame
 from engine.people.ratings import INACCURATE
@@ -17,17 +17,19 @@ HELP, ABOUT_QUOTE = "帮助", "请看引用的内容"
 
 
 def read_message(body: Frame, name: str, handle: Mapping[str, Any]) -> Message:
-    text, whole = _words(body)
-    quote, quote_whole = _words(body["quote"]) if body.get("quote") else ("", True)
-    message = replace(_sender(body), quote=quote, handle=handle)
+    own, quoted = list(_pieces(body)), list(_pieces(body["quote"])) if body.get("quote") else []
+    text, quote = ("\n".join(piece for piece in each if isinstance(piece, str)) for each in (own, quoted))
+    attachments = [piece for piece in quoted + own if isinstance(piece, Attachment)]
+    message = replace(_sender(body), quote=quote, handle=handle, attachments=attachments)
     if message.group:
         text = without_mention(text, name)
-    if not text and not whole:
+    if not (text or attachments) and None in own:
         return replace(message, kind="unsupported")
-    # A bare mention under a quote asks about the quote, and one alone asks what the robot is for.
-    return replace(
-        message, text=text or (ABOUT_QUOTE if quote else HELP), kind="text" if whole and quote_whole else "partial"
-    )
+    if not text and (quote or not attachments):
+        # A bare mention under a quote asks about the quote, and one alone asks what the robot is for.
+        text = ABOUT_QUOTE if quote else HELP
+    kind: Literal["partial", "text"] = "partial" if None in own + quoted else "text"
+    return replace(message, text=text, kind=kind, spoken=body["msgtype"] == "voice")
 
 
 def read_event(body: Frame) -> Message | None:
@@ -59,13 +61,15 @@ def _sender(body: Frame) -> Message:
     return Message(CHANNEL, clean(body["msgid"]), clean(body["from"]["userid"]), group=clean(group))
 
 
-def _words(part: Frame) -> tuple[str, bool]:
-    """Its text, and whether that is all of it."""
+def _pieces(part: Frame) -> Iterator[str | Attachment | None]:
+    """None stands for something that cannot be read."""
     kind = part.get("msgtype")
     if kind in ("text", "voice"):
-        text = clean(part[kind].get("content") or "")
-        return text, bool(text)
-    if kind == "mixed":
-        items = [_words(item) for item in part["mixed"]["msg_item"]]
-        return "\n".join(text for text, _ in items if text), all(whole for _, whole in items)
-    return "", False
+        yield clean(part[kind].get("content") or "") or None
+    elif kind == "mixed":
+        for item in part["mixed"]["msg_item"]:
+            yield from _pieces(item)
+    elif (kind == "image" or kind == "file") and (media := part.get(kind) or {}).get("url") and media.get("aeskey"):
+        yield Attachment(kind, clean(media["url"]), clean(media["aeskey"]))
+    else:
+        yield None

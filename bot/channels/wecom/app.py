@@ -10,9 +10,11 @@ from aiohttp import web
 from pydantic import HttpUrl, SecretStr
 
 from bot.channels.api import Api, Refused, Reply, diagnosing, request
-from bot.channels.base import Abilities, Channel, Host, Message, Parcel, Undeliverable
+from bot.channels.base import Abilities, Attachment, Channel, Host, Message, Parcel, Undeliverable
+from bot.channels.contents import from_xml
 from bot.channels.envelope import AesKey, Envelope
 from bot.channels.markup import button_card, without_links
+from engine.queues.outbox import File
 from engine.settings import Section
 
 PATH = "/wecom/app"
@@ -64,6 +66,9 @@ class WeComApp(Channel):
 
     def escape(self, text: str) -> str:
         return without_links(text)
+
+    async def fetch(self, attachment: Attachment) -> File:
+        return await self.api.media(attachment.source)
 
     async def send(self, parcel: Parcel) -> None:
         if parcel.file:
@@ -119,5 +124,4 @@ class WeComApp(Channel):
             choice = xml.findtext("EventKey", "")
             return Message(self.name, f"{xml.findtext('TaskId')}:{account}:{choice}", account, choice)
         key = xml.findtext("MsgId") or hashlib.sha256("\0".join(xml.itertext()).encode()).hexdigest()
-        text = xml.findtext("Content", "").strip()
-        return Message(self.name, key, account, text, "text" if kind == "text" and text else "unsupported")
+        return from_xml(Message(self.name, key, account), xml)

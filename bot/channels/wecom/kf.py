@@ -11,13 +11,14 @@ from xml.etree.ElementTree import Element
 import asyncpg
 
 from bot.channels.api import Refused, Reply, diagnosing
-from bot.channels.base import UNREADABLE, Abilities, Host, Message, Parcel, TryAgain
+from bot.channels.base import UNREADABLE, Abilities, Attachment, Host, Message, Parcel, TryAgain
+from bot.channels.contents import from_item
 from bot.channels.envelope import clean
 from bot.channels.personal import TEXT_BYTES, PersonalWeChat
 from bot.channels.wecom.app import WeComApp
 from engine.db.pool import Connection, is_outage, transaction
 from engine.errors import UserError
-from engine.queues.outbox import reroute, tell_admins
+from engine.queues.outbox import File, reroute, tell_admins
 from engine.settings import Section
 
 log = logging.getLogger(__name__)
@@ -81,6 +82,9 @@ class WeComKf(PersonalWeChat):
             raise UserError(f"wecom.kf.open_kfid: 没有这个客服账号。现有：{known or '无'}")
         if accounts[self._kfid].get("manage_privilege") is False:
             raise UserError("wecom.kf: 请在“微信客服 → 通过 API 管理会话消息”里把这个客服账号交给本应用")
+
+    async def fetch(self, attachment: Attachment) -> File:
+        return await self._api.media(attachment.source)
 
     async def _post(self, parcel: Parcel) -> None:
         if parcel.file:
@@ -157,10 +161,7 @@ class WeComKf(PersonalWeChat):
         if backlog_until and sent_at < backlog_until:
             return
         if item.get("origin") == FROM_CUSTOMER:
-            text = clean(item.get("text", {}).get("content", ""))
-            message = Message(
-                self.name, item["msgid"], item["external_userid"], text, "text" if text else "unsupported"
-            )
+            message = from_item(Message(self.name, item["msgid"], item["external_userid"]), item)
             await self._accept(db, message, sent_at)
         elif item.get("event", {}).get("event_type") == "msg_send_fail":
             await self._bounce(db, item["event"])

@@ -1,14 +1,17 @@
 """The chat page. It writes to the inbox and reads the outbox, so any server can serve any request of it."""
 
+import asyncio
 import uuid
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 import asyncpg
 from aiohttp import web
 
 from bot.accounts.tokens import digest
-from bot.channels.base import Message
-from bot.channels.web import NAME
+from bot.channels.base import Attachment, Message
+from bot.channels.downloads import MAX_BYTES
+from bot.channels.web import NAME, attached
 from bot.console.access import Pages, Viewer, download, not_found
 from bot.messaging import inbox
 from engine.errors import UserError
@@ -87,6 +90,13 @@ async def say(viewer: Viewer) -> web.Response:
     return await _receive(viewer, text)
 
 
+@pages.post("/chat/attach", max_bytes=MAX_BYTES)
+async def attach(viewer: Viewer) -> web.Response:
+    async with viewer.upload() as sent:
+        attachment = await asyncio.to_thread(lambda: attached(sent.name, sent.read_bytes()))
+    return await _receive(viewer, viewer.field("text"), attachments=[attachment])
+
+
 @pages.post(r"/chat/turns/{id:[0-9]{1,18}}/rating")
 async def rate(viewer: Viewer) -> web.Response:
     turn_id = int(viewer.path("id"))
@@ -95,13 +105,15 @@ async def rate(viewer: Viewer) -> web.Response:
     return await _receive(viewer, rating=Rating(turn_id, {"up": True, "down": False}.get(viewer.field("thumb"))))
 
 
-async def _receive(viewer: Viewer, text: str = "", rating: Rating | None = None) -> web.Response:
+async def _receive(
+    viewer: Viewer, text: str = "", rating: Rating | None = None, attachments: Sequence[Attachment] = ()
+) -> web.Response:
     """The page sends the same key again when it did not hear back, so that a message is answered once."""
     me = viewer.caller
     if len(await _waiting(viewer)) >= MAX_WAITING:
         raise UserError("前面的消息还在处理，请稍后再发。")
     key = f"{me.id}:{viewer.field('key')[:40] or uuid.uuid4()}"
-    await viewer.process.inbox.receive(Message(NAME, key, me.id, text, rating=rating))
+    await viewer.process.inbox.receive(Message(NAME, key, me.id, text, rating=rating, attachments=attachments))
     return web.Response(status=204)
 
 

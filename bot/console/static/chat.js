@@ -17,7 +17,9 @@ function showLatest() {
 }
 
 async function post(address, fields) {
-  const { ok, html } = await request(address, new URLSearchParams({ csrf: form.elements.csrf.value, ...fields }));
+  const body = fields.file ? new FormData() : new URLSearchParams();
+  for (const [name, value] of Object.entries({ csrf: form.elements.csrf.value, ...fields })) body.set(name, value);
+  const { ok, html } = await request(address, body);
   trouble.innerHTML = html;
   wake();
   return ok;
@@ -47,6 +49,13 @@ form.addEventListener("submit", async (event) => {
   if ((await say(text)) && input.value === text) input.value = "";
 });
 
+// What has been typed goes with the file, as its caption.
+form.elements.file.addEventListener("change", async ({ target }) => {
+  const [file, text] = [target.files[0], input.value];
+  if (file && (await post("/console/chat/attach", { file, text })) && input.value === text) input.value = "";
+  target.value = "";
+});
+
 input.addEventListener("keydown", (event) => {
   // Enter also picks a word in a Chinese input method; Safari shows that only by the key code.
   if (event.key !== "Enter" || event.shiftKey || event.isComposing || event.keyCode === 229) return;
@@ -57,6 +66,7 @@ input.addEventListener("keydown", (event) => {
 messenger.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
   if (button?.dataset.say) say(button.dataset.say);
+  if (button?.matches("[data-attach]")) form.elements.file.click();
   if (button?.dataset.rate) post(`/console/chat/turns/${button.dataset.rate}/rating`, { thumb: button.value });
 });
 

@@ -15,10 +15,13 @@ def check(
     text: Annotated[str, typer.Argument(help="A message, as a doctor would type it.")] = "",
     as_json: Annotated[bool, typer.Option("--json", help="Print the verdict as JSON.")] = False,
     jsonl: Annotated[Path | None, typer.Option(help='A file of {"text": ...} lines; prints a verdict a line.')] = None,
+    image: Annotated[Path | None, typer.Option(help="A photo of a printed prescription or order sheet.")] = None,
 ) -> None:
     """Check the drugs in a message against each other and the patient."""
-    if bool(text.strip()) == bool(jsonl):
-        raise UserError("请给出一段文字，或 --jsonl 文件，二者选一")
+    if [bool(text.strip()), bool(jsonl), bool(image)].count(True) != 1:
+        raise UserError("请给出一段文字、--jsonl 文件或 --image 图片，三者选一")
+    if image:
+        return _check_image(image, as_json=as_json)
     from engine.files.jsonl import print_json, read_texts
     from skills.medication.chat.wording import answer
     from skills.medication.checker import CHECKER
@@ -31,6 +34,25 @@ def check(
             print_json(verdict.to_json())
         else:
             print(answer(checker.graph, verdict, message))
+
+
+def _check_image(path: Path, *, as_json: bool) -> None:
+    from engine.files.jsonl import print_json
+    from engine.files.ocr import MAX_PICTURE_BYTES
+    from skills.medication.chat.wording import render
+    from skills.medication.checker import CHECKER
+    from skills.medication.photos.reading import check_photo
+
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_PICTURE_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"{path}: 无法读取（{error.strerror}）") from error
+    reading, verdict = check_photo(CHECKER.get(), data)
+    if as_json:
+        print_json(verdict.to_json() | {"text": reading.text, "doubts": [each._asdict() for each in reading.doubts]})
+    else:
+        print(render(verdict), reading.shown, sep="\n\n")
 
 
 @app.command()

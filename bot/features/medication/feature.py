@@ -36,7 +36,9 @@ class MedicationFeature(Feature):
         return self._skill
 
     def services(self, settings: Settings) -> Sequence[Service]:
-        return [self._skill]
+        from skills.medication.photos.skill import PhotosSkill
+
+        return [self._skill, PhotosSkill()]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]

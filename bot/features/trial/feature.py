@@ -39,11 +39,12 @@ class TrialFeature(Feature):
         self._checked_ids: set[str] = set()
 
     def services(self, settings: Settings) -> Sequence[Service]:
+        from bot.features.trial.tracker_chat import TrackerFilesSkill
         from skills.trial.skill import TrialSkill
         from skills.trial.store.studies import Studies
 
         studies = Studies(settings.trial, settings.folder, self._medication())
-        return [studies, TrialSkill(studies)]
+        return [studies, TrialSkill(studies), TrackerFilesSkill(settings.server.public_url)]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import shutil
-from collections.abc import Iterable
 from pathlib import Path
 
 from aiohttp import web
@@ -13,15 +12,14 @@ from bot.features.trial.study_pages import study_page, view_of
 from engine.db import audit
 from engine.db.pool import transaction
 from engine.errors import UserError
-from engine.people.staff import RECORDING_ROLES, Scope
-from skills.trial.sources.read import ReadFailed, read_study
+from skills.trial.sources.read import ReadFailed
 from skills.trial.store.view import View
 from skills.trial.study.config import Tracker
-from skills.trial.study.records import Participant, Snapshot
+from skills.trial.study.records import Snapshot
+from skills.trial.sync.replacement import NOT_ALL_YOURS, changes, read_replacement, records_for_all
 from skills.trial.sync.sync import sync
 
 CELLS_SHOWN = 100
-NOT_ALL_YOURS = "上传会替换整张登记表，只有能为其中每个中心记录的人才可以。"
 
 pages = Pages()
 
@@ -30,23 +28,9 @@ async def _tracker_of(viewer: Viewer) -> tuple[View, Path]:
     view = await view_of(viewer)
     if not isinstance(source := view.study.source, Tracker):
         raise UserError("这项研究的数据不是来自登记表。")
-    if not (viewer.caller.roles_in(view.study.id) & RECORDING_ROLES and _records_for(view, view.data.people.values())):
+    if not records_for_all(view):
         raise Refusal(403, NOT_ALL_YOURS)
     return view, source.path
-
-
-def _records_for(view: View, people: Iterable[Participant]) -> bool:
-    return all(view.caller.may_record(Scope(view.study.id, site)) for site in {person.site for person in people})
-
-
-async def _may_overwrite(view: View, path: Path) -> bool:
-    """The file may hold sites that no sync has read yet."""
-    if view.caller.may_record(Scope(view.study.id)) or not await asyncio.to_thread(path.exists):
-        return True
-    try:
-        return _records_for(view, (await read_study(view.study)).participants)
-    except ReadFailed:
-        return False
 
 
 @pages.get("/studies/{study}/tracker")
@@ -59,12 +43,7 @@ async def form(viewer: Viewer) -> web.Response:
 async def upload(viewer: Viewer) -> web.Response:
     view, path = await _tracker_of(viewer)
     async with viewer.upload() as sent:
-        if sent.suffix.lower() != path.suffix.lower():
-            raise UserError(f"这项研究的登记表是 {path.suffix} 文件，请另存为同样的格式。")
-        snapshot = await read_study(await asyncio.to_thread(view.study.with_data_in, sent))
-        if not snapshot.participants:
-            raise UserError(f"{sent.name}: 没有读到任何受试者。")
-        if not (_records_for(view, snapshot.participants) and await _may_overwrite(view, path)):
+        if not (snapshot := await read_replacement(view, path, sent)):
             raise Refusal(403, NOT_ALL_YOURS)
         # A confirmation holds only for the file and the data that were compared.
         compared = f"{view.source.version}:{await asyncio.to_thread(_digest, sent)}"
@@ -75,14 +54,13 @@ async def upload(viewer: Viewer) -> web.Response:
 
 
 async def _preview(viewer: Viewer, view: View, snapshot: Snapshot, compared: str) -> web.Response:
-    old, new = view.data.people, {person.id: person for person in snapshot.participants}
-    gone = sorted(old.keys() - new.keys())
+    added, changed, gone = changes(view, snapshot)
     await viewer.saw(view.study.id, gone[:CELLS_SHOWN], "console tracker")
     return viewer.render(
         "mapping",
         snapshot=snapshot,
-        added=len(new.keys() - old.keys()),
-        changed=sum(code in old and old[code] != person for code, person in new.items()),
+        added=added,
+        changed=changed,
         gone=gone,
         compared=compared,
         outdated=bool(viewer.field("confirm")),

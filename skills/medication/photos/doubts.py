@@ -66,9 +66,9 @@ def gaps(line: Line, regimen: Regimen, others: list[Regimen]) -> Iterator[str]:
     if not _says_when(regimen) and ("frequency" in line.blank | line.roles or any(map(_says_when, others))):
         yield "没读到频次"
     dose, strength = regimen.dose, regimen.strength
-    if dose and strength and not strength.ml and dose.dimension == strength.amount.dimension:
-        if dose.base >= MAX_PIECES * strength.amount.base:
-            yield f"剂量 {dose} 是规格的 {MAX_PIECES} 倍以上，可能漏了小数点"
+    piece = strength.amount if strength and not strength.ml else None
+    if dose and piece and dose.dimension == piece.dimension and dose.base >= MAX_PIECES * piece.base:
+        yield f"剂量 {dose} 是规格的 {MAX_PIECES} 倍以上，可能漏了小数点"
     if "stop" in line.roles:
         yield "填有停止时间，仍按在用核对了"
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from statistics import median
 
 from engine.files.ocr_page import Cell, Page
@@ -86,7 +87,7 @@ def _name_and_value(cell: Cell) -> list[Cell]:
 def _written(checker: Checker, columns: list[Column], record: Record) -> Iterator[Line]:
     """A line for the record; two where the page has two tables side by side."""
     names = [at for at, column in enumerate(columns) if column.role == "name"]
-    cuts = [at for before, at in zip(names, names[1:], strict=False) if at - before > 2]
+    cuts = [at for before, at in pairwise(names) if at - before > 2]
     for start, end in zip([0, *cuts], [*cuts, len(columns)], strict=True):
         own = [column for column in columns[start:end] if column in record.cells]
         beside = [column for column in own if not column.role and columns.index(column) < names[0]]
@@ -121,7 +122,7 @@ def _phrases(checker: Checker, filled: list[tuple[str, list[Cell]]]) -> Iterator
 def _joined(cells: Sequence[Cell]) -> str:
     """Pieces that stand side by side get a space between them, and the lines of a cell none."""
     text = cells[0].text
-    for before, cell in zip(cells, cells[1:], strict=False):
+    for before, cell in pairwise(cells):
         text += (" " if cell.left >= before.right else "") + cell.text
     return text
 

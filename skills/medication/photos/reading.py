@@ -15,7 +15,7 @@ from engine.text.folding import fold
 from skills.medication.check.verdict import Question, Verdict
 from skills.medication.checker import Checker
 from skills.medication.facts import Facts
-from skills.medication.orders import Regimen
+from skills.medication.orders import VOLUME, Regimen
 from skills.medication.photos import doubts
 from skills.medication.photos.lines import Line, lines_of
 from skills.medication.reading.regimen import read_regimen
@@ -24,11 +24,15 @@ from skills.medication.reading.regimen_tokens import DILUENT
 PRINT_ONLY = "只识别印刷体，手写的内容读不了"
 NO_TEXT = f"没有从图片里读到文字（{PRINT_ONLY}）。请拍正、拍清楚再发，或打字发给我。"
 MAX_SHOWN, MAX_ASKED = 30, 6
+MOST_DOUBTFUL = 0.06  # of a page's characters; beyond it, those that seem sure are often wrong too
 
 
 class Doubt(NamedTuple):
     line: str  # none for one about the whole picture
     why: str
+
+
+BLURRED = Doubt("", "图片里有不少字看不清或是手写的，可能漏读、读错，最好拍清楚再发")
 
 
 @dataclass(frozen=True)
@@ -46,11 +50,9 @@ class Reading:
 
     @property
     def questions(self) -> list[str]:
-        asked = [f"{why}：{line}" if line else why for line, why in self.doubts[:MAX_ASKED]]
-        more = [f"图片另有 {len(self.doubts) - MAX_ASKED} 处没有把握，建议重拍"] if self.doubts[MAX_ASKED:] else []
-        return [
-            f"{each}。请对照原件，有误就把这一行打字发来。" if not at else each for at, each in enumerate(asked + more)
-        ]
+        asked = [f"请核对“{line}”：{why}。有误请打字更正。" if line else f"{why}。" for line, why in self.doubts]
+        more = [f"图片另有 {len(asked) - MAX_ASKED} 处没有把握，最好重拍。"] if asked[MAX_ASKED:] else []
+        return asked[:MAX_ASKED] + more
 
 
 def check_photo(checker: Checker, data: bytes) -> tuple[Reading, Verdict]:
@@ -71,15 +73,25 @@ def read_page(checker: Checker, page: Page) -> Reading:
     regimens = [regimen for each in facts for regimen in _regimens(each)]
     relevant, found = [], []
     for line, (text, questions), own in zip(lines, mended, facts, strict=True):
-        usage = read_regimen(text)
-        nameless = not own.names_drugs and usage.has_amount and usage.per_day and not re.search(DILUENT, fold(text))
+        # What is left of a misread 缬沙坦 names a class, and no order is for a class.
+        named = any(checker.knowledge.concepts[drug.name].kind != "class" for drug in own.drugs)
+        nameless = not named and "result" not in line.roles and _is_an_order(text)
         if own or nameless or "result" in line.roles:
             relevant.append(text)
             reasons = [*questions, *_reasons(checker, line, own, regimens), *(["没认出药名"] if nameless else [])]
             found += [Doubt(text, "，".join(dict.fromkeys(reasons)))] if reasons else []
-    if lost := sum(len(cell.text) > 2 for cell in smudges):
+    cells = [cell for row in page.rows for cell in row]
+    if sum(len(cell.doubts) for cell in cells) > MOST_DOUBTFUL * sum(len(cell.text) for cell in cells):
+        found.insert(0, BLURRED)
+    elif lost := sum(len(cell.text) > 2 for cell in smudges):
         found.append(Doubt("", f"图片里有 {lost} 处字迹看不清或是手写的，没有读"))
     return Reading("\n".join(text for text, _ in mended), relevant, found)
+
+
+def _is_an_order(text: str) -> bool:
+    usage = read_regimen(text)
+    weighed = usage.strength or (usage.dose and usage.dose.dimension != VOLUME)
+    return bool(weighed or (usage.has_amount and usage.per_day)) and not re.search(DILUENT, fold(text))
 
 
 def _is_a_smudge(checker: Checker, cell: Cell) -> bool:

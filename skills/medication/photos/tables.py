@@ -11,7 +11,8 @@ from skills.medication import words
 Row = Sequence[Cell]
 
 _HEADINGS = {
-    "name": "药品名称 药品名 药物名称 药名 品名 药品 药物 通用名 名称 医嘱 医嘱内容 医嘱名称 项目 项目名称 检验项目 检测项目 中文名称",
+    "name": "药品名称 药品名 药物名称 药名 品名 药品 药物 通用名 名称 医嘱 医嘱内容 医嘱名称 "
+    "项目 项目名称 检验项目 检测项目 中文名称",
     "strength": "规格",
     "dose": "剂量 用量 单量 次量 每次量 单次量",
     "unit": "单位 剂量单位",
@@ -22,7 +23,8 @@ _HEADINGS = {
     "daily": "日剂量 日用量",
     "result": "结果 测定值 检测值",
     "stop": "停止 停止时间 停止日期 停嘱 停嘱时间",
-    "other": "序号 组 编号 代号 缩写 英文名称 日期 时间 医师 医生 护士 签名 单价 金额 参考 提示 方法 类型 状态 厂家 处方 医嘱类型 医嘱状态",
+    "other": "序号 组 编号 代号 缩写 英文名称 日期 时间 医师 医生 护士 签名 单价 金额 "
+    "参考 提示 方法 类型 状态 厂家 处方 医嘱类型 医嘱状态",
 }
 _ROLES = {word: role for role, listed in _HEADINGS.items() for word in listed.split()}
 _HEADING = re.compile(words.any_of(_ROLES))

@@ -39,6 +39,12 @@ class FakeKf(FakeWeCom):
         payload = payload or {"msgtype": "text", "text": {"content": text}}
         self._append(origin, ago, open_kfid=OPEN_KFID, external_userid=user, **payload)
 
+    def item(self, kind, content, name=""):
+        """What the log holds for a picture, a voice message or a file. One over the limit becomes a notice."""
+        if len(content) > (20 if kind == "file" else 2) * 2**20:
+            return {"msgtype": "text", "text": {"content": "[文件过大]"}}
+        return {"msgtype": kind, kind: {"media_id": self.media.put(content, name)}}
+
     def signal(self):
         token = f"sync-{next(_ids)}"
         self._sync_tokens[token] = self.now() + 600

@@ -7,7 +7,7 @@ from aiohttp import web
 
 from tests.support.fakes.http import FakeServer
 from tests.support.fakes.personal import Quota, cut
-from tests.support.fakes.wecom import AES_KEY, TOKEN, callback, reply
+from tests.support.fakes.wecom import AES_KEY, TOKEN, MediaStore, callback, reply
 
 APP_ID, SECRET = "wxtestaccount", "official-secret-value"
 _ids = itertools.count(10**16)
@@ -17,10 +17,15 @@ class FakeOfficial(FakeServer):
     def __init__(self, now):
         self.quota = Quota(now)
         self.shown = []
+        self.media = MediaStore(now)
         self.faults = deque()  # errcodes for the next sends
 
     def routes(self):
-        return [web.post("/cgi-bin/stable_token", self._token), web.post("/cgi-bin/message/custom/send", self._send)]
+        return [
+            web.post("/cgi-bin/stable_token", self._token),
+            web.post("/cgi-bin/message/custom/send", self._send),
+            web.get("/cgi-bin/media/get", self._download),
+        ]
 
     @property
     def settings(self):
@@ -40,6 +45,9 @@ class FakeOfficial(FakeServer):
         if await request.json() != {"grant_type": "client_credential", "appid": APP_ID, "secret": SECRET}:
             return reply(40125)
         return web.json_response({"access_token": "stable", "expires_in": 7200})
+
+    async def _download(self, request):
+        return self.media.serve(request, 0 if request.query["access_token"] == "stable" else 40001)
 
     async def _send(self, request):
         body = await request.json()

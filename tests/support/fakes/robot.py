@@ -3,11 +3,14 @@
 import asyncio
 import base64
 import itertools
+import os
 import time
 from collections import deque
 from dataclasses import dataclass, field
+from urllib.parse import quote
 
 from aiohttp import web
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from markdown_it import MarkdownIt
 
 from tests.support.fakes.http import FakeServer
@@ -62,9 +65,11 @@ class FakeRobot(FakeServer):
         self._streams = {}
         self._written = set()
         self._uploads = {}
+        self._objects = {}
+        self.fetched = []
 
     def routes(self):
-        return [web.get("/", self._serve)]
+        return [web.get("/", self._serve), web.get("/objects/{id}", self._download)]
 
     @property
     def settings(self):
@@ -92,6 +97,21 @@ class FakeRobot(FakeServer):
         payload = payload or {"msgtype": "text", "text": {"content": text}}
         quoted = {"quote": {"msgtype": "text", "text": {"content": quote}}} if quote else {}
         return await self._callback("aibot_msg_callback", user, group, payload | quoted)
+
+    def item(self, kind, content, name="photo.png"):
+        """A picture or a file: encrypted under a key of its own, at an address that lasts five minutes."""
+        key, pad = os.urandom(32), 32 - len(content) % 32
+        sealed = Cipher(algorithms.AES(key), modes.CBC(key[:16])).encryptor().update(content + bytes([pad]) * pad)
+        self._objects[number := str(next(_ids))] = (sealed, name, self.now() + 300)
+        url = f"{self.url}/objects/{number}?sign=a%2Fb%3D"
+        return {"msgtype": kind, kind: {"url": url, "aeskey": base64.b64encode(key).decode().rstrip("=")}}
+
+    async def _download(self, request):
+        self.fetched.append(request.match_info["id"])
+        sealed, name, until = self._objects[request.match_info["id"]]
+        if self.now() > until or request.rel_url.raw_query_string != "sign=a%2Fb%3D":
+            raise web.HTTPForbidden
+        return web.Response(body=sealed, headers={"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"})
 
     async def event(self, user, kind, group=None, **details):
         event = {"eventtype": kind} | ({kind: details} if details else {})

@@ -10,6 +10,7 @@ import re
 import time
 from collections import deque
 from dataclasses import dataclass
+from urllib.parse import quote
 from xml.sax.saxutils import escape
 
 from aiohttp import web
@@ -68,6 +69,24 @@ def card_is_valid(card, used_task_ids):
     )
 
 
+class MediaStore:
+    """What people have sent, behind media/get. A failure is JSON under HTTP 200, and as plain text."""
+
+    def __init__(self, now):
+        self._now, self._items, self.fetched = now, {}, []
+
+    def put(self, content, name=""):
+        self._items[media_id := f"in-{next(_ids)}"] = (content, name or media_id, self._now() + 3 * 86400)
+        return media_id
+
+    def serve(self, request, token_error):
+        self.fetched.append(request.query["media_id"])
+        content, name, until = self._items.get(request.query["media_id"], (b"", "", 0))
+        if code := token_error or (40007 if self._now() > until else 830002 if len(content) > 20 * 2**20 else 0):
+            return web.Response(text=json.dumps({"errcode": code, "errmsg": "error"}))
+        return web.Response(body=content, headers={"Content-Disposition": f'attachment; filename="{quote(name)}"'})
+
+
 @dataclass
 class Shown:
     """What a member's phone shows."""
@@ -83,6 +102,7 @@ class FakeWeCom(FakeServer):
     def __init__(self, now=time.time):
         self.now = now
         self.shown = []
+        self.media = MediaStore(now)
         self.sends = []
         self.absorbed = 0  # by the duplicate check
         self.tokens_issued = 0
@@ -104,6 +124,7 @@ class FakeWeCom(FakeServer):
             web.get("/cgi-bin/gettoken", self._issue_token),
             web.post("/cgi-bin/message/send", self._send),
             web.post("/cgi-bin/media/upload", self._upload),
+            web.get("/cgi-bin/media/get", self._download),
             web.get("/cgi-bin/agent/get", self._agent),
             web.post("/cgi-bin/batch/openuserid_to_userid", self._decrypt_ids),
         ]
@@ -149,6 +170,9 @@ class FakeWeCom(FakeServer):
             userid_list=[{"open_userid": each, "userid": known[each]} for each in asked if each in known],
             invalid_open_userid_list=[each for each in asked if each not in known],
         )
+
+    async def _download(self, request):
+        return self.media.serve(request, self.token_error(request))
 
     async def _upload(self, request):
         if code := self.token_error(request):

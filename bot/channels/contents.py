@@ -1,0 +1,62 @@
+"""What a message of the app, the Official Account or 微信客服 holds: its words, its quote and its attachments."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+from xml.etree.ElementTree import Element
+
+from bot.channels.base import Attachment, Message
+from bot.channels.envelope import clean
+
+FORWARDED = "转发的聊天记录："
+MAX_DEPTH = 3  # of chats forwarded inside forwarded chats
+# What WeChat writes in place of a sticker.
+_PLACEHOLDER = re.compile(r"[【\[](?:收到不支持的消息类型，暂无法显示|Unsupported Message)[】\]]")
+# Personal WeChat may put a quote, with its author's name, into the text.
+_QUOTING = re.compile(r"「(?:[^：\n]{1,32}：)?(?P<quote>.*)」\n(?:- ){5,}-\n(?P<text>.+)", re.DOTALL)
+
+
+def from_xml(message: Message, xml: Element) -> Message:
+    """Fills in a message from the app's or the Official Account's callback."""
+    kind, media_id = xml.findtext("MsgType"), xml.findtext("MediaId")
+    if kind == "voice" and (heard := xml.findtext("Recognition", "").strip()):
+        return replace(message, text=heard, spoken=True)
+    if media_id and (kind == "image" or kind == "voice" or kind == "file"):
+        return _holding(message, [Attachment(kind, media_id)])
+    return _holding(message, [xml.findtext("Content", "").strip() or None] if kind == "text" else [None])
+
+
+def from_item(message: Message, item: Mapping[str, Any]) -> Message:
+    """Fills in a message from an item of 微信客服's log."""
+    pieces = list(_pieces(item, 0))
+    # The heading keeps another person's words from being taken for a command.
+    return _holding(message, [FORWARDED, *pieces] if item.get("msgtype") == "merged_msg" and any(pieces) else pieces)
+
+
+def _pieces(item: Mapping[str, Any], depth: int) -> Iterator[str | Attachment | None]:
+    """None stands for something that cannot be read. The speakers' names are left out."""
+    kind = item.get("msgtype", "text")
+    content = item.get(kind) or {}
+    if kind == "merged_msg" and depth < MAX_DEPTH:
+        for entry in content.get("item", ()):
+            try:
+                yield from _pieces({"msgtype": entry["msgtype"], **json.loads(entry["msg_content"])}, depth + 1)
+            except (ValueError, LookupError, TypeError, AttributeError):
+                yield None
+    elif kind in ("image", "voice", "file") and content.get("media_id"):
+        yield Attachment(kind, clean(content["media_id"]))
+    else:
+        yield (clean(content.get("content", "")) or None) if kind == "text" else None
+
+
+def _holding(message: Message, pieces: list[str | Attachment | None]) -> Message:
+    words = [piece for piece in pieces if isinstance(piece, str) and not _PLACEHOLDER.fullmatch(piece)]
+    attachments = [piece for piece in pieces if isinstance(piece, Attachment)]
+    if not (words or attachments):
+        return replace(message, kind="unsupported")
+    text, whole = "\n".join(words), len(words) + len(attachments) == len(pieces)
+    if quoting := _QUOTING.fullmatch(text):
+        message, text = replace(message, quote=quoting["quote"]), quoting["text"]
+    return replace(message, text=text, attachments=attachments, kind="text" if whole else "partial")
