@@ -1,4 +1,4 @@
-"""What a message of the app, the Official Account or 微信客服 holds: its words, its quote and its attachments."""
+"""What a message of the app, the Official Account or 微信客服 holds: its words and its attachments."""
 
 import json
 import re
@@ -14,8 +14,6 @@ FORWARDED = "转发的聊天记录："
 MAX_DEPTH = 3  # of chats forwarded inside forwarded chats
 # What WeChat writes in place of a sticker.
 _PLACEHOLDER = re.compile(r"[【\[](?:收到不支持的消息类型，暂无法显示|Unsupported Message)[】\]]")
-# Personal WeChat may put a quote, with its author's name, into the text.
-_QUOTING = re.compile(r"「(?:[^：\n]{1,32}：)?(?P<quote>.*)」\n(?:- ){5,}-\n(?P<text>.+)", re.DOTALL)
 
 
 def from_xml(message: Message, xml: Element) -> Message:
@@ -57,6 +55,4 @@ def _holding(message: Message, pieces: list[str | Attachment | None]) -> Message
     if not (words or attachments):
         return replace(message, kind="unsupported")
     text, whole = "\n".join(words), len(words) + len(attachments) == len(pieces)
-    if quoting := _QUOTING.fullmatch(text):
-        message, text = replace(message, quote=quoting["quote"]), quoting["text"]
     return replace(message, text=text, attachments=attachments, kind="text" if whole else "partial")

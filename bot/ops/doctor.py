@@ -13,7 +13,7 @@ from redis.exceptions import AuthenticationError, RedisError
 
 from bot.channels import web
 from bot.channels.base import Channel, Host
-from bot.feature import CHECK_SECONDS, Feature, Note
+from bot.feature import CHECK_SECONDS, Feature, Note, services_of
 from bot.ops import model_checks
 from bot.runtime.channels import build_channels
 from bot.runtime.process import open_engine
@@ -25,6 +25,7 @@ from engine.llm.model import Model
 from engine.people.staff import all_staff
 from engine.queues.processes import worker_alive
 from engine.turn.engine import Engine
+from engine.turn.skill import Skills
 
 MAX_CLOCK_GAP_SECONDS = 60
 DATABASE_ADVICE = (
@@ -58,6 +59,7 @@ class Doctor:
             if await self._check("model", model_checks.answers(model), seconds):
                 await self._check("model: tools", model_checks.calls_tools(model), seconds)
                 await self._check("model: JSON", model_checks.writes_json(model), seconds)
+                await self._check("model: window", self._long_chat(model), seconds)
         finally:
             await model.close()
 
@@ -74,6 +76,10 @@ class Doctor:
                 await self._check(channel.name, _channel(channel))
             if not any(channel.abilities.push for channel in channels):
                 self._report(Result("channels", "note", "None can reach a phone with an alert. Set [wecom.app]."))
+
+    async def _long_chat(self, model: Model) -> str:
+        services = await asyncio.to_thread(services_of, self._features, self._settings)
+        return await model_checks.holds_a_long_chat(model, Skills(services).tools.values())
 
     async def _check(self, name: str, check: Awaitable[str], seconds: float = CHECK_SECONDS) -> bool:
         try:

@@ -148,14 +148,11 @@ async def test_a_forwarded_chat_is_read_without_its_speakers(platforms, prescrip
     assert "钱大勇" not in kf.model.seen
 
 
-async def test_a_sticker_is_not_text_and_a_quote_in_the_text_is_a_quote(platforms):
+async def test_a_sticker_is_not_text(platforms):
     [official] = await platforms("official")
     await official.admit("doc")
     assert "只能读文字" in await official.ask("doc", "【收到不支持的消息类型，暂无法显示】")
-    quoting = "「钱大勇：患者有胃溃疡」\n- - - - - - - - - - - - - - -\n"
-    assert await official.ask("doc", quoting + "我的提醒") == await official.ask("doc", "我的提醒")
     assert not official.model.requests
-    assert (await official.ask("doc", quoting + "能用布洛芬吗")).startswith("⛔")
 
 
 async def test_a_message_that_the_first_release_stored_is_answered(platforms):

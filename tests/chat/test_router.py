@@ -35,16 +35,16 @@ async def test_each_example_in_the_help_is_its_command(bot):
 
 async def test_an_ambiguous_word_is_asked_about_and_the_message_run_again(deploy, with_skill):
     async def order(turn, words):
-        if words[1] == "茶":
-            raise Ambiguous("哪种茶？", "茶", ["红茶", "绿茶"])
+        if words[1] == "花":
+            raise Ambiguous("哪种花？", "花", ["白的", "黄的"])
         return Receipt(f"已点{words[1]}")
 
-    with_skill(commands=[Command("来一杯(.+)", order)])
+    with_skill(commands=[Command("来一束(.+)", order)])
     bot = await deploy(model=None)
-    for answer, expected in (("2", "已点绿茶"), ("红茶。", "已点红茶")):
-        assert await bot.ask("doc", "来一杯茶") == "哪种茶？"
+    for answer, expected in (("2", "已点黄的"), ("白的。", "已点白的")):
+        assert await bot.ask("doc", "来一束花") == "哪种花？"
         assert await bot.ask("doc", answer) == expected
-    await bot.ask("doc", "来一杯茶")
+    await bot.ask("doc", "来一束花")
     await bot.ask("doc", "帮助")
     assert "已点" not in await bot.ask("doc", "1")
 

@@ -23,7 +23,7 @@ def check(
     if image:
         return _check_image(image, as_json=as_json)
     from engine.files.jsonl import print_json, read_texts
-    from skills.medication.chat.wording import answer
+    from skills.medication.chat.wording import Framing, render
     from skills.medication.checker import CHECKER
 
     texts = read_texts(jsonl) if jsonl else [text]
@@ -33,7 +33,7 @@ def check(
         if as_json or jsonl:
             print_json(verdict.to_json())
         else:
-            print(answer(checker.graph, verdict, message))
+            print(render(verdict, Framing(whole=True)))
 
 
 def _check_image(path: Path, *, as_json: bool) -> None:

@@ -36,9 +36,10 @@ class MedicationFeature(Feature):
         return self._skill
 
     def services(self, settings: Settings) -> Sequence[Service]:
+        from skills.medication.calculators.skill import CalculatorsSkill
         from skills.medication.photos.skill import PhotosSkill
 
-        return [self._skill, PhotosSkill()]
+        return [self._skill, CalculatorsSkill(self._skill), PhotosSkill()]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]
@@ -59,7 +60,7 @@ class MedicationFeature(Feature):
     def endpoints(self) -> Sequence[Endpoint]:
         from bot.features.medication import api
 
-        return [api.check_medication, api.check_lists]
+        return [api.check_medication, api.check_orders, api.check_lists]
 
     def checks(self, settings: Settings) -> Iterable[Check]:
         return [Check("rules", _count_rules())]

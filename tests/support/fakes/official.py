@@ -5,7 +5,7 @@ from collections import deque
 
 from aiohttp import web
 
-from tests.support.fakes.http import FakeServer
+from tests.support.fakes.http import FakeServer, unlabelled
 from tests.support.fakes.personal import Quota, cut
 from tests.support.fakes.wecom import AES_KEY, TOKEN, MediaStore, callback, reply
 
@@ -33,7 +33,7 @@ class FakeOfficial(FakeServer):
         return {"app_id": APP_ID, **keys, "api_base": f"{self.url}/cgi-bin"}
 
     def texts(self, user):
-        return [text for to, text in self.shown if to == user]
+        return [unlabelled(text) for to, text in self.shown if to == user]
 
     def write(self, user, text=None, **fields):
         """The `params` and `data` of the callback."""

@@ -13,7 +13,7 @@ from aiohttp import web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 from markdown_it import MarkdownIt
 
-from tests.support.fakes.http import FakeServer
+from tests.support.fakes.http import FakeServer, unlabelled
 from tests.support.fakes.wecom import card_is_valid
 
 BOT_ID, SECRET, NAME = "bot", "robot-secret-value", "Study Bot"
@@ -79,7 +79,7 @@ class FakeRobot(FakeServer):
         return [bubble for bubble in self.bubbles if bubble.chat == chat and bubble.kind in kinds]
 
     def texts(self, chat):
-        return [bubble.text for bubble in self.in_chat(chat, "stream", "markdown") if bubble.finished]
+        return [unlabelled(bubble.text) for bubble in self.in_chat(chat, "stream", "markdown") if bubble.finished]
 
     def frames(self, chat):
         """Everything that the chat showed at any moment."""

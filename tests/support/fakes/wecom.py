@@ -16,7 +16,7 @@ from xml.sax.saxutils import escape
 from aiohttp import web
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from tests.support.fakes.http import FakeServer
+from tests.support.fakes.http import FakeServer, unlabelled
 
 CORP_ID, AGENT_ID, SECRET, TOKEN = "wwtestcorp", 1000002, "app-secret-value", "testtoken"
 AES_KEY = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFG"
@@ -76,7 +76,8 @@ class MediaStore:
         self._now, self._items, self.fetched = now, {}, []
 
     def put(self, content, name=""):
-        self._items[media_id := f"in-{next(_ids)}"] = (content, name or media_id, self._now() + 3 * 86400)
+        media_id = f"in-{next(_ids)}"
+        self._items[media_id] = (content, name or media_id, self._now() + 3 * 86400)
         return media_id
 
     def serve(self, request, token_error):
@@ -135,7 +136,11 @@ class FakeWeCom(FakeServer):
         return {"corp_id": CORP_ID, "agent_id": AGENT_ID, **keys, "api_base": f"{self.url}/cgi-bin"}
 
     def texts(self, user):
-        return [shown.text for shown in self.shown if shown.user.lower() == user.lower() and shown.kind == "text"]
+        return [
+            unlabelled(shown.text)
+            for shown in self.shown
+            if shown.user.lower() == user.lower() and shown.kind == "text"
+        ]
 
     def files(self, user):
         return {shown.text: shown.file for shown in self.shown if shown.user == user and shown.kind == "file"}
