@@ -97,8 +97,44 @@ def infusion_card(sheet, listed, rng):
     sheet.table(columns, rows, centred=True)
 
 
+def pharmacy_labels(sheet, listed, rng):
+    for order in listed:
+        sheet.line((100, f"【药品】{order.name}"), (800, f"【规格】{order.size}"), gap=1.4)
+        sheet.line((100, f"【用法用量】{order.route}，一次{order.dose}，{order.chinese}"), gap=2.1)
+
+
+def temporary_orders(sheet, listed, rng):
+    columns = {
+        "下达时间": 200,
+        "临时医嘱": 330,
+        "一次剂量": 160,
+        "给药途径": 170,
+        "频次": 110,
+        "医生签名": 150,
+        "执行护士": 150,
+    }
+    rows = [["3/12 10:05", o.name, o.dose, o.route, o.latin, "李明", "赵红"] for o in listed]
+    sheet.table(columns, [["3/12 10:00", "血常规", "", "", "st", "李明", "赵红"], *rows], centred=True)
+
+
+def reconciliation_form(sheet, listed, rng):
+    columns = {"编号": 90, "药物（通用名）": 260, "用法用量": 330, "开始日期": 190, "来源": 120, "是否继续": 150}
+    rows = [
+        [str(at), o.name, f"{o.dose} {o.chinese} {o.route}", "2025-11-03", "自备", "是"]
+        for at, o in enumerate(listed, 1)
+    ]
+    sheet.table(columns, rows)
+
+
+def receipt(sheet, listed, rng):
+    for number, order in enumerate(listed, 1):
+        sheet.line((80, f"({number}){order.name} {order.strength}/{order.pack[-1]}"), (900, order.pack), gap=1.4)
+        sheet.line((420, order.dose), (600, order.route), (800, order.latin), (950, f"{rng.randint(3, 14)}天"), gap=1.8)
+
+
 TUNED = [prescription, standing_orders, grid, discharge_list, narrow_names]
-UNSEEN = [latin_sig, ward_screen, priced_prescription, infusion_card]
+TUNED += [latin_sig, ward_screen, priced_prescription, infusion_card]
+UNSEEN = [pharmacy_labels, temporary_orders, reconciliation_form, receipt]
 
 
 def photo(layout, rng, blur):

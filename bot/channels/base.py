@@ -25,7 +25,7 @@ class Malformed(ValueError):
 class Attachment:
     """A reference that its channel can fetch. It may open the file, so it stays out of logs."""
 
-    kind: Literal["image", "voice", "file"]
+    kind: str  # "image", "voice" or "file"
     source: str = field(repr=False)
     key: str = field(default="", repr=False)
     name: str = ""
@@ -50,7 +50,7 @@ class Message:
     def from_stored(cls, stored: dict[str, Any]) -> "Message":
         rating = stored["rating"] and Rating(**stored["rating"])
         attachments = [Attachment(**each) for each in stored.get("attachments", ())]
-        return cls(**stored | {"rating": rating, "attachments": attachments})
+        return replace(cls(**stored), rating=rating, attachments=attachments)
 
     def __post_init__(self) -> None:
         ids = "".join((self.key, self.account, self.group))

@@ -12,16 +12,17 @@ from bot.channels.envelope import clean
 
 FORWARDED = "转发的聊天记录："
 MAX_DEPTH = 3  # of chats forwarded inside forwarded chats
+_MEDIA = ("image", "voice", "file")
 # What WeChat writes in place of a sticker.
 _PLACEHOLDER = re.compile(r"[【\[](?:收到不支持的消息类型，暂无法显示|Unsupported Message)[】\]]")
 
 
 def from_xml(message: Message, xml: Element) -> Message:
     """Fills in a message from the app's or the Official Account's callback."""
-    kind, media_id = xml.findtext("MsgType"), xml.findtext("MediaId")
+    kind, media_id = xml.findtext("MsgType", ""), xml.findtext("MediaId")
     if kind == "voice" and (heard := xml.findtext("Recognition", "").strip()):
         return replace(message, text=heard, spoken=True)
-    if media_id and (kind == "image" or kind == "voice" or kind == "file"):
+    if media_id and kind in _MEDIA:
         return _holding(message, [Attachment(kind, media_id)])
     return _holding(message, [xml.findtext("Content", "").strip() or None] if kind == "text" else [None])
 
@@ -43,7 +44,7 @@ def _pieces(item: Mapping[str, Any], depth: int) -> Iterator[str | Attachment | 
                 yield from _pieces({"msgtype": entry["msgtype"], **json.loads(entry["msg_content"])}, depth + 1)
             except (ValueError, LookupError, TypeError, AttributeError):
                 yield None
-    elif kind in ("image", "voice", "file") and content.get("media_id"):
+    elif kind in _MEDIA and content.get("media_id"):
         yield Attachment(kind, clean(content["media_id"]))
     else:
         yield (clean(content.get("content", "")) or None) if kind == "text" else None

@@ -14,14 +14,13 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from importlib.util import find_spec
 
+from engine import extras
 from engine.errors import UserError
 from engine.files.ocr_page import Glyph, Page, Strip, lay_out
 
 MAX_PICTURE_BYTES = 20 * 2**20
 IDLE_SECONDS = 120
-NOT_INSTALLED = "这台服务器还不能识别图片。请管理员在杏林的目录里运行 pip install '.[photos]'；在此之前请打字发给我。"
 TOO_LARGE = f"图片超过 {MAX_PICTURE_BYTES // 2**20} MB，没有读。请不要发原图，或只截取要读的部分。"
 GAVE_UP = "这张图片没能识别完。请只截取要读的部分再发，或打字发给我。"
 
@@ -31,10 +30,6 @@ _SIGNATURES = re.compile(rb"\xff\xd8\xff|\x89PNG|GIF8|BM....\0\0\0\0|RIFF....WEB
 _QUEUE = ThreadPoolExecutor(1, "ocr")  # pictures that wait take none of the threads that turns need
 
 
-def installed() -> bool:
-    return all(map(find_spec, ["rapidocr", "onnxruntime"]))
-
-
 def is_picture(data: bytes) -> bool:
     """By its first bytes, since a platform may give no name."""
     return bool(_SIGNATURES.match(data))
@@ -42,8 +37,7 @@ def is_picture(data: bytes) -> bool:
 
 def read_picture(data: bytes) -> Page:
     """The rows of a JPEG, PNG, WebP, BMP or GIF. Raises UserError when it cannot be read, or the extra is missing."""
-    if not installed():
-        raise UserError(NOT_INSTALLED)
+    extras.require("photos", "识别图片", "rapidocr", "onnxruntime")
     if len(data) > MAX_PICTURE_BYTES:
         raise UserError(TOO_LARGE)
     reply = json.loads(CHILD.ask(data) or json.dumps({"error": GAVE_UP}))

@@ -1,8 +1,9 @@
 """Puts the strips of text that were found in a picture into rows and cells, by their position."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 from statistics import median
 from typing import NamedTuple
@@ -54,23 +55,37 @@ class Strip(NamedTuple):
         return ((a + d) * (1 - place) + (b + c) * place) / 2
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Cell:
-    """Words that stand together, on the straightened page. `doubts` has the rival of each doubtful place in `text`."""
+    """Words that stand together, on the straightened page. It has a glyph for each character."""
 
-    text: str
+    glyphs: Sequence[Glyph]
     left: float
     right: float
     middle: float
     height: float
-    doubts: Mapping[int, str]
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(glyph.text for glyph in self.glyphs)
+
+    @property
+    def doubts(self) -> list[int]:
+        """The places in `text` that may be misread."""
+        return [at for at, glyph in enumerate(self.glyphs) if glyph.doubtful]
+
+    def with_rival(self, at: int) -> "Cell":
+        """The same, with the next best reading at that place."""
+        text, place, sure, rival, chance = self.glyphs[at]
+        return replace(
+            self, glyphs=[*self.glyphs[:at], Glyph(rival, place, chance, text, sure), *self.glyphs[at + 1 :]]
+        )
 
     def part(self, start: int, end: int) -> "Cell":
         """A piece of it, placed by counting characters, of which a Chinese one is twice as wide."""
         widths = [1 if character.isascii() else 2 for character in self.text]
         left, right = (self.left + (self.right - self.left) * sum(widths[:at]) / sum(widths) for at in (start, end))
-        doubts = {at - start: rival for at, rival in self.doubts.items() if start <= at < end}
-        return Cell(self.text[start:end], left, right, self.middle, self.height, doubts)
+        return replace(self, glyphs=self.glyphs[start:end], left=left, right=right)
 
 
 @dataclass(frozen=True)
@@ -136,6 +151,4 @@ def _cells(strip: Strip, slant: _Slant) -> Iterator[Cell]:
         glyphs = strip.glyphs[run[0] : run[-1] + 1]
         left = slant.level(strip.point(glyphs[0].place - half[run[0]]))
         right = slant.level(strip.point(glyphs[-1].place + half[run[-1]]))
-        doubts = {at: glyph.rival for at, glyph in enumerate(glyphs) if glyph.doubtful}
-        text = "".join(glyph.text for glyph in glyphs)
-        yield Cell(text, left.real, right.real, (left + right).imag / 2, strip.height, doubts)
+        yield Cell(glyphs, left.real, right.real, (left + right).imag / 2, strip.height)

@@ -84,7 +84,7 @@ class Recogniser:
         chances = self._reader.session(padded.transpose(2, 0, 1)[None])[0]
         best = chances.argmax(axis=1)
         starts = [at for at, code in enumerate(best) if code and (not at or code != best[at - 1])]
-        glyphs = []
+        glyphs: list[Glyph] = []
         for start, end in zip(starts, [*starts[1:], len(best)], strict=False):
             # Its rival may stand in its place, or in the gap after it, as a faint decimal point does.
             rivals = chances[start if glyphs else 0 : end].max(axis=0)

@@ -5,10 +5,10 @@ import io
 import logging
 import wave
 from concurrent.futures import ThreadPoolExecutor
-from importlib.util import find_spec
 
 from pydantic import Field, HttpUrl, SecretStr
 
+from engine import extras
 from engine.errors import UserError
 from engine.settings import Section
 from engine.turn.engine import Service
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 RATE = 16_000
 MAX_SECONDS = 65  # WeChat records for a minute at most
 OFF = "这里没有开通语音识别，这条没有处理。请打字，或用输入法的语音转文字。"
-NOT_INSTALLED = "这台服务器还不能识别语音。请管理员在杏林的目录里运行 pip install '.[voice]'；在此之前请打字发给我。"
 NOT_HEARD = "这条语音没能识别。请再说一次，或打字发给我。"
 
 _THREADS = ThreadPoolExecutor(4, "speech")  # a slow endpoint takes none of the threads that turns need
@@ -71,8 +70,7 @@ def _transcribe(settings: SpeechSettings, amr: bytes) -> str:
 
 def _as_wav(amr: bytes) -> bytes:
     """Few endpoints take WeChat's AMR, and all take this."""
-    if not find_spec("av"):
-        raise UserError(NOT_INSTALLED)
+    extras.require("voice", "识别语音", "av")
     import av
 
     if not amr.startswith(b"#!AMR"):

@@ -3,13 +3,14 @@
 import asyncio
 import io
 import json
+import sys
 import wave
 
 import pytest
 from aiohttp import web
 
 from bot.channels.downloads import MAX_BYTES
-from engine.files import ocr
+from engine.db.pool import transaction
 from tests.support.deployment import eventually
 from tests.support.fakes.http import FakeServer
 from tests.support.sheets import needs_fonts, picture
@@ -65,7 +66,7 @@ async def test_what_cannot_be_read_is_refused_in_words(platforms, name):
 
 
 async def test_without_the_extra_the_reply_says_how_to_add_it(robot, monkeypatch):
-    monkeypatch.setattr(ocr, "installed", lambda: False)
+    monkeypatch.setitem(sys.modules, "rapidocr", None)
     assert "pip install '.[photos]'" in await robot.show("doc", "image", b"\x89PNG")
 
 
@@ -93,8 +94,8 @@ async def test_a_mention_under_a_quoted_photo_reads_it(robot, prescription):
 
 
 async def test_the_robots_photo_outlasts_a_long_wait(robot, prescription):
-    async with robot.bot.db.acquire() as db, db.transaction():
-        await db.execute("LOCK TABLE turn")
+    async with transaction(robot.bot.db) as db:
+        await db.execute("LOCK TABLE turn IN SHARE MODE")
         await robot.stored(robot.write("doc", "帮助"))
         await robot.attach("doc", "image", prescription)
         await eventually(lambda: robot.fetched)

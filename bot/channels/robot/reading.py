@@ -69,7 +69,7 @@ def _pieces(part: Frame) -> Iterator[str | Attachment | None]:
     elif kind == "mixed":
         for item in part["mixed"]["msg_item"]:
             yield from _pieces(item)
-    elif (kind == "image" or kind == "file") and (media := part.get(kind) or {}).get("url") and media.get("aeskey"):
+    elif kind in ("image", "file") and (media := part.get(kind) or {}).get("url") and media.get("aeskey"):
         yield Attachment(kind, clean(media["url"]), clean(media["aeskey"]))
     else:
         yield None

@@ -39,7 +39,7 @@ def check(
 def _check_image(path: Path, *, as_json: bool) -> None:
     from engine.files.jsonl import print_json
     from engine.files.ocr import MAX_PICTURE_BYTES
-    from skills.medication.chat.wording import render
+    from skills.medication.chat.wording import Framing, render
     from skills.medication.checker import CHECKER
     from skills.medication.photos.reading import check_photo
 
@@ -52,7 +52,7 @@ def _check_image(path: Path, *, as_json: bool) -> None:
     if as_json:
         print_json(verdict.to_json() | {"text": reading.text, "doubts": [each._asdict() for each in reading.doubts]})
     else:
-        print(render(verdict), reading.shown, sep="\n\n")
+        print(render(verdict, Framing(whole=True)), reading.shown, sep="\n\n")
 
 
 @app.command()

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from engine.files.ocr_page import Cell
 from engine.text.folding import fold
 from skills.medication.checker import Checker
+from skills.medication.facts import Facts
 from skills.medication.orders import Regimen
 from skills.medication.photos.lines import Line
 from skills.medication.reading.regimen_tokens import tokens
 
+MIN_RIVAL = 0.002
 MAX_PIECES = 10  # a dose of this many tablets may be one that lost its point
 
 _UNIT = r" ?(?:[mμu]?g|m[lL]|I?U|片|粒)(?![a-z]{2}(?<!po|iv|im|ih|qd|qn|bi|ti|qi))"
@@ -22,6 +24,7 @@ _ODD_NUMBER = re.compile(rf"(?<![A-Za-z\d.:\-])(?:0\d+|\d+[ ,]\d{{1,2}}|\d+\.|\d
 _WORD = re.compile(r"[\d.A-Za-zμ]+|.")
 _COUNTS = re.compile("[\\d.一二两三四五六七八九十半]")
 _POWER = re.compile(r"(?<![\d.])[x×*]?10[~^*]?(9|12)(?=/[Ll1])")
+_STAR = re.compile(r"(?<=[gU])[°^'\"”](?=\d)")
 _PER_LITRE = re.compile(r"(?:(?<=[glU]/)|(?<=\^9/)|(?<=\^12/))[1I](?![\d.])")
 
 
@@ -35,18 +38,38 @@ def mended(text: str) -> tuple[str, list[str]]:
 
 
 def with_plain_units(text: str) -> str:
-    """A raised digit is read as if it stood on the line."""
-    return _PER_LITRE.sub("L", _POWER.sub(r"10^\1", text))
+    """Mends the small raised marks, which are often misread: the 9 of 10^9/L, and the star of 0.5g*20片."""
+    return _STAR.sub("*", _PER_LITRE.sub("L", _POWER.sub(r"10^\1", text)))
+
+
+def names_a_drug(checker: Checker, facts: Facts) -> bool:
+    """What is left of a misread 缬沙坦 names a class, and no order is for a class."""
+    return any(checker.knowledge.concepts[drug.name].kind != "class" and not drug.uncertain for drug in facts.drugs)
+
+
+def with_a_known_name(checker: Checker, cell: Cell) -> Cell:
+    """Takes a character's next best reading where only that spells a drug's name. `unclear` then asks about it."""
+    places = [at for at, glyph in enumerate(cell.glyphs) if glyph.rival_chance > MIN_RIVAL and not glyph.text.isascii()]
+    if not places or len(cell.text) < 3 or _is_known(checker, cell):
+        return cell
+    places.sort(key=lambda at: -cell.glyphs[at].rival_chance)
+    return next((other for other in map(cell.with_rival, places[:3]) if _is_known(checker, other)), cell)
+
+
+def _is_known(checker: Checker, cell: Cell) -> bool:
+    facts = checker.read(cell.text)
+    return names_a_drug(checker, facts) and not facts.unknown
 
 
 def unclear(checker: Checker, cell: Cell) -> Iterator[str]:
     """The words in which a character is doubtful, where its rival would change a number, a drug or its use."""
-    for at, rival in cell.doubts.items():
+    for at in cell.doubts:
+        glyph = cell.glyphs[at]
         word = next(match for match in _WORD.finditer(cell.text) if match.end() > at)
-        other = cell.text[:at] + rival + cell.text[at + 1 :]
         if re.fullmatch(r"[x×*]?10[~^*]?(?:9|12)/?.?|[A-Za-zμ]+/[1lLI]", cell.text):  # a laboratory's unit
             continue
-        if _COUNTS.match(cell.text[at]) or _COUNTS.match(rival) or _means_another(checker, cell.text, other):
+        counts = _COUNTS.search(glyph.text + glyph.rival)
+        if counts or glyph.rival_chance > glyph.sure or _means_another(checker, cell.text, cell.with_rival(at).text):
             yield f"“{word[0] if len(word[0]) > 1 else cell.text[max(at - 3, 0) : at + 3]}”看不清"
 
 

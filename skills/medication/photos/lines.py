@@ -71,7 +71,7 @@ def _is_usage(checker: Checker, text: str, *, wholly: bool = False) -> bool:
         return not checker.read(text).drugs or bool(re.match(r"\W*(?:用法|sig)", folded))
     if wholly and not any(token.kind in ("frequency", "route", "at_a_time", "each") for token in found):
         return False
-    return bool(found) and not folded[: found[0].start].strip(" (x×*") and not checker.read(text).names_drugs
+    return bool(found) and not folded[: found[0].start].strip(" (x×*") and not checker.read(text).drugs
 
 
 def _plain(row: Row) -> Line:

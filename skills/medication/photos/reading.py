@@ -64,8 +64,8 @@ def check_photo(checker: Checker, data: bytes) -> tuple[Reading, Verdict]:
 
 def read_page(checker: Checker, page: Page) -> Reading:
     smudges = [cell for row in page.rows for cell in row if _is_a_smudge(checker, cell)]
-    legible = [kept for row in page.rows if (kept := [cell for cell in row if cell not in smudges])]
-    lines = lines_of(checker, Page(legible))
+    legible = [[doubts.with_a_known_name(checker, cell) for cell in row if cell not in smudges] for row in page.rows]
+    lines = lines_of(checker, Page([row for row in legible if row]))
     if not lines:
         raise UserError(NO_TEXT)
     mended = [doubts.mended(doubts.with_plain_units(line.text)) for line in lines]
@@ -73,9 +73,7 @@ def read_page(checker: Checker, page: Page) -> Reading:
     regimens = [regimen for each in facts for regimen in _regimens(each)]
     relevant, found = [], []
     for line, (text, questions), own in zip(lines, mended, facts, strict=True):
-        # What is left of a misread 缬沙坦 names a class, and no order is for a class.
-        named = any(checker.knowledge.concepts[drug.name].kind != "class" for drug in own.drugs)
-        nameless = not named and "result" not in line.roles and _is_an_order(text)
+        nameless = not doubts.names_a_drug(checker, own) and "result" not in line.roles and _is_an_order(text)
         if own or nameless or "result" in line.roles:
             relevant.append(text)
             reasons = [*questions, *_reasons(checker, line, own, regimens), *(["没认出药名"] if nameless else [])]

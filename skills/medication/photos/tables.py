@@ -23,7 +23,7 @@ _HEADINGS = {
     "daily": "日剂量 日用量",
     "result": "结果 测定值 检测值",
     "stop": "停止 停止时间 停止日期 停嘱 停嘱时间",
-    "other": "序号 组 编号 代号 缩写 英文名称 日期 时间 医师 医生 护士 签名 单价 金额 "
+    "other": "序号 组 编号 代号 缩写 英文名称 日期 时间 医师 医生 护士 签名 姓名 人 者 单价 金额 "
     "参考 提示 方法 类型 状态 厂家 处方 医嘱类型 医嘱状态",
 }
 _ROLES = {word: role for role, listed in _HEADINGS.items() for word in listed.split()}

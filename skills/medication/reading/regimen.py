@@ -222,6 +222,8 @@ class _Step:
         for amount, gap in reversed(self.plain):
             if amount.dimension != PIECE or (beside_a_weight and "(" in gap and _NAME not in gap):
                 continue
+            if beside_a_weight and "strength" in self.fields and _SUPPLY.search(gap):  # 规格15mg*1支 30mg
+                continue
             if amount.value <= _MOST_AT_A_TIME or gap == "each" or not (beside_a_weight or _SUPPLY.search(gap)):
                 weights = sum(each.dimension not in (PIECE, VOLUME) for each, _ in self.plain)
                 return None if weights > 1 or re.search("共|开|取|总量|数量", gap) else amount
@@ -237,7 +239,7 @@ class _Step:
 
     def _is_only_a_pack(self, weighed: list[Amount]) -> bool:
         packed = any(amount.dimension == PIECE and gap.strip() in ("*", "x", "×") for amount, gap in self.plain)
-        return packed and len(weighed) == 1 and not weighed[0].per
+        return packed and len(weighed) == 1 and not weighed[0].per and "strength" not in self.fields
 
     def _settle_frequency(self) -> None:
         fields, hints = self.fields, self.hints

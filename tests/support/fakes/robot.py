@@ -111,7 +111,9 @@ class FakeRobot(FakeServer):
         sealed, name, until = self._objects[request.match_info["id"]]
         if self.now() > until or request.rel_url.raw_query_string != "sign=a%2Fb%3D":
             raise web.HTTPForbidden
-        return web.Response(body=sealed, headers={"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name)}"})
+        return web.Response(
+            body=sealed, headers={"Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}"}
+        )
 
     async def event(self, user, kind, group=None, **details):
         event = {"eventtype": kind} | ({kind: details} if details else {})
