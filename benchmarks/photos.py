@@ -201,11 +201,11 @@ def real(show):
     for entry in map(json.loads, (REAL / "truth.jsonl").read_text().splitlines()):
         before = child_seconds()
         reading = read_page(checker, ocr.read_picture((REAL / "data" / entry["file"]).read_bytes()))
-        counts = Counter()
+        counts, read = Counter(), key("".join([reading.text, *reading.aside]))
         for item in entry["items"]:
             start = key(item.get("drug") or item["test"] + item["value"])
-            counts["found"] += start in key(reading.text)
-            counts["with its unit"] += bool(item.get("unit")) and start + key(item["unit"]) in key(reading.text)
+            counts["found"] += start in read
+            counts["with its unit"] += bool(item.get("unit")) and start + key(item["unit"]) in read
         print(entry["file"], len(entry["items"]), dict(+counts), f"{child_seconds() - before:.1f} s")
         if show:
             print(reading.text, *reading.doubts, sep="\n")

@@ -70,10 +70,20 @@ def test_orders_side_by_side_keep_their_own_usage():
 
 
 def test_a_result_is_paired_with_its_item_and_not_with_its_range():
-    sheet = Sheet()
+    sheet, others = Sheet(), [["大血小板计数", "30-90", "36", "10^9/L"], ["球蛋白", "20-30", "23.8", "g/L"]]
     columns = {"项目": 200, "参考范围": 220, "结果": 160, "单位": 200}
-    sheet.table(columns, [["肌酐", "57-111", "356", "umol/L"], ["血钾", "3.5-5.3", "6.1", "mmol/L"]])
-    assert read(encoded(sheet.page()))[0].relevant == ["肌酐 356 umol/L", "血钾 6.1 mmol/L"]
+    sheet.table(columns, [["肌酐", "57-111", "356", "umol/L"], ["血钾", "3.5-5.3", "6.1", "mmol/L"], *others])
+    reading, verdict = read(encoded(sheet.page()))
+    assert [entity.text.split()[:2] for entity in verdict.facts.entities] == [["肌酐", "356"], ["血钾", "6.1"]]
+    assert not verdict.facts.unknown
+    assert "大血小板计数 36 10^9/L" in reading.shown
+
+
+def test_a_pack_is_one_drug_and_no_patient():
+    _, verdict = read(
+        picture("布洛芬缓释胶囊\tOTC", "IBUPROFEN", "适应症：用于缓解偏头痛。消化性溃疡者禁用，详见说明书。")
+    )
+    assert ([entity.name for entity in verdict.facts.entities], verdict.findings) == (["布洛芬"], [])
 
 
 @pytest.mark.parametrize(
@@ -106,3 +116,8 @@ def test_the_command_checks_an_image(tmp_path):
     verdict = json.loads(CliRunner().invoke(app, ["check", "--image", str(path), "--json"]).stdout)
     assert (verdict["action_type"], verdict["doubts"]) == ("BLOCK", [])
     assert "从图片读到" in CliRunner().invoke(app, ["check", "--image", str(path)]).stdout
+
+
+def test_a_strength_with_its_label_leaves_the_dose_alone():
+    for text in ("地高辛片 规格：0.25mg*30片 Sig: 0.125mg qd", "地高辛注射液 规格0.5mg*1支 0.125mg qd"):
+        assert CHECKER.get().check(text).to_json()["orders"][0]["dose"] == {"value": 0.125, "unit": "mg"}

@@ -16,13 +16,14 @@ from skills.medication.check.verdict import Question, Verdict
 from skills.medication.checker import Checker
 from skills.medication.facts import Facts
 from skills.medication.orders import VOLUME, Regimen
-from skills.medication.photos import doubts
+from skills.medication.photos import doubts, papers
 from skills.medication.photos.lines import Line, lines_of
 from skills.medication.reading.regimen import read_regimen
 from skills.medication.reading.regimen_tokens import DILUENT
 
 PRINT_ONLY = "只识别印刷体，手写的内容读不了"
 NO_TEXT = f"没有从图片里读到文字（{PRINT_ONLY}）。请拍正、拍清楚再发，或打字发给我。"
+AS_A_PACK = "（按药盒读，只取了药名）"
 MAX_SHOWN, MAX_ASKED = 30, 6
 MOST_DOUBTFUL = 0.06  # of a page's characters; beyond it, those that seem sure are often wrong too
 
@@ -40,13 +41,15 @@ class Reading:
     text: str
     relevant: list[str]  # the lines with a drug, a result or another fact about the patient
     doubts: list[Doubt]
+    aside: list[str]  # results that the checker would misread, and so are not in `text`
 
     @property
     def shown(self) -> str:
         """What was read, for the person to compare with the paper."""
         lines = self.relevant or self.text.splitlines()
         more = [f"（另有 {len(lines) - MAX_SHOWN} 行，也已读入）"] if lines[MAX_SHOWN:] else []
-        return "\n".join([f"从图片读到（{PRINT_ONLY}），请对照原件：", *lines[:MAX_SHOWN], *more])
+        aside = [f"未用于用药核对：{'；'.join(self.aside[:MAX_SHOWN])}"] if self.aside else []
+        return "\n".join([f"从图片读到（{PRINT_ONLY}），请对照原件：", *lines[:MAX_SHOWN], *more, *aside])
 
     @property
     def questions(self) -> list[str]:
@@ -63,27 +66,40 @@ def check_photo(checker: Checker, data: bytes) -> tuple[Reading, Verdict]:
 
 
 def read_page(checker: Checker, page: Page) -> Reading:
-    smudges = [cell for row in page.rows for cell in row if _is_a_smudge(checker, cell)]
-    legible = [[doubts.with_a_known_name(checker, cell) for cell in row if cell not in smudges] for row in page.rows]
-    lines = lines_of(checker, Page([row for row in legible if row]))
-    if not lines:
-        raise UserError(NO_TEXT)
-    mended = [doubts.mended(doubts.with_plain_units(line.text)) for line in lines]
-    facts = [checker.read(text) for text, _ in mended]
-    regimens = [regimen for each in facts for regimen in _regimens(each)]
-    relevant, found = [], []
-    for line, (text, questions), own in zip(lines, mended, facts, strict=True):
-        nameless = not doubts.names_a_drug(checker, own) and "result" not in line.roles and _is_an_order(text)
-        if own or nameless or "result" in line.roles:
-            relevant.append(text)
-            reasons = [*questions, *_reasons(checker, line, own, regimens), *(["没认出药名"] if nameless else [])]
-            found += [Doubt(text, "，".join(dict.fromkeys(reasons)))] if reasons else []
     cells = [cell for row in page.rows for cell in row]
+    smudges = {cell for cell in cells if _is_a_smudge(checker, cell)}
+    rows = [[doubts.with_a_known_name(checker, cell) for cell in row if cell not in smudges] for row in page.rows]
+    legible = Page([row for row in rows if row])
+    if not (lines := lines_of(checker, legible)):
+        raise UserError(NO_TEXT)
+    if names := papers.names_on_a_pack(checker, legible, [line.text for line in lines]):
+        reading = _read_lines(checker, [Line(cell.middle, cell.text, [cell]) for cell in names])
+        return replace(reading, relevant=[*reading.relevant, AS_A_PACK])
+    reading = _read_lines(checker, lines)
     if sum(len(cell.doubts) for cell in cells) > MOST_DOUBTFUL * sum(len(cell.text) for cell in cells):
-        found.insert(0, BLURRED)
+        reading.doubts.insert(0, BLURRED)
     elif lost := sum(len(cell.text) > 2 for cell in smudges):
-        found.append(Doubt("", f"图片里有 {lost} 处字迹看不清或是手写的，没有读"))
-    return Reading("\n".join(text for text, _ in mended), relevant, found)
+        reading.doubts.append(Doubt("", f"图片里有 {lost} 处字迹看不清或是手写的，没有读"))
+    return reading
+
+
+def _read_lines(checker: Checker, lines: list[Line]) -> Reading:
+    mended = [doubts.mended(doubts.with_plain_units(line.text)) for line in lines]
+    regimens = [regimen for text, _ in mended for regimen in _regimens(checker.read(text))]
+    texts, relevant, found, aside = [], [], [], []
+    for line, (printed, questions) in zip(lines, mended, strict=True):
+        is_result = "result" in line.roles
+        if (text := papers.as_a_result(checker, printed) if is_result else printed) is None:
+            aside.append(printed)
+            continue
+        texts.append(text)
+        facts = checker.read(text)
+        nameless = not (is_result or doubts.names_a_drug(checker, facts)) and _is_an_order(text)
+        if facts or nameless or is_result:
+            relevant.append(text)
+            reasons = [*questions, *_reasons(checker, line, facts, regimens), *(["没认出药名"] if nameless else [])]
+            found += [Doubt(text, "，".join(dict.fromkeys(reasons)))] if reasons else []
+    return Reading("\n".join(texts) or "化验单", relevant, found, aside)
 
 
 def _is_an_order(text: str) -> bool:

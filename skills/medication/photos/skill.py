@@ -18,4 +18,5 @@ class PhotosSkill(Skill):
         if not ocr.is_picture(file.content):
             return None
         reading = await asyncio.to_thread(read_page, await CHECKER.current(), await ocr.recognise(file.content))
+        turn.hints.extend(f"图片里还有：{line}" for line in reading.aside)
         return Transcript(reading.text, reading.shown, reading.questions)
