@@ -74,7 +74,9 @@ def read_page(checker: Checker, page: Page) -> Reading:
         raise UserError(NO_TEXT)
     if names := papers.names_on_a_pack(checker, legible, [line.text for line in lines]):
         reading = _read_lines(checker, [Line(cell.middle, cell.text, [cell]) for cell in names])
-        return replace(reading, relevant=[*reading.relevant, AS_A_PACK])
+        # Its small print does not matter, but a smudge as large as a name may be another pack's.
+        unread = any(len(cell.text) > 2 and cell.height > 0.8 * names[0].height for cell in smudges)
+        return replace(reading, relevant=[*reading.relevant, AS_A_PACK], doubts=reading.doubts + [BLURRED] * unread)
     reading = _read_lines(checker, lines)
     if sum(len(cell.doubts) for cell in cells) > MOST_DOUBTFUL * sum(len(cell.text) for cell in cells):
         reading.doubts.insert(0, BLURRED)
