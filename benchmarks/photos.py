@@ -22,7 +22,7 @@ from skills.medication.photos.reading import BLURRED, read_page
 from skills.medication.reading.regimen import read_regimen
 from tests.support.sheets import FONTS, Sheet, orders, photographed
 
-REAL = Path("../shared/photos")
+REAL = Path(__file__).resolve().parents[2] / "shared/photos"
 PATIENT = (70, "姓名：王建国"), (400, "性别：男"), (640, "年龄：67岁"), (900, "科室：内科"), (1180, "床号：12")
 
 
@@ -217,7 +217,7 @@ if __name__ == "__main__":
     parser.add_argument("--pages", type=int, default=10, help="for each layout")
     parser.add_argument("--blur", type=float, default=1, help="2 is a photo out of focus")
     parser.add_argument("--unseen", action="store_true", help="the layouts that the reader was not tuned on")
-    parser.add_argument("--real", action="store_true", help=f"the pictures in {REAL}")
+    parser.add_argument("--real", action="store_true", help="the pictures in ../shared/photos")
     parser.add_argument("--show", action="store_true", help="print what was misread")
     options = parser.parse_args()
     if options.real:

@@ -17,8 +17,8 @@ from engine.clock import DEFAULT_ZONE
 from engine.errors import UserError
 from engine.files.tables import read_text
 from engine.llm.model import ModelSettings
-from engine.llm.speech import SpeechSettings
 from engine.settings import Limits, Section
+from engine.turn.speech import SpeechSettings
 from skills.trial.settings import TrialSettings
 
 PLAIN_WORDS = {"extra_forbidden": "unknown setting", "missing": "must be set"}

@@ -20,7 +20,7 @@ class CoreFeature(Feature):
         from bot.console.skill import ConsoleSkill
         from bot.runtime.retention import Retention
         from engine.definitions.service import Definitions
-        from engine.llm.speech import Speech
+        from engine.turn.speech import Speech
 
         return [
             ConsoleSkill(settings.server.public_url),

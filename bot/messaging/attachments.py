@@ -12,11 +12,11 @@ from pathlib import PureWindowsPath
 from bot.channels.base import Attachment, Channel, Message, TryAgain, Undeliverable
 from bot.channels.envelope import clean
 from engine.errors import UserError
-from engine.llm.speech import Speech, heard
 from engine.queues.outbox import File
 from engine.turn.answer import Part, Receipt
 from engine.turn.router import with_choice
 from engine.turn.skill import Skills
+from engine.turn.speech import Speech, heard
 from engine.turn.transcript import Transcript
 from engine.turn.turn import Turn
 

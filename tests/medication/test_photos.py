@@ -5,7 +5,7 @@ import json
 import random
 
 import pytest
-from PIL import Image, ImageFilter
+from PIL import Image
 from typer.testing import CliRunner
 
 from benchmarks import photos
@@ -57,11 +57,11 @@ def test_what_may_be_misread_is_asked_about(line, asked):
     assert asked in verdict.to_json()["question"]
 
 
-def test_a_blurred_photo_does_not_pass():
-    blurred = Image.open(io.BytesIO(picture("孟鲁司特钠片 10mg qn", "氯雷他定片 10mg qd"))).filter(
-        ImageFilter.GaussianBlur(3)
-    )
-    assert read(encoded(blurred))[1].action == "CLARIFY"
+def test_a_photo_out_of_focus_is_never_silently_wrong():
+    data, listed = photos.photo(photos.prescription, random.Random("2 prescription 1"), blur=1.8)
+    reading, verdict = read(data)
+    assert not all("right" in photos.outcome(order, reading, CHECKER.get()) for order in listed)
+    assert "最好拍清楚再发" in verdict.to_json()["question"]
 
 
 def test_orders_side_by_side_keep_their_own_usage():
