@@ -132,9 +132,38 @@ def receipt(sheet, listed, rng):
         sheet.line((420, order.dose), (600, order.route), (800, order.latin), (950, f"{rng.randint(3, 14)}天"), gap=1.8)
 
 
+def phone_app(sheet, listed, rng):
+    for order in listed:
+        sheet.line((90, f"{order.name} {order.size}"), (1150, f"x{rng.randint(1, 3)}"), gap=1.5)
+        sheet.line(
+            (90, f"{order.chinese}，每次{order.dose}，{order.route}"), (1150, f"¥{rng.random() * 80:.2f}"), gap=2.2
+        )
+
+
+def dispensing_list(sheet, listed, rng):
+    columns = {"货位": 100, "品名": 290, "规格": 210, "发药数": 120, "每次剂量": 160, "用药频次": 220, "用法": 160}
+    rows = [[f"A{rng.randint(10, 99)}", o.name, o.size, o.pack, o.dose, o.chinese, o.route] for o in listed]
+    sheet.table(columns, rows, ruled=False)
+
+
+def clinic_note(sheet, listed, rng):
+    sheet.line((70, "处理意见："))
+    for number, order in zip("①②③④⑤⑥⑦⑧⑨", listed, strict=False):
+        sheet.line(
+            (100, number + order.name), (520, order.dose), (700, order.latin), (830, order.route), (1030, "×7天")
+        )
+
+
+def medication_record(sheet, listed, rng):
+    columns = {"起始日期": 160, "长期医嘱": 380, "剂量": 140, "用法": 250, "医师签名": 150, "核对者": 130, "备注": 150}
+    rows = [["03.12", o.name, o.dose, f"{o.route} {o.latin}", "李明", "赵红", rng.choice(["", "自备"])] for o in listed]
+    sheet.table(columns, rows)
+
+
 TUNED = [prescription, standing_orders, grid, discharge_list, narrow_names]
 TUNED += [latin_sig, ward_screen, priced_prescription, infusion_card]
-UNSEEN = [pharmacy_labels, temporary_orders, reconciliation_form, receipt]
+TUNED += [pharmacy_labels, temporary_orders, reconciliation_form, receipt]
+UNSEEN = [phone_app, dispensing_list, clinic_note, medication_record]
 
 
 def photo(layout, rng, blur):

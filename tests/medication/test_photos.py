@@ -48,6 +48,7 @@ def test_a_page_may_lie_any_way_up(angle):
         ("地高辛片 0,25mg qd", "0.25"),
         ("华法林钠片 2.5mg*60片 每次25mg qd", "10 倍"),
         ("地高辛片 0.25mg", "没读到频次"),
+        ("地高辛片 0.25mg qd 15mg 40mg", "不知道是剂量"),
         ("某某某某 25mg qd", "没认出药名"),
     ],
 )
@@ -119,5 +120,5 @@ def test_the_command_checks_an_image(tmp_path):
 
 
 def test_a_strength_with_its_label_leaves_the_dose_alone():
-    for text in ("地高辛片 规格：0.25mg*30片 Sig: 0.125mg qd", "地高辛注射液 规格0.5mg*1支 0.125mg qd"):
+    for text in ("地高辛片 规格：0.25mg*30片 Sig: 0.125mg qd", "地高辛注射液 0.5mg/支 1支 0.125mg qd"):
         assert CHECKER.get().check(text).to_json()["orders"][0]["dose"] == {"value": 0.125, "unit": "mg"}

@@ -31,11 +31,12 @@ class DocumentsFeature(Feature):
         self._medication = medication
 
     def services(self, settings: Settings) -> Sequence[Service]:
+        from skills.documents.chat_files import DocumentFilesSkill
         from skills.documents.library import Library
         from skills.documents.skill import DocumentsSkill
 
         library = Library(self._medication(), _blinding)
-        return [library, DocumentsSkill(library)]
+        return [library, DocumentsSkill(library), DocumentFilesSkill()]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]

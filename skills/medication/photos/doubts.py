@@ -2,44 +2,21 @@
 
 import re
 from collections.abc import Iterator
+from math import isclose
 
 from engine.files.ocr_page import Cell
 from engine.text.folding import fold
 from skills.medication.checker import Checker
 from skills.medication.facts import Facts
-from skills.medication.orders import Regimen
+from skills.medication.orders import PIECE, VOLUME, Amount, Regimen
 from skills.medication.photos.lines import Line
 from skills.medication.reading.regimen_tokens import tokens
 
 MIN_RIVAL = 0.002
 MAX_PIECES = 10  # a dose of this many tablets may be one that lost its point
 
-_UNIT = r" ?(?:[mμu]?g|m[lL]|I?U|片|粒)(?![a-z]{2}(?<!po|iv|im|ih|qd|qn|bi|ti|qi))"
-_LOOKALIKES = re.compile(
-    rf"(?<![A-Za-z\d.])(?!IU)(?:[\dOolI]*\.)?[\dOolI]+?(?={_UNIT})|(?<=[qQ])[lI][\d]?(?=[hH])|(?<![\d.,])0[,，:·]\d+(?={_UNIT})"
-)
-_AS_DIGITS = str.maketrans("OolI,，:·", "0011....")
-# 05g and 2 5mg have lost a point, 2,5mg may have one, and 40001U is 4000IU.
-_ODD_NUMBER = re.compile(rf"(?<![A-Za-z\d.:\-])(?:0\d+|\d+[ ,]\d{{1,2}}|\d+\.|\d*\.\d*\.\d*|\d+01(?=U)){_UNIT}")
 _WORD = re.compile(r"[\d.A-Za-zμ]+|.")
 _COUNTS = re.compile("[\\d.一二两三四五六七八九十半]")
-_POWER = re.compile(r"(?<![\d.])[x×*]?10[~^*]?(9|12)(?=/[Ll1])")
-_STAR = re.compile(r"(?<=[gU])[°^'\"”](?=\d)")
-_PER_LITRE = re.compile(r"(?:(?<=[glU]/)|(?<=\^9/)|(?<=\^12/))[1I](?![\d.])")
-
-
-def mended(text: str) -> tuple[str, list[str]]:
-    """The text with digits for the letters that stand in a number, and a question about each."""
-    changed = [match[0] for match in _LOOKALIKES.finditer(text) if not re.fullmatch(r"[\d.]+", match[0])]
-    text = _LOOKALIKES.sub(lambda match: match[0].translate(_AS_DIGITS), text)
-    questions = [f"“{word}”按 {word.translate(_AS_DIGITS)} 读了" for word in changed]
-    questions += [f"“{match[0]}”可能漏了小数点或读错了" for match in _ODD_NUMBER.finditer(text)]
-    return text, questions
-
-
-def with_plain_units(text: str) -> str:
-    """Mends the small raised marks, which are often misread: the 9 of 10^9/L, and the star of 0.5g*20片."""
-    return _STAR.sub("*", _PER_LITRE.sub("L", _POWER.sub(r"10^\1", text)))
 
 
 def names_a_drug(checker: Checker, facts: Facts) -> bool:
@@ -92,8 +69,21 @@ def gaps(line: Line, regimen: Regimen, others: list[Regimen]) -> Iterator[str]:
     piece = strength.amount if strength and not strength.ml else None
     if dose and piece and dose.dimension == piece.dimension and dose.base >= MAX_PIECES * piece.base:
         yield f"剂量 {dose} 是规格的 {MAX_PIECES} 倍以上，可能漏了小数点"
+    if spare := _spare_weights(line.text, regimen):
+        yield f"{spare[0]} 不知道是剂量、规格还是总量"
     if "stop" in line.roles:
         yield "填有停止时间，仍按在用核对了"
+
+
+def _spare_weights(text: str, regimen: Regimen) -> list[Amount]:
+    """The weights on a line that its order does not account for, as when a cell of the next has strayed into it."""
+    dose, piece = regimen.dose, regimen.strength and regimen.strength.amount
+    used = [piece, regimen.daily, *(step.dose for step in regimen.steps)]
+    used += [piece.times(dose.value)] if piece and dose and dose.dimension == PIECE else []
+    printed = [token.value for token in tokens(fold(text)) if token.kind in ("amount", "each")]
+    weights = [amount for amount in printed if amount.dimension not in (PIECE, VOLUME) and not amount.per]
+    unlabelled = 0 if piece else 1  # the first may be a strength that the reader passed over
+    return [w for w in weights[unlabelled:] if not any(each and isclose(each.base, w.base) for each in used)]
 
 
 def _says_when(regimen: Regimen) -> bool:

@@ -10,13 +10,15 @@ from engine.files.ocr_page import Cell, Page
 from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.checker import Checker
+from skills.medication.photos.spelling import mended
 from skills.medication.photos.tables import Column, Record, Row, columns_of, records
 from skills.medication.reading.regimen_tokens import tokens
 
 # How a cell is written so that it means what its heading did. Cells of other roles are left out.
 _WRITTEN = {"name": "{}", "strength": "规格{}", "dose": "每次{}", "daily": "每日{}", "frequency": "{}", "usage": "{}"}
-_WRITTEN |= {"days": "{}", "result": "{}", "unit": "{}", "": "{}"}
+_WRITTEN |= {"remark": "{}", "days": "{}", "result": "{}", "unit": "{}", "": "{}"}
 _BARE_NUMBER = {"days": "{}天", "dose": "每次{}", "result": "{}"}
+_IN_COLUMNS = {"dose", "frequency", "usage", "result"}  # a table with one of these has no usage on the line below
 _NUMBER = re.compile(r"[\d.,]+")
 _UNIT = re.compile(rf"{words.any_of(words.headings('units'))}|[片粒袋包支瓶丸枚贴喷揿吸滴颗]")
 _GOES_ON = re.compile(r"\W*(?:用法|用量|服法|剂量|每次|单次|频[次率]|规格|数量|总量|sig|s[.:])")
@@ -60,12 +62,12 @@ def _stands_apart(checker: Checker, row: Row, roles: set[str]) -> bool:
     """Whether a row under a table's headings does not keep to them: 过敏史：…, or a usage below its drug."""
     if _LABELLED.match(row[0].text) or _GOES_ON.match(fold(row[0].text)):
         return True
-    return not roles & {"dose", "frequency", "result"} and _is_usage(checker, _plain(row).text, wholly=True)
+    return not roles & _IN_COLUMNS and _is_usage(checker, _plain(row).text, wholly=True)
 
 
 def _is_usage(checker: Checker, text: str, *, wholly: bool = False) -> bool:
     """Whether the words say how something is given, and not what."""
-    folded = fold(text)
+    folded = fold(mended(text)[0])
     found = list(tokens(folded))
     if _GOES_ON.match(folded):
         return not checker.read(text).drugs or bool(re.match(r"\W*(?:用法|sig)", folded))
@@ -130,7 +132,7 @@ def _joined(cells: Sequence[Cell]) -> str:
 def _with_usage_joined(checker: Checker, lines: list[Line]) -> list[Line]:
     joined: list[Line] = []
     for line in lines:
-        if joined and not line.roles & {"dose", "frequency", "result"} and _is_usage(checker, line.text):
+        if joined and not line.roles & _IN_COLUMNS and _is_usage(checker, line.text):
             above = joined.pop()
             for own, usage in _pairs(above, line):
                 joined.append(Line(line.level, f"{own.text} {usage.text}", own.cells + usage.cells, own.roles))

@@ -16,7 +16,7 @@ from skills.medication.check.verdict import Question, Verdict
 from skills.medication.checker import Checker
 from skills.medication.facts import Facts
 from skills.medication.orders import VOLUME, Regimen
-from skills.medication.photos import doubts, papers
+from skills.medication.photos import doubts, papers, spelling
 from skills.medication.photos.lines import Line, lines_of
 from skills.medication.reading.regimen import read_regimen
 from skills.medication.reading.regimen_tokens import DILUENT
@@ -86,7 +86,7 @@ def read_page(checker: Checker, page: Page) -> Reading:
 
 
 def _read_lines(checker: Checker, lines: list[Line]) -> Reading:
-    mended = [doubts.mended(doubts.with_plain_units(line.text)) for line in lines]
+    mended = [spelling.mended(spelling.with_plain_units(line.text)) for line in lines]
     regimens = [regimen for text, _ in mended for regimen in _regimens(checker.read(text))]
     texts, relevant, found, aside = [], [], [], []
     for line, (printed, questions) in zip(lines, mended, strict=True):
@@ -99,7 +99,11 @@ def _read_lines(checker: Checker, lines: list[Line]) -> Reading:
         nameless = not (is_result or doubts.names_a_drug(checker, facts)) and _is_an_order(text)
         if facts or nameless or is_result:
             relevant.append(text)
-            reasons = [*questions, *_reasons(checker, line, facts, regimens), *(["没认出药名"] if nameless else [])]
+            reasons = [
+                *questions,
+                *_reasons(checker, line, text, facts, regimens),
+                *(["没认出药名"] if nameless else []),
+            ]
             found += [Doubt(text, "，".join(dict.fromkeys(reasons)))] if reasons else []
     return Reading("\n".join(texts) or "化验单", relevant, found, aside)
 
@@ -120,8 +124,10 @@ def _regimens(facts: Facts) -> list[Regimen]:
     return [drug.regimen for drug in facts.drugs if drug.regimen]
 
 
-def _reasons(checker: Checker, line: Line, facts: Facts, on_the_page: list[Regimen]) -> Iterator[str]:
+def _reasons(checker: Checker, line: Line, text: str, facts: Facts, on_the_page: list[Regimen]) -> Iterator[str]:
     for cell in line.cells:
         yield from doubts.unclear(checker, cell)
-    if regimens := _regimens(facts):  # a line may name its drug twice, and then the last name has the usage
-        yield from doubts.gaps(line, regimens[-1], on_the_page)
+    for drug in facts.drugs[-1:]:  # a line may name its drug twice, and then the last name has the usage
+        if drug.regimen:
+            words = text if len(facts.drugs) == 1 else drug.order
+            yield from doubts.gaps(replace(line, text=words.replace(drug.text, " ")), drug.regimen, on_the_page)

@@ -17,7 +17,8 @@ _HEADINGS = {
     "dose": "剂量 用量 单量 次量 每次量 单次量",
     "unit": "单位 剂量单位",
     "frequency": "频次 频率 频度 次数",
-    "usage": "用法 途径 方式 用法用量 备注 嘱托 说明 滴速",
+    "usage": "用法 途径 方式 用法用量",
+    "remark": "备注 嘱托 说明 滴速",
     "days": "天数 疗程",
     "supply": "数量 总量 总剂量 总用量 药品数量",
     "daily": "日剂量 日用量",
@@ -46,6 +47,10 @@ class Column:
 class Record:
     level: float
     cells: dict[Column, list[Cell]] = field(default_factory=dict)
+
+    @property
+    def placed(self) -> list[tuple[Column, Cell]]:
+        return [(column, cell) for column, cells in self.cells.items() for cell in cells]
 
     def distance(self, column: Column, cell: Cell) -> float:
         """How many lines away a stray cell is, if it can be part of this record."""
@@ -81,13 +86,18 @@ def _columns_under(cell: Cell) -> Iterator[Column]:
 def records(columns: list[Column], rows: Sequence[Row]) -> list[Record]:
     """One for each order or result. Text that wraps in its cell is put together again."""
     _widen(columns, [cell for row in rows for cell in row])
-    found, strays = [], []
+    found: list[Record] = []
+    strays = []
     for row in rows:
         placed = [(max(columns, key=lambda column: column.overlap(cell)), cell) for cell in row]
         for column, cell in placed:
             column.widest = max(column.widest, cell.right - cell.left)
-        if levels := [cell.middle for column, cell in placed if column.role in _MAKES_A_RECORD]:
-            found.append(_record(median(levels), placed))
+        levels = [cell.middle for column, cell in placed if column.role in _MAKES_A_RECORD]
+        if levels := levels or [cell.middle for _, cell in placed if len(dict(placed)) > 2]:
+            level = median(levels)
+            # A cell of two lines can pull a record apart into rows that are half a line from each other.
+            upper = found.pop().placed if found and abs(level - found[-1].level) < 0.7 * row[0].height else []
+            found.append(_record(level, upper + placed))
         else:
             strays.append(placed)
     for reach in (0.7, 0.9, 1.1, 1.1, 1.3):  # the nearest first, so that a third line finds the second in place

@@ -219,10 +219,11 @@ class _Step:
 
     def _counted(self, beside_a_weight: bool) -> Amount | None:
         """The pieces taken at a time: not the pack of 0.25g*24粒, nor the restated dose of 0.5g(2片)."""
+        stated = [gap for each, gap in self.plain if each.dimension not in (PIECE, VOLUME) and not _SUPPLY.search(gap)]
+        if stated and "strength" in self.fields:  # in 15mg/支 1支 30mg, the weight is the dose
+            return None
         for amount, gap in reversed(self.plain):
             if amount.dimension != PIECE or (beside_a_weight and "(" in gap and _NAME not in gap):
-                continue
-            if beside_a_weight and "strength" in self.fields and _SUPPLY.search(gap):  # 规格15mg*1支 30mg
                 continue
             if amount.value <= _MOST_AT_A_TIME or gap == "each" or not (beside_a_weight or _SUPPLY.search(gap)):
                 weights = sum(each.dimension not in (PIECE, VOLUME) for each, _ in self.plain)
