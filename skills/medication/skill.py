@@ -1,7 +1,8 @@
 """Medication checks in chat. Code reads, judges and words each verdict; a model can only add risks to it."""
 
 import asyncio
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from engine.errors import UserError
 from engine.people.staff import Caller
@@ -13,6 +14,7 @@ from engine.turn.skill import Skill
 from engine.turn.tools import Tool
 from engine.turn.turn import Turn
 from skills.medication import prompts
+from skills.medication.card import card
 from skills.medication.chat import tools, wording
 from skills.medication.chat.chart import Chart
 from skills.medication.chat.commands import COMMANDS
@@ -25,6 +27,7 @@ from skills.medication.reading.reader import Message
 from skills.medication.review.prose import Reviewer
 
 LONG_TEXT = 1000  # characters; reading more could hold up the event loop
+MOST_CARDS, CARD_CHARS, CARD_SECTIONS = 3, 600, ("禁忌", "用法用量")
 TOO_LONG = "太长，无法核对"
 
 
@@ -71,22 +74,36 @@ class MedicationSkill(Skill):
 
     def _take(self, dialogue: Dialogue) -> bool:
         turn = dialogue.turn
-        if answered := dialogue.take(self._read_with_quote(dialogue)):
-            return answered
-        if (chart := dialogue.chart).facts and not isinstance(turn.answer.find(KEY), answer.Verdict):
-            items = "、".join(wording.in_chart(entity, with_order=True) for entity in chart.facts.entities)
-            turn.hints.append(prompts.CHART.format(chart=items))
+        message = self._read_with_quote(dialogue)
+        if dialogue.take(message):
+            return True
+        if turn.engine.model:
+            turn.hints.extend(self._hints(dialogue, message))
         return False
+
+    def _hints(self, dialogue: Dialogue, message: Message) -> Iterator[str]:
+        """What the model needs to be right at its first call: the chart, and the cards of the drugs in question."""
+        chart = dialogue.chart
+        if chart.facts and not isinstance(dialogue.turn.answer.find(KEY), answer.Verdict):
+            items = "、".join(wording.in_chart(entity, with_order=True) for entity in chart.facts.entities)
+            yield prompts.CHART.format(chart=items)
+        named = [entity for entity in message.facts.entities if entity.kind == "drug"]
+        drugs = named or [drug for drug in chart.facts.drugs if not chart.asked or drug.text in chart.asked]
+        names = dict.fromkeys(drug.text for drug in drugs)
+        for name in names if len(names) <= MOST_CARDS else ():
+            with suppress(UserError):
+                yield prompts.CARD + card(dialogue.checker, name).full(CARD_SECTIONS, CARD_CHARS)
 
     def _read_with_quote(self, dialogue: Dialogue) -> Message:
         """A verdict of ours that is quoted brings back its patient, and none of its advice."""
         request, checker = dialogue.turn.request, dialogue.checker
         if not (checked := wording.facts_in(request.quote)):
-            return checker.reader.read(f"{request.quote}\n{request.text}" if request.quote else request.text)
+            text = f"{request.quote}\n{request.text}" if request.quote else request.text
+            return checker.message(text, dialogue.chart.facts.drugs)
         quoted = checker.read(checked)
         if not {entity.name for entity in quoted.entities} <= {entity.name for entity in dialogue.chart.facts.entities}:
             dialogue.start_anew(quoted)
-        message = checker.reader.read(request.text)
+        message = checker.message(request.text, quoted.drugs)
         return Message(message.facts, f"那{message.skeleton.removeprefix('那')}")
 
     async def check_with(self, turn: Turn, extra: Facts) -> Verdict:
@@ -121,6 +138,7 @@ class MedicationSkill(Skill):
             return
         draft.parts += [Remark(wording.mentioned(review.conflicts))] if review.conflicts else []
         draft.parts += [Remark(wording.limits(review.limits))] if review.limits else []
+        draft.parts += [Footnote(wording.confirmed(review.confirmed))] if review.confirmed else []
         draft.parts += [Footnote(wording.unverified(review.unverified))] if review.unverified else []
 
     def warning_about(self, turn: Turn, text: str) -> Check | None:

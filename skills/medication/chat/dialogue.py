@@ -1,12 +1,15 @@
 """One message about drugs or a patient: what it does to the chart, and what code answers."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from engine.errors import UserError
 from engine.turn import answer
 from engine.turn.answer import Alert, Concern, Receipt, Standing
 from engine.turn.questions import Question
 from engine.turn.skill import Skills
 from engine.turn.turn import Turn
+from skills.medication.card import card
 from skills.medication.chat import intent, wording
 from skills.medication.chat.chart import Chart, Whose, bed_in, begun, extended, whose
 from skills.medication.chat.replies import short_answer
@@ -48,7 +51,7 @@ class Dialogue:
         clash = len(message.facts.drugs) > 1 and self.checker.judge(message.facts).alerts
         if not (wants_check or urgent or clash or _is_about_a_patient(message)):
             self.restate()
-            return False
+            return self._show_card(message) and intent.fully_read(message.skeleton)
         framing = self._enter(message, relation, bed)
         if urgent:
             framing = replace(framing, instead_of_pass=wording.IN_AN_EMERGENCY)
@@ -142,6 +145,8 @@ class Dialogue:
                 self.turn.answer.add(Receipt("\n".join([*framing.changes, wording.noted(message.facts)])))
         if instead and not self._has_model:
             self._offer_candidates()
+        elif not understood and not intent.asks_about_safety(skeleton):
+            self._show_card(message)
         return understood and not self._wants_another()
 
     def _without_facts(self, skeleton: str) -> bool:
@@ -216,6 +221,16 @@ class Dialogue:
         ]
         self.turn.answer.add(Receipt("\n".join([*lines, wording.UNREVIEWED])))
         return True
+
+    def _show_card(self, message: Message) -> bool:
+        """Answers a bare name with the drug's card; with no model, any other question about one drug too."""
+        drugs = [drug for drug in message.facts.drugs if not (drug.regimen and drug.regimen.has_amount)]
+        wanted = intent.fully_read(message.skeleton) or not (self._has_model or self._wants_another())
+        if wanted and len(drugs) == len(message.facts.drugs) == 1:
+            with suppress(UserError):
+                self.turn.answer.add(Receipt(card(self.checker, drugs[0].text).short()))
+                return True
+        return False
 
     def _ask(self, choices: tuple[str, ...], *, waits: bool) -> None:
         self.turn.close(KEY)

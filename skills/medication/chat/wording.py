@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from skills.medication.check.verdict import BUILTIN, Action, Finding, Subject, Verdict
 from skills.medication.concepts import LOCAL_ROUTES, REGIMEN_KINDS, ROUTE_NAMES, SEVERITY_NAMES
+from skills.medication.evidence import grounds
 from skills.medication.facts import Entity, Facts
 from skills.medication.review.candidates import Candidate
 
@@ -181,9 +182,10 @@ def _title(group: Group, *, exposed: bool = False) -> str:
 
 def _sources(group: Group) -> list[str]:
     origin, *agreeing = dict.fromkeys(source for finding in group for source in finding.sources)
-    if agreeing:
-        return [f"来源：{origin}，与 {'、'.join(agreeing)} 大体一致"]
-    return [f"来源：{origin}" + ("，暂无外部资料佐证" if origin == BUILTIN else "")]
+    support = f"，与 {'、'.join(agreeing)} 大体一致" if agreeing else ""
+    if origin == BUILTIN and not (support or group[0].quotes):
+        support = "，暂无外部资料佐证"
+    return [f"来源：{origin}{support}", *grounds.evidence_lines(group)]
 
 
 def _pairs(findings: Iterable[Finding]) -> str:
@@ -285,6 +287,10 @@ def limits(findings: Sequence[Finding]) -> str:
     return "\n".join(dict.fromkeys(f"剂量表：{finding.subjects[0].name}，{finding.advice}" for finding in findings))
 
 
+def confirmed(drugs: Sequence[str]) -> str:
+    return f"（{'、'.join(dict.fromkeys(drugs))}的剂量已对照剂量表）"
+
+
 def unverified(figures: Sequence[str]) -> str:
     named = list(dict.fromkeys(figures))
     return f"（模型的这些数字未经程序核实：{'、'.join(named[:8])}{'等' if named[8:] else ''}）"
@@ -307,7 +313,7 @@ def _footer(verdict: Verdict, *, in_full: bool, workings: bool) -> Iterator[str]
     yield from _doses(verdict, in_full=in_full)
     if verdict.without_rules:
         yield f"{'、'.join(verdict.without_rules)}：认得药名，但没有收录它的规则"
-    if any(BUILTIN in finding.sources for finding in verdict.findings):
+    if grounds.unreviewed(verdict.findings):
         yield UNREVIEWED
 
 

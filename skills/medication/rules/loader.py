@@ -37,6 +37,8 @@ FLAGS = ("active", "history", "any_route", "typed", "ask")
 
 COMPARISON = re.compile("[<>=≥≤＜＞]")
 
+_MEASURE_NAMED = {name: measure for measure, name in MEASURES.items()}
+_CHINESE_MEASURE = re.compile(f"(?:{'|'.join(_MEASURE_NAMED)})(?= *{COMPARISON.pattern})")
 _KIND_OF_TABLE = {"classes": "class", "ingredients": "ingredient", "products": "product"}
 _NUMBER = r"\d+(?:\.\d+)?"
 _RANGE = re.compile(rf"([a-z_]+)(?:([<>]=?|=)({_NUMBER})|=({_NUMBER})?\.\.({_NUMBER})?)")
@@ -81,6 +83,12 @@ def csv_rows(folder: Path, table: str, heading: str, problems: list[str]) -> Ite
 
 def items(cell: str) -> list[str]:
     return list(filter(None, map(str.strip, cell.split("|")))) if cell else []
+
+
+def listed(cell: str) -> str:
+    """A person's cell in our format. People separate a list's items in many ways, and name a measure in Chinese."""
+    cell = re.sub("[、，,；;+＋｜\n]", "|", cell)
+    return _CHINESE_MEASURE.sub(lambda match: _MEASURE_NAMED[match[0]], cell)
 
 
 def parse_range(text: str) -> Range:
