@@ -3,11 +3,13 @@
 import asyncio
 
 from bot.demo.protocol import word_file
+from tests.support.deployment import person
 from tests.support.fakes import wecom
 
 
 async def test_a_file_is_added_only_straight_after_someone_who_may_has_said_so(team):
     bot = await team()
+    await bot.add_staff(person("doc", "陈立"))
     data = await asyncio.to_thread(word_file, "# 药房手册\n试验药物应在二到八摄氏度的冰箱里避光保存。")
 
     async def send(user):
