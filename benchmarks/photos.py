@@ -18,6 +18,7 @@ import psutil
 from engine.files import ocr
 from engine.text.folding import key
 from skills.medication.checker import CHECKER
+from skills.medication.orders import Regimen
 from skills.medication.photos.reading import BLURRED, read_page
 from skills.medication.reading.regimen import read_regimen
 from tests.support.sheets import FONTS, Sheet, orders, photographed
@@ -186,7 +187,7 @@ def outcome(order, reading, checker):
             "asked" if any(len(set(order.name) & set(each)) > len(order.name) / 2 for each in questions) else "silent"
         )
     asked = any(found.text in doubt.line for doubt in reading.doubts)
-    read = found.regimen
+    read = found.regimen or Regimen()
     if (
         read.dose
         and read.dose.unit == dose.unit

@@ -14,7 +14,7 @@ from engine.turn.turn import Turn
 from skills.trial.store.view import View, open_views
 from skills.trial.study.config import Tracker
 from skills.trial.study.records import Snapshot
-from skills.trial.sync.replacement import NOT_ALL_YOURS, changes, read_replacement, records_for_all
+from skills.trial.sync.replacement import NOT_ALL_YOURS, Changes, changes, read_replacement, records_for_all
 
 SUFFIXES = {".xlsx", ".xlsm", ".xls", ".csv"}
 LISTED = 5
@@ -34,14 +34,15 @@ class TrackerFilesSkill(Skill):
         for view in await open_views(turn.engine, turn.caller):
             if isinstance(source := view.study.source, Tracker):
                 try:
-                    readings.append((view, await _read(view, source.path, file)))
+                    snapshot = await _read(view, source.path, file)
+                    readings.append((view, snapshot, await asyncio.to_thread(changes, view, snapshot)))
                 except UserError as error:
                     refusals.append(f"{view.study.id}：{error}")
         if not readings:
             return Receipt("\n".join(["这份表没有导入。", *refusals])) if refusals else None
         # Of several studies, it is that of which it has the most participants.
-        view, snapshot = max(readings, key=lambda each: len(each[1].participants) - changes(*each).added)
-        return Receipt("\n".join([*_preview(turn, view, snapshot), self._how_to_confirm(view)]))
+        view, snapshot, found = max(readings, key=lambda each: len(each[1].participants) - len(each[2].added))
+        return Receipt("\n".join([*_preview(turn, view, snapshot, found), self._how_to_confirm(view)]))
 
     def _how_to_confirm(self, view: View) -> str:
         if not self._public_url:
@@ -62,10 +63,13 @@ async def _read(view: View, path: Path, file: File) -> Snapshot:
         await asyncio.to_thread(folder.cleanup)
 
 
-def _preview(turn: Turn, view: View, snapshot: Snapshot) -> list[str]:
-    added, changed, gone = changes(view, snapshot)
-    turn.saw(view.study.id, {*view.sites, *(person.site for person in snapshot.participants)}, gone[:LISTED])
-    lines = [f"{view.study.id} 登记表：读到 {len(snapshot.participants)} 人，新增 {added} 人，有变化 {changed} 人。"]
+def _preview(turn: Turn, view: View, snapshot: Snapshot, found: Changes) -> list[str]:
+    added, changed, gone, lost = found
+    turn.saw(view.study.id, {*view.sites, *(person.site for person in snapshot.participants)}, [*changed, *gone])
+    counts = f"读到 {len(snapshot.participants)} 人，新增 {len(added)} 人，有变化 {len(changed)} 人"
+    lines = [f"{view.study.id} 登记表：{counts}。"]
+    if lost:
+        lines += [f"{len(lost)} 人的记录比现在少：", *lost[:LISTED]]
     if gone:
         lines.append(f"将被删去 {len(gone)} 人：{'、'.join(gone[:LISTED])}{' 等' if gone[LISTED:] else ''}")
     if guessed := [f"{column.heading}→{column.meaning}" for column in snapshot.columns if column.guessed]:

@@ -13,6 +13,7 @@ MESSAGE_BYTES = 2000  # WeCom splits a longer one
 IN_FULL = 2  # with more findings than this, each gets one line
 A_LIST = 5  # drugs
 ACTIONS = NOTES = 3
+UNREAD = 5
 
 MARKS = {"BLOCK": "⛔ ", "CLARIFY": "❓ ", "WARN": "⚠️ ", "PASS": ""}
 HEADINGS = {
@@ -252,7 +253,7 @@ def chart(facts: Facts, suggested: Facts, bed: int | None) -> str:
         elif entity.status == "allergy":
             sections["过敏"].append(entity.text)
         elif entity.kind == "drug":
-            sections["拟用" if entity.role == "proposed" else "在用"].append(in_chart(entity, with_order=True))
+            sections["拟用" if entity.asked_about else "在用"].append(in_chart(entity, with_order=True))
         else:
             sections["情况"].append(in_chart(entity))
     sections["没认出"] = [name.text for name in facts.unknown]
@@ -307,6 +308,8 @@ def _footer(verdict: Verdict, *, in_full: bool, workings: bool) -> Iterator[str]
     left = (e for e in entities if e not in counts and not (e.status == "relative" and e.name in counted))
     if left_out := [in_chart(entity) for entity in left]:
         yield f"未计入：{'、'.join(dict.fromkeys(left_out))}"
+    if unread := verdict.facts.unread:
+        yield f"没读懂，未核对：{'、'.join(unread[:UNREAD])}" + (f"等{len(unread)}处" if unread[UNREAD:] else "")
     if carried := list(dict.fromkeys(in_chart(entity) for entity in entities if entity.carried)):
         yield f"{'、'.join(carried[:4])}{'等' if carried[4:] else ''}沿用上文，不是同一位请说“换个病人”"
     yield from (f"计算：{each.working}" for each in verdict.derived if workings)

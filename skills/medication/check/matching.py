@@ -11,11 +11,11 @@ from skills.medication import words
 from skills.medication.check.patient import Exposure, Patient
 from skills.medication.check.verdict import Question
 from skills.medication.concepts import INJECTED, LOCAL_ROUTES, MEASURES, ROUTE_NAMES, Range, Rule, Severity, Side
+from skills.medication.facts import RECOVERY_DAYS
 from skills.medication.rules.graph import ConflictGraph
 
-RECENT_DAYS = 90  # a condition of that long ago may well be active still
-
 _HARMLESS_TWICE = frozenset(words.listed("harmless_twice"))
+_FLEETING = frozenset(words.listed("fleeting"))
 _STEMS_OF_NO_FAMILY = ("疫苗", "单抗", "替尼", "霉素")
 # Someone said to be 成人 or 育龄期 is not thereby suspected of being very young or very old.
 _ORDINARY_AGE = Range("age", 35, 35)
@@ -111,8 +111,11 @@ def _pair_holds(rule: Rule, a: Exposure, b: Exposure) -> bool:
         # Eating celery is no allergy to it, but 阿司匹林哮喘 is one by its name.
         return b.entity.status == "allergy" or (b.entity.kind == "condition" and not b.eaten)
     if b.entity.kind != "drug":
-        return b.entity.status != "allergy"
-    if rule.kind == "duplicate" and (a.entity.aside or b.entity.aside):
+        # A fever or an infection after a vaccine is no reason not to have had it.
+        return b.entity.status != "allergy" and not (a.entity.role == "given" and b.entity.name in (*_FLEETING, "感染"))
+    if a.entity.role == b.entity.role == "compared" or (
+        rule.kind == "duplicate" and (a.entity.aside or b.entity.aside)
+    ):
         return False
     return _at_work(rule, b) and a.name != b.name
 
@@ -189,9 +192,12 @@ def _washout(rule: Rule, a: Exposure) -> Doubt | None:
 
 
 def _activity(rule: Rule, b: Exposure) -> Doubt | None:
-    if "active" not in rule.when or b.entity.status != "past":
+    if b.entity.status != "past":
         return None
-    if (b.entity.days_ago or 0) > RECENT_DAYS:
+    fleeting = b.entity.name in _FLEETING and b.entity.days_ago and "history" not in rule.when
+    if not (fleeting or "active" in rule.when):
+        return None
+    if (b.entity.days_ago or 0) > RECOVERY_DAYS:
         raise _Misses
     return Doubt("若目前仍有", Question(f"{b.entity.text}是现在或近期的情况吗？", b.entity.name))
 
@@ -217,7 +223,7 @@ def _by_name(graph: ConflictGraph, patient: Patient) -> Iterator[Hit]:
             yield Hit(rule, drug, allergen, allergen.name, _doubt(patient, rule, drug, allergen, allergen.name))
     by_ingredient: dict[str, list[Exposure]] = defaultdict(list)
     for drug in taken:
-        if not (drug.one_of or drug.entity.aside or drug.route in LOCAL_ROUTES):
+        if not (drug.one_of or drug.entity.aside or drug.entity.role == "compared" or drug.route in LOCAL_ROUTES):
             by_ingredient[drug.name].append(drug)
     for name, same in by_ingredient.items():
         for a, b in combinations(same, 2):
@@ -235,8 +241,17 @@ def _same_family(graph: ConflictGraph, drug: Exposure, allergen: Exposure) -> bo
 
 
 def _different_products(a: Exposure, b: Exposure) -> bool:
-    """华法林 and 华法林钠片 in one message are one drug spoken of twice."""
-    if a.entity.name != b.entity.name:
+    """华法林 and 华法林钠片 in one message are one drug spoken of twice. Two forms, or two lines, are two orders."""
+    one, other = a.entity, b.entity
+    if one.name != other.name:
         return True
-    first, second = a.entity.text.lower(), b.entity.text.lower()
+    # A single dose, or an insulin for another meal, has a line of its own by design.
+    split = "胰岛素类" in a.tags or any(
+        each.regimen and (each.regimen.once or each.regimen.loading) for each in (one, other)
+    )
+    if one.line and other.line and one.line != other.line and one.carried == other.carried and not split:
+        return True
+    if one.form and other.form and not (one.form.endswith(other.form) or other.form.endswith(one.form)):
+        return True
+    first, second = one.text.lower(), other.text.lower()
     return not (first in second or second in first or (a.name in first and a.name in second))

@@ -1,5 +1,6 @@
 """Chooses the rows of the dose table that an order may be following, for this patient."""
 
+import re
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,6 +14,7 @@ from skills.medication.limits import LOADING, PUMPED, Dosing, Form, Limit
 from skills.medication.orders import MASS, PIECE, Amount, Regimen
 
 _COMMON_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "inhaled")
+_DAY_OF_A_CYCLE = re.compile(r"(?<![a-z])d\d")  # so are infusions written: 1g d2-d6
 # Whose rows judge a route that has none of its own.
 _STANDS_IN = {"iv_push": "iv", "iv": "iv_push", "oral": "sublingual", "sublingual": "oral"}
 _SLOW_RELEASE = {"缓释", "控释"}
@@ -121,7 +123,8 @@ def _routes(step: Step) -> list[str]:
     limits = step.dosing.limits
     named = [row for row in limits if step.names(row.form)]
     routes = [route for row in named or limits for route in row.routes if not step.route or route in INJECTED]
-    if routes[:1] == ["oral"] and (step.regimen.per_day or step.regimen.daily):
+    by_day_of_cycle = step.regimen.per_day == 1 and _DAY_OF_A_CYCLE.search(fold(step.drug.order))
+    if routes[:1] == ["oral"] and (step.regimen.per_day or step.regimen.daily) and not by_day_of_cycle:
         # An order that repeats and names no route is by mouth, unless its stated use has no such regimen.
         stated = [row.routes for row in limits if step.states(row.uses)]
         return ["oral", *(each[0] for each in stated if not any("oral" in other for other in stated))]

@@ -128,6 +128,7 @@ def _reasons(checker: Checker, line: Line, text: str, facts: Facts, on_the_page:
     for cell in line.cells:
         yield from doubts.unclear(checker, cell)
     for drug in facts.drugs[-1:]:  # a line may name its drug twice, and then the last name has the usage
-        if drug.regimen:
-            words = text if len(facts.drugs) == 1 else drug.order
-            yield from doubts.gaps(replace(line, text=words.replace(drug.text, " ")), drug.regimen, on_the_page)
+        words = text if len(facts.drugs) == 1 else drug.order
+        yield from doubts.gaps(
+            replace(line, text=words.replace(drug.text, " ")), drug.regimen or Regimen(), on_the_page
+        )

@@ -52,6 +52,10 @@ class Record:
     def placed(self) -> list[tuple[Column, Cell]]:
         return [(column, cell) for column, cells in self.cells.items() for cell in cells]
 
+    def add(self, column: Column, cell: Cell) -> None:
+        own = self.cells.setdefault(column, [])
+        own.insert(0 if own and cell.middle < own[0].middle - 0.4 * cell.height else len(own), cell)
+
     def distance(self, column: Column, cell: Cell) -> float:
         """How many lines away a stray cell is, if it can be part of this record."""
         own = self.cells.get(column)
@@ -117,7 +121,7 @@ def _widen(columns: list[Column], cells: list[Cell]) -> None:
 def _record(level: float, placed: list[tuple[Column, Cell]]) -> Record:
     record = Record(level)
     for column, cell in placed:
-        record.cells.setdefault(column, []).append(cell)
+        record.add(column, cell)
     return record
 
 
@@ -125,6 +129,5 @@ def _joins(found: list[Record], column: Column, cell: Cell, reach: float) -> boo
     nearest = min(found, key=lambda record: record.distance(column, cell), default=None)
     if nearest is None or nearest.distance(column, cell) > reach:
         return False
-    own = nearest.cells.setdefault(column, [])
-    own.insert(0 if own and cell.middle < own[0].middle else len(own), cell)
+    nearest.add(column, cell)
     return True

@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 from engine.errors import UserError
 from engine.people.staff import RECORDING_ROLES, Scope
+from skills.trial.safety.comparing import losses_between
+from skills.trial.safety.losses import by_participant
 from skills.trial.sources.read import ReadFailed, read_study
 from skills.trial.store.view import View
 from skills.trial.study.records import Participant, Snapshot
@@ -15,9 +17,10 @@ NOT_ALL_YOURS = "上传会替换整张登记表，只有能为其中每个中心
 
 
 class Changes(NamedTuple):
-    added: int
-    changed: int
+    added: list[str]
+    changed: list[str]
     gone: list[str]
+    lost: list[str]  # in words: what the changed participants no longer have
 
 
 def records_for_all(view: View) -> bool:
@@ -36,8 +39,9 @@ async def read_replacement(view: View, path: Path, sent: Path) -> Snapshot | Non
 
 def changes(view: View, snapshot: Snapshot) -> Changes:
     old, new = view.data.people, {person.id: person for person in snapshot.participants}
-    changed = sum(code in old and old[code] != person for code, person in new.items())
-    return Changes(len(new.keys() - old.keys()), changed, sorted(old.keys() - new.keys()))
+    changed = [code for code, person in new.items() if code in old and old[code] != person]
+    lost = by_participant([loss for code in changed for loss in losses_between(old[code], new[code])])
+    return Changes(sorted(new.keys() - old.keys()), changed, sorted(old.keys() - new.keys()), lost)
 
 
 def _records_for(view: View, people: Iterable[Participant]) -> bool:
