@@ -69,7 +69,7 @@ def _preview(turn: Turn, view: View, snapshot: Snapshot, found: Changes) -> list
     counts = f"读到 {len(snapshot.participants)} 人，新增 {len(added)} 人，有变化 {len(changed)} 人"
     lines = [f"{view.study.id} 登记表：{counts}。"]
     if lost:
-        lines += [f"{len(lost)} 人的记录比现在少：", *lost[:LISTED]]
+        lines += [f"{len(lost)} 人的记录比现在少：", *map(" ".join, lost[:LISTED])]
     if gone:
         lines.append(f"将被删去 {len(gone)} 人：{'、'.join(gone[:LISTED])}{' 等' if gone[LISTED:] else ''}")
     if guessed := [f"{column.heading}→{column.meaning}" for column in snapshot.columns if column.guessed]:

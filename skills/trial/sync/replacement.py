@@ -20,7 +20,7 @@ class Changes(NamedTuple):
     added: list[str]
     changed: list[str]
     gone: list[str]
-    lost: list[str]  # in words: what the changed participants no longer have
+    lost: list[tuple[str, str]]  # each participant who has less than before, and what is missing
 
 
 def records_for_all(view: View) -> bool:
