@@ -19,6 +19,7 @@ from engine.files.tables import read_text
 from engine.llm.model import ModelSettings
 from engine.people.staff import Role
 from engine.settings import Limits, Section
+from engine.turn.speech import SpeechSettings
 from skills.trial.settings import TrialSettings
 
 PLAIN_WORDS = {"extra_forbidden": "unknown setting", "missing": "must be set"}
@@ -104,6 +105,7 @@ class Settings(BaseSettings):
     redis: Address | None = None
     embedded: EmbeddedSettings = EmbeddedSettings()
     model: ModelSettings | None = None
+    speech: SpeechSettings | None = None
     wecom: WeComSettings = WeComSettings()
     wechat: WeChatSettings = WeChatSettings()
     trial: TrialSettings = TrialSettings()

@@ -38,8 +38,9 @@ class MedicationFeature(Feature):
     def services(self, settings: Settings) -> Sequence[Service]:
         from skills.medication.calculators.skill import CalculatorsSkill
         from skills.medication.lookup import LookupSkill
+        from skills.medication.photos.skill import PhotosSkill
 
-        return [self._skill, CalculatorsSkill(self._skill), LookupSkill(self._skill)]
+        return [self._skill, CalculatorsSkill(self._skill), LookupSkill(self._skill), PhotosSkill()]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]

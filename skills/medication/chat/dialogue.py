@@ -61,8 +61,8 @@ class Dialogue:
         """Puts the chart's verdict into the answer. `extra` is checked with it, and not kept."""
         chart, turn = self.chart, self.turn
         verdict = self.checker.judge(chart.facts, untrusted=chart.suggested + (extra or Facts()))
-        if ask:
-            verdict = replace(verdict, questions=[verdicts.Question(ask), *verdict.questions])
+        if first := list(filter(None, [ask, *turn.request.doubts])):
+            verdict = replace(verdict, questions=[*map(verdicts.Question, first), *verdict.questions])
         if any(isinstance(part, Concern) for part in turn.answer.parts):
             framing = replace(framing, instead_of_pass=wording.DOUBTED)
         asked = [drug.text for drug in verdict.facts.drugs if drug.text in chart.asked or drug.risk_only]
@@ -168,6 +168,8 @@ class Dialogue:
     def _asks_for_a_check(self, message: Message, relation: Whose) -> bool:
         facts, skeleton = message.facts, message.skeleton
         follows = relation is Whose.SAME
+        if self.turn.request.attached and facts.names_drugs:  # whatever else is printed on the paper
+            return True
         if any(drug.regimen and drug.regimen.has_amount for drug in facts.drugs):
             return not self._wants_another() or intent.asks_about_safety(skeleton)
         if any(drug.asked_about for drug in facts.drugs):
