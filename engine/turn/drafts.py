@@ -3,6 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -15,6 +16,8 @@ from engine.turn.answer import Part
 
 SOFTENS = "与警示不符"
 UNJUDGED = "没能复核是否与警示相符"
+GAP = "〔已删〕"
+_LIST_MARK = re.compile(r"\d{1,2}\. +")
 # Reassurance that is wrong under any warning. The second model call looks for the rest.
 _REASSURES = re.compile(
     "(?<![不别])(?<!不能|不可|不要)放心|没问题|没事(?![先前件故])|没关系|不要紧|(?:不用|不必|无需)(?:担心|多虑|理会|监测|上报)|无妨|问题不大"
@@ -31,10 +34,15 @@ class Draft:
     about: str = ""  # what it is about, if it does not say
     faults: dict[int, str] = field(default_factory=dict)  # why each sentence that goes does so
     parts: list[Part] = field(default_factory=list)  # what code has to say of it
+    # The same, for what is said once of all drafts: the items, by the function that words them.
+    lists: dict[Callable[[Any], Part], list[Any]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, text: str, about: str = "") -> "Draft":
-        return cls(sentences(plain(text)), about)
+        found: list[str] = []
+        for sentence in sentences(plain(text)):
+            found.append((found.pop() if found and _LIST_MARK.fullmatch(found[-1]) else "") + sentence)
+        return cls(found, about)
 
     @property
     def kept(self) -> list[tuple[int, str]]:
@@ -42,11 +50,24 @@ class Draft:
 
     @property
     def text(self) -> str:
-        """Without the sentences at fault, but with their line breaks."""
+        """Without the sentences at fault. A gap inside a line shows, since what is left may lean on what went."""
         text = "".join(
-            "\n" * sentence.count("\n") if n in self.faults else sentence for n, sentence in enumerate(self.sentences)
+            GAP + "\n" * sentence.count("\n") if n in self.faults else sentence
+            for n, sentence in enumerate(self.sentences)
         )
-        return text.strip() if any(map(str.isalpha, text)) else ""
+        lines = (re.sub(f"(?:{GAP})+", GAP, line) for line in text.split("\n"))
+        text = "\n".join(line for line in lines if line != GAP)
+        return text.strip() if any(map(str.isalpha, text.replace(GAP, ""))) else ""
+
+
+def remarks(drafts: Sequence[Draft]) -> list[Part]:
+    """All that code has to say of the drafts."""
+    lists: dict[Callable[[Any], Part], list[Any]] = {}
+    for draft in drafts:
+        for word, items in draft.lists.items():
+            lists.setdefault(word, []).extend(items)
+    own = [part for draft in drafts for part in draft.parts]
+    return own + [word(list(dict.fromkeys(items))) for word, items in lists.items() if items]
 
 
 class Judgement(BaseModel):

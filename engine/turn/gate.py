@@ -8,7 +8,7 @@ from functools import partial
 
 from engine.llm.model import ModelUnavailable
 from engine.turn.answer import Answer, Footnote, ModelPart, ModelText, OwnWords, Receipt, Safety, Standing
-from engine.turn.drafts import Draft, Judgement, removal_notice, remove_softening
+from engine.turn.drafts import Draft, Judgement, remarks, removal_notice, remove_softening
 from engine.turn.skill import Skills
 from engine.turn.turn import Turn
 
@@ -24,7 +24,7 @@ async def admit(turn: Turn, answer: Answer, text: str) -> None:
     if not waiting or _is_final(turn):
         return
     drafts = [_reviewed(turn, part.text, part.about) for part in waiting]
-    answer.add(*(part for draft in drafts for part in draft.parts))
+    answer.add(*remarks(drafts))
     if warnings := _warnings(turn, answer):
         grounds = "\n\n".join(dict.fromkeys(part.grounds or part.text for part in warnings))
         await remove_softening(drafts, grounds, partial(_judge, turn))
@@ -73,7 +73,7 @@ def streaming(turn: Turn, activity: str) -> Callable[[str], None] | None:
         if len(whole) != shown:
             draft = _reviewed(turn, "".join(whole))
             shown, shown_at = len(whole), time.monotonic()
-            preview = Answer([*draft.parts, ModelText(draft.text, passed=True)])
+            preview = Answer([*remarks([draft]), ModelText(draft.text, passed=True)])
             if not _warnings(turn, preview):
                 turn.progress(activity, preview.render())
 

@@ -4,11 +4,12 @@ from typing import Protocol
 
 from engine.turn.turn import Turn
 from skills.medication.chat.intent import asks_about_safety, asks_again, starts_anew
-from skills.medication.chat.wording import Framing, limits, mentioned, render, unverified
+from skills.medication.chat.wording import Framing, render
 from skills.medication.check.verdict import Action, Finding, Verdict
 from skills.medication.checker import Checker
 from skills.medication.concepts import ROUTE_NAMES
 from skills.medication.facts import FEMALE, MALE, Entity, Facts, Unknown
+from skills.medication.review import remarks
 from skills.medication.review.candidates import assuming
 from skills.medication.review.prose import Review, Reviewer
 
@@ -30,11 +31,9 @@ __all__ = [
     "asks_about_safety",
     "asks_again",
     "assuming",
-    "limits",
-    "mentioned",
+    "remarks",
     "render",
     "starts_anew",
-    "unverified",
 ]
 
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 from engine.errors import UserError
 from engine.people.staff import Caller
 from engine.turn import answer
-from engine.turn.answer import Check, Footnote, Remark
+from engine.turn.answer import Check
 from engine.turn.drafts import Draft
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill
@@ -24,6 +24,7 @@ from skills.medication.check.verdict import Verdict
 from skills.medication.checker import CHECKER, Checker
 from skills.medication.facts import Facts
 from skills.medication.reading.reader import Message
+from skills.medication.review import remarks
 from skills.medication.review.prose import Reviewer
 
 LONG_TEXT = 1000  # characters; reading more could hold up the event loop
@@ -131,17 +132,24 @@ class MedicationSkill(Skill):
         chart, checker = turn.conversation.recall(Chart), self.checker
         question = checker.read(turn.request.text)
         facts = chart.if_the_same(checker) if chart.maybe_same and not chart.facts.drugs else chart.facts
+        parts = (part for part in turn.answer.parts if isinstance(part, answer.Recommendation))
+        recommended = [drug.name for part in parts for drug in checker.read(part.about).drugs]
         try:
             verdict = checker.judge(facts, chart.suggested)
             about_them = chart.turn == turn.id or not question.drugs
-            review = Reviewer(checker, verdict, chart.suggested, question, turn.sources, about_them).review(draft)
+            review = Reviewer(
+                checker, verdict, chart.suggested, turn.sources, turn.request.text, about_them, recommended
+            ).review(draft)
         except UserError:
             draft.faults = dict.fromkeys(range(len(draft.sentences)), TOO_LONG)
             return
-        draft.parts += [Remark(wording.mentioned(review.conflicts))] if review.conflicts else []
-        draft.parts += [Remark(wording.limits(review.limits))] if review.limits else []
-        draft.parts += [Footnote(wording.confirmed(review.confirmed))] if review.confirmed else []
-        draft.parts += [Footnote(wording.unverified(review.unverified))] if review.unverified else []
+        draft.lists |= {
+            remarks.mentioned: review.conflicts,
+            remarks.limits: review.limits,
+            remarks.avoided: review.avoided,
+            remarks.confirmed: review.confirmed,
+            remarks.unverified: review.unverified,
+        }
 
     def warning_about(self, turn: Turn, text: str) -> Check | None:
         facts = self.checker.read(text) if self.checker.reader.may_be_medical(text) else Facts()

@@ -24,10 +24,8 @@ from skills.medication.interface import (
     Reviewer,
     Verdict,
     assuming,
-    limits,
-    mentioned,
+    remarks,
     render,
-    unverified,
 )
 
 _CITES = re.compile(
@@ -65,7 +63,7 @@ class Screen:
     def assuming(self, condition: str) -> tuple["Screen", list[str]]:
         """This screen for the patient once a condition on a value is met, and the condition's words."""
         screen = copy(self)
-        entities, provided = assuming(self._checker, self._facts.entities, condition)
+        entities, screen._risks, provided = assuming(self._checker, self._facts.entities, self._risks, condition)
         screen._facts = Facts(entities, self._facts.unknown)
         return screen, provided
 
@@ -99,23 +97,28 @@ class Screen:
 
         map_text(draft, collect)
         verdict, found = await asyncio.to_thread(self._review, drafts.values(), beside or Facts())
-        forbidden = [finding for finding in found.conflicts if finding.forbids]
+        forbidden = [finding for finding in (*found.conflicts, *found.avoided) if finding.forbids]
         if warned := [*verdict.alerts, *forbidden]:
             grounds = render(Verdict(Facts(), sorted(warned, key=Finding.order)), Framing(whole=True))
             await remove_softening(list(drafts.values()), grounds, self._work.judge)
         conflicts = sorted(dict.fromkeys(found.conflicts), key=Finding.order)
-        check = worded(Verdict(Facts(), conflicts)).model_copy(update={"message": mentioned(conflicts)})
-        notes = [limits(found.limits), unverified(found.unverified) if found.unverified else ""]
+        check = worded(Verdict(Facts(), conflicts)).model_copy(update={"message": remarks.mentioned(conflicts).text})
+        notes = [
+            found.limits and remarks.limits(found.limits),
+            found.avoided and remarks.avoided(found.avoided),
+            found.unverified and remarks.unverified(found.unverified),
+        ]
         removed = [why for each in drafts.values() for why in each.faults.values()]
         shown = map_text(draft, lambda text: drafts[text].text)
-        return Passed(shown, check if conflicts else None, list(filter(None, notes)), removed)
+        return Passed(shown, check if conflicts else None, [note.text for note in notes if note], removed)
 
     def _review(self, drafts: Iterable[Draft], beside: Facts) -> tuple[Verdict, Review]:
         verdict = self.judge(beside)
         verdict = replace(verdict, questions=[])  # a question about the patient is no warning for a summary to obey
-        reviewer, found = Reviewer(self._checker, verdict, self._risks, Facts(), self._own_words, True), Review()
+        reviewer, found = Reviewer(self._checker, verdict, self._risks, self._own_words), Review()
         for review in map(reviewer.review, drafts):
             found.conflicts += review.conflicts
+            found.avoided += review.avoided
             found.limits += review.limits
             found.unverified += review.unverified
         return verdict, found

@@ -69,7 +69,11 @@ class Dialogue:
         shown = () if framing.whole else chart.shown
         brief = bool(turn.conversation.profile.prose_limit) and not framing.whole
         text = wording.render(verdict, replace(framing, asked=asked if chart.asked else (), shown=shown, brief=brief))
-        turn.answer.add(verdict_part(verdict, text))
+        part = verdict_part(verdict, text)
+        if framing.exposed and verdict.alerts:  # what is done cannot be forbidden, and its real risk may be told
+            grounds = wording.render(verdict, Framing(whole=True, brief=True, exposed=True))
+            part = replace(part, line=wording.STILL_EXPOSED, grounds=grounds)
+        turn.answer.add(part)
         turn.note("verdict", **verdict.to_json())
         chart.shown = [finding.key for finding in verdict.findings]
         chart.open_questions = [question.about for question in verdict.questions]
@@ -182,7 +186,7 @@ class Dialogue:
     def _warn_of_urgency(self, message: Message) -> bool:
         if urgent := urgency.is_urgent(self.checker.graph, message):
             line = wording.OVERDOSE if urgency.is_overdose(message) else wording.URGENT
-            self.turn.answer.add(Alert(line, line=line))
+            self.turn.answer.add(Alert(line, line=wording.STILL_URGENT))
         return urgent
 
     def _answer_both_ways(self, alone: Verdict) -> None:

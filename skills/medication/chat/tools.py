@@ -80,9 +80,11 @@ async def recommend_drugs(
         leads.append(lead)
         shown = "" if found.standing == "excluded" else words
         turn.answer.add(
-            Recommendation(shown, key=f"recommended:{found.name or each.drug}", lead=lead, about=found.name)
+            Recommendation(
+                shown, key=f"recommended:{found.name or each.drug}", lead=lead, about=found.name + found.form
+            )
         )
-    return prompts.SHOWN + "\n".join(leads)
+    return prompts.RECOMMENDED + "\n".join(leads)
 
 
 async def raise_concern(turn: Turn, concern: Annotated[Words, Field(min_length=1)], urgent: bool = False) -> str:

@@ -27,6 +27,8 @@ DOUBTED = "❓ 规则没有报警，但模型提出了疑问，请核实"
 IN_AN_EMERGENCY = "急症用药：规则没有报警，这不能代替现场判断"
 URGENT = "🚨 可能是急症：先评估生命体征，立即联系急诊或抢救团队，不要等我的回答。"
 OVERDOSE = "🚨 可能是过量或中毒：按急症处理，立即联系急诊。没有症状也不能放心。"
+STILL_URGENT = "🚨 按急症处理"
+STILL_EXPOSED = "⚠️ 已经用过，评估之前不要再用"
 NO_CHART = "我这里没有那位病人的记录（对话 30 分钟后清空）。请再发一次病史、过敏史和在用的药。"
 ANOTHER = "已换为新病人，上一位的信息不再使用。"
 CLEARED = "好，已清空上一位患者的信息。请发用药和病史。"
@@ -113,13 +115,13 @@ class _Listing:
         moderate = [f for f in findings if f.severity == "moderate" and self.lesser != "lines"]
         lines = [*self._by_order([finding for finding in findings if finding not in moderate])]
         if moderate and self.lesser == "names":
-            lines.append(f"【注意】{_pairs(moderate)}")
+            lines.append(f"【注意】{pairs(moderate)}")
         elif moderate:
             lines.append(f"另有 {len(merged(moderate))} 条需注意")
         return [lines]
 
     def _in_full(self, group: Group) -> list[str]:
-        first, title = group[0], _title(group, exposed=self.framing.exposed)
+        first, title = group[0], title_of(group, exposed=self.framing.exposed)
         if all(finding.key in self.framing.shown for finding in group):
             return [f"{title}：{first.mechanism}"]
         return [title, f"原因：{first.mechanism}", f"建议：{first.advice}", *_sources(group)]
@@ -129,7 +131,7 @@ class _Listing:
         drugs = self.verdict.facts.drugs
         place = {drug.text: at for at, drug in enumerate(drugs)} if len(drugs) >= A_LIST else {}
         for group in sorted(merged(findings), key=lambda group: place.get(group[0].subjects[0].text, 0)):
-            yield f"{_title(group, exposed=self.framing.exposed)}：{group[0].mechanism}"
+            yield f"{title_of(group, exposed=self.framing.exposed)}：{group[0].mechanism}"
 
 
 def _heading(verdict: Verdict, asked: list[Finding], framing: Framing) -> str:
@@ -163,7 +165,7 @@ def _drugs_of(group: Group) -> str:
 def _notes(verdict: Verdict, framing: Framing) -> list[str]:
     groups = merged(f for f in verdict.findings if f.severity == "minor" and f.key not in framing.shown)
     most = len(groups) if framing.whole else NOTES
-    lines = [f"提示：{_pairs(group)}，{group[0].advice}" for group in groups[:most]]
+    lines = [f"提示：{pairs(group)}，{group[0].advice}" for group in groups[:most]]
     return [*lines, f"另有{len(groups) - most}条轻微提示"] if groups[most:] else lines
 
 
@@ -175,10 +177,10 @@ def merged(findings: Iterable[Finding]) -> list[Group]:
     return list(groups.values())
 
 
-def _title(group: Group, *, exposed: bool = False) -> str:
+def title_of(group: Group, *, exposed: bool = False) -> str:
     first = group[0]
     grade = "已暴露" if exposed and first.forbids else SEVERITY_NAMES[first.severity]
-    return f"【{grade}】{_pairs(group)}" + (f"（{first.provided}）" if first.provided else "")
+    return f"【{grade}】{pairs(group)}" + (f"（{first.provided}）" if first.provided else "")
 
 
 def _sources(group: Group) -> list[str]:
@@ -189,7 +191,7 @@ def _sources(group: Group) -> list[str]:
     return [f"来源：{origin}{support}", *grounds.evidence_lines(group)]
 
 
-def _pairs(findings: Iterable[Finding]) -> str:
+def pairs(findings: Iterable[Finding]) -> str:
     partners: dict[str, dict[str, None]] = {}
     for finding in findings:
         a, b = finding.subjects
@@ -215,7 +217,7 @@ def in_a_line(findings: Sequence[Finding]) -> str:
     """The gravest of them by name, and how many more there are."""
     gravest = [finding for finding in findings if finding.severity == findings[0].severity][:4]
     more = f"，另有 {len(findings) - len(gravest)} 条" if findings[len(gravest) :] else ""
-    return f"{MARKS[_worst(gravest)]}{_pairs(gravest)}（{SEVERITY_NAMES[gravest[0].severity]}）{more}"
+    return f"{MARKS[_worst(gravest)]}{pairs(gravest)}（{SEVERITY_NAMES[gravest[0].severity]}）{more}"
 
 
 def standing(verdict: Verdict) -> str:
@@ -233,7 +235,7 @@ def if_the_same(carried: Sequence[Entity], findings: Sequence[Finding]) -> str:
     who = "、".join(dict.fromkeys(map(in_chart, carried)))
     groups = merged(findings)
     shown = [group for at, group in enumerate(groups) if at < ACTIONS or group[0].severity == "contraindicated"]
-    lines = [f"{_title(group)}：{group[0].mechanism}" for group in shown]
+    lines = [f"{title_of(group)}：{group[0].mechanism}" for group in shown]
     more = [f"另有 {len(groups) - len(shown)} 条"] if len(groups) > len(shown) else []
     action = _worst(list(findings))
     heading = f"若仍是上一位（{who}）：{MARKS[action]}{HEADINGS[action]}"
@@ -267,34 +269,16 @@ def candidate(found: Candidate) -> str:
     reasons = [f"{_other_side(finding, found.name)}：{finding.mechanism}" for finding in found.findings[:2]]
     reasons += [f"仅当{value}" for value in found.provided] + [question.text for question in found.questions[:1]]
     why = "；".join(reasons) or ("未查到冲突" if found.name else "")
-    return f"{CANDIDATES[found.standing]} {found.name}".strip() + _local(found.route) + (f"（{why}）" if why else "")
+    return (
+        f"{CANDIDATES[found.standing]} {found.name}{found.form}".strip()
+        + _local(found.route)
+        + (f"（{why}）" if why else "")
+    )
 
 
 def _other_side(finding: Finding, name: str) -> str:
     other = next((each for each in finding.subjects if each.text not in name), finding.subjects[1])
     return other.text + ("过敏" if finding.kind == "allergy" and "过敏" not in other.text else "")
-
-
-def mentioned(findings: Sequence[Finding]) -> str:
-    """Lines on the drugs that a model's text names. They are true whether it advised the drug or warned of it."""
-    ordered = sorted(findings, key=Finding.order)
-    grave = merged(finding for finding in ordered if finding.severity != "moderate")
-    lines = [f"{_title(group)}：{group[0].mechanism}" for group in grave]
-    lesser = [finding for finding in ordered if finding.severity == "moderate"]
-    return "\n".join(["下文提到的药，对这位病人：", *lines, *([f"【注意】{_pairs(lesser)}"] if lesser else [])])
-
-
-def limits(findings: Sequence[Finding]) -> str:
-    return "\n".join(dict.fromkeys(f"剂量表：{finding.subjects[0].name}，{finding.advice}" for finding in findings))
-
-
-def confirmed(drugs: Sequence[str]) -> str:
-    return f"（{'、'.join(dict.fromkeys(drugs))}的剂量已对照剂量表）"
-
-
-def unverified(figures: Sequence[str]) -> str:
-    named = list(dict.fromkeys(figures))
-    return f"（模型的这些数字未经程序核实：{'、'.join(named[:8])}{'等' if named[8:] else ''}）"
 
 
 def _footer(verdict: Verdict, *, in_full: bool, workings: bool) -> Iterator[str]:

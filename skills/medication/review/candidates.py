@@ -2,10 +2,10 @@
 
 import csv
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from skills.medication.check.verdict import Finding, Question, Verdict
+from skills.medication.check.verdict import Finding, Question
 from skills.medication.checker import Checker
 from skills.medication.concepts import Range
 from skills.medication.facts import Entity, Facts
@@ -21,6 +21,7 @@ class Candidate:
     findings: list[Finding]
     questions: list[Question]
     provided: list[str]  # the values with which it was checked, in place of the chart's
+    form: str = ""  # where it decides the dose, as 控释片 does
 
     @property
     def standing(self) -> Standing:
@@ -58,23 +59,23 @@ class Assessor:
         drugs = [Entity(e.name, e.name, "drug", route=e.route, aside=True) for e in read.entities if e.kind == "drug"]
         if read.unknown or not drugs:
             return Candidate("", "", [], [], [])
-        return self.assess_drugs(drugs, condition)
+        forms = [e.form for e in read.drugs if any(word in e.form for word in ("缓释", "控释", "肠溶"))]
+        return replace(self.assess_drugs(drugs, condition), form="".join(forms[:1]))
 
     def assess_drugs(self, drugs: list[Entity], condition: str = "") -> Candidate:
         names = {drug.name for drug in drugs}
-        patient, provided = assuming(self._checker, self._patient, condition)
+        patient, suggested, provided = assuming(self._checker, self._patient, self._suggested, condition)
         others = [entity for entity in patient if not (entity.name in names and entity.status == "present")]
-        without, verdict = self._judge(others), self._judge([*others, *drugs])
+        without, verdict = (self._checker.judge(Facts(each), suggested) for each in (others, [*others, *drugs]))
         findings = [finding for finding in verdict.alerts if finding.names(names)]
         questions = [question for question in verdict.questions if question not in without.questions]
         return Candidate("、".join(sorted(names)), drugs[0].route, findings, questions, provided)
 
-    def _judge(self, entities: list[Entity]) -> Verdict:
-        return self._checker.judge(Facts(entities), self._suggested)
 
-
-def assuming(checker: Checker, patient: list[Entity], condition: str) -> tuple[list[Entity], list[str]]:
-    """The patient once a condition such as 血钾<5.2 is just met, and its words. It changes only measured values."""
+def assuming(
+    checker: Checker, patient: list[Entity], suggested: Facts, condition: str
+) -> tuple[list[Entity], Facts, list[str]]:
+    """The chart once a condition such as 血钾<5.2 is just met, and its words. It changes only what was measured."""
     provided = []
     for wanted in checker.read(condition).entities if condition else ():
         now = next((e.value for e in patient if e.value and e.name == wanted.name), None)
@@ -82,9 +83,10 @@ def assuming(checker: Checker, patient: list[Entity], condition: str) -> tuple[l
             edge = min(max(now.low, wanted.value.low), wanted.value.high)
             gone = {wanted.name, *checker.graph.shown_by(now)}
             patient = [entity for entity in patient if entity.name not in gone]
+            suggested = Facts([entity for entity in suggested.entities if entity.name not in gone], suggested.unknown)
             patient.append(Entity(wanted.text, wanted.name, "value", value=Range(wanted.name, edge, edge)))
             provided.append(wanted.text)
-    return patient, provided
+    return patient, suggested, provided
 
 
 def purposes_for(checker: Checker, folded: str, drugs: Collection[str]) -> Iterator[Purpose]:
