@@ -9,13 +9,13 @@ import re
 import sqlite3
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
 from typing import Literal
 
 from engine.files.packs import Live
-from engine.masking.names import SURNAME
 from engine.text.folding import fold
 from skills.medication import limits_wording, packs
-from skills.medication.check import dosing
+from skills.medication.check import dosing, urgency
 from skills.medication.check.body import Body
 from skills.medication.check.judging import judge
 from skills.medication.check.verdict import Verdict
@@ -30,9 +30,15 @@ from skills.medication.rules.dose_table import Line
 from skills.medication.rules.graph import ConflictGraph
 
 TRADITIONAL = frozenset({"中药材", "中成药制剂"})
-# Two or three characters that begin with a surname, after a name's label or before a sex.
-_NAME = f"(?={SURNAME})[一-鿿]{{2,3}}"
-PERSON = re.compile(rf"(?<=姓名)[\s:]{{0,3}}({_NAME})(?![一-鿿])|({_NAME})(?=[\s,、(/|]{{1,3}}(?:性别:?)?[男女])")
+
+
+@cache
+def _person() -> re.Pattern[str]:
+    """Two or three characters that begin with a surname, after a name's label or before a sex."""
+    from engine.masking.names import SURNAME  # its patterns take 50 ms to compile, and a check needs none
+
+    name = f"(?={SURNAME})[一-鿿]{{2,3}}"
+    return re.compile(rf"(?<=姓名)[\s:]{{0,3}}({name})(?![一-鿿])|({name})(?=[\s,、(/|]{{1,3}}(?:性别:?)?[男女])")
 
 
 class Checker:
@@ -51,7 +57,14 @@ class Checker:
         self.inserts = Library(inserts, self.graph, self._read) if inserts else None
 
     def check(self, text: str) -> Verdict:
-        return self.judge(self.read(text))
+        message = self.message(text)
+        return urgency.heed(self.graph, message, self.judge(message.facts))
+
+    def heeding(self, verdict: Verdict, texts: Iterable[str]) -> Verdict:
+        """The verdict on facts that came in fields, with what `check` adds if one of them tells of an emergency."""
+        told = (Message(verdict.facts, self.message(text).skeleton) for text in texts)
+        message = next((each for each in told if urgency.is_urgent(self.graph, each)), None)
+        return urgency.heed(self.graph, message, verdict) if message else verdict
 
     def read(self, text: str) -> Facts:
         return self.message(text).facts
@@ -122,7 +135,7 @@ class Checker:
     def spans(self, text: str) -> list[tuple[int, int]]:
         """Where the names of drugs and conditions stand. A patient who bears a herb's name (姓名：白薇) is not one."""
         folded = fold(text)
-        people = {person.span(person.lastindex or 0) for person in PERSON.finditer(folded)}
+        people = {person.span(person.lastindex or 0) for person in _person().finditer(folded)}
         return [
             (span.start, span.end)
             for span in self.reader.lexicon.scan(folded, text)

@@ -179,7 +179,7 @@ async def check_graph_conflict(request: Entities) -> Verdict:
     def check() -> Verdict:
         # An entry in which nothing is recognised is reported as an unknown name.
         facts = sum((checker.read(entry) or checker.read_names([entry]) for entry in request.entities), Facts())
-        return _worded(checker, checker.judge(facts))
+        return _worded(checker, checker.heeding(checker.judge(facts), request.entities))
 
     return await asyncio.to_thread(check)
 
@@ -199,7 +199,8 @@ async def check_orders(request: Prescription) -> Verdict:
     def check() -> Verdict:
         patient = checker.read(request.patient) if request.patient.strip() else Facts()
         lines = (order.line if checker.resolve(order.drug) else order.drug for order in request.orders)
-        return _worded(checker, checker.judge(patient + checker.read_names(lines)))
+        verdict = checker.judge(patient + checker.read_names(lines))
+        return _worded(checker, checker.heeding(verdict, [request.patient]))
 
     return await asyncio.to_thread(check)
 
@@ -214,7 +215,8 @@ async def check_lists(request: DrugLists) -> Interactions:
 
     def check() -> Verdict:
         drugs = checker.read_names([*request.new_drugs, *request.current_drugs])
-        return _worded(checker, checker.judge(drugs + checker.read_names(request.conditions, "condition")))
+        verdict = checker.judge(drugs + checker.read_names(request.conditions, "condition"))
+        return _worded(checker, checker.heeding(verdict, request.conditions))
 
     verdict = await asyncio.to_thread(check)
     return Interactions(

@@ -85,6 +85,7 @@ def _render(verdict: Verdict, framing: Framing, *, in_full: bool = False, lesser
     new = [finding for finding in (*asked, *unseen) if finding.key not in framing.shown]
     listed = _Listing(verdict, framing, in_full=in_full, lesser=lesser)
     paragraphs = [
+        [OVERDOSE if verdict.urgent == "overdose" else URGENT] if verdict.urgent else [],
         [heading, *framing.changes],
         [] if in_full else _actions(merged(new)),
         *listed.paragraphs(asked),

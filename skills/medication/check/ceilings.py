@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import NamedTuple
 
 from skills.medication.check.body import Size
@@ -184,20 +185,20 @@ def _advice(action: str, limit: Limit) -> str:
 
 
 def _timing(step: Step, choice: Choice, limit: Limit, dose: Quantity | None) -> Iterator[Excess]:
-    regimen, scope = step.regimen, _scope(step, choice, limit)
+    regimen, scope = step.regimen, partial(_scope, step, choice, limit)
     per_day = None if regimen.once else regimen.per_day or (1 if regimen.daily else None)
     if per_day and _too_often(step, limit, per_day, dose):
         most = limit.most_often or ONCE
         times = per_day / most if most else 2
         blocks = 0 < most < 0.5 and grave(limit.harm, times) and times >= 3
-        mechanism = f"{frequency(per_day)}给药，而{scope}{f'最多{frequency(most)}' if most else '只应给一次'}"
+        mechanism = f"{frequency(per_day)}给药，而{scope()}{f'最多{frequency(most)}' if most else '只应给一次'}"
         yield Excess("frequency", mechanism, _advice("核对频次", limit), blocks, times, limit.layer)
     elif regimen.per_day and limit.least_often and _too_seldom(step, limit.least_often):
-        mechanism = f"{frequency(regimen.per_day)}给药，难以维持疗效，{scope}至少应{frequency(limit.least_often)}"
+        mechanism = f"{frequency(regimen.per_day)}给药，难以维持疗效，{scope()}至少应{frequency(limit.least_often)}"
         yield Excess("frequency", mechanism, _advice("分次给药", limit), layer=limit.layer)
     if regimen.days and limit.max_days and regimen.days > limit.max_days * 1.02:
         length = "长期使用" if regimen.days >= LONG_TERM_DAYS else f"疗程{figure(regimen.days)}天"
-        mechanism = f"{length}，超过{scope}最长疗程{figure(limit.max_days)}天"
+        mechanism = f"{length}，超过{scope()}最长疗程{figure(limit.max_days)}天"
         yield Excess(
             "duration", mechanism, "。".join(filter(None, ("缩短疗程，或重新评估", limit.note))), layer=limit.layer
         )

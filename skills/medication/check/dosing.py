@@ -195,9 +195,12 @@ def _sources(step: Step, excess: Excess, choice: Choice | None) -> tuple[str, ..
 def _words(step: Step) -> str:
     """The order without its drug's name, or its amount where the words are not to be shown."""
     drug = step.drug
-    if drug.order.endswith(drug.text) and not drug.order.removesuffix(drug.text).strip():
+    before, _, after = drug.order.partition(drug.text)
+    if drug.order.strip() == drug.text:
         return str(step.regimen.dose or step.regimen.daily or drug.text)
-    return drug.order.partition(drug.text)[2].strip(" \t,，:：") or drug.order or drug.text
+    if step.regimen.dose and str(step.regimen.dose) in before and not step.regimen.per_day:
+        return str(step.regimen.dose)  # 30片艾司唑仑4小时了
+    return after.strip(" \t,，:：") or drug.order or drug.text
 
 
 def _daily_amounts(step: Step) -> dict[str, Amount]:

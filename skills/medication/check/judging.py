@@ -52,7 +52,7 @@ def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
     review = dosing.review(graph, body, facts.drugs)
     findings = review.beside([_finding(graph, hit, by_pair[frozenset((hit.a, hit.b))]) for hit in kept])
 
-    questions = [_ask_name(name) for name in facts.unknown] + review.questions
+    questions = [_ask_name(name) for name in facts.unknown if _matters(graph, name, findings)] + review.questions
     questions += [hit.doubt.question for hit in kept if hit.doubt and hit.doubt.question]
     decisive = list(_decisive_rules(graph, patient))
     questions += _ask_women(graph, patient)
@@ -135,9 +135,7 @@ def _across_members(graph: ConflictGraph, hits: list[Hit]) -> Iterator[Hit]:
             if not entity.asked_about and _is_remote(rule, len(side), count):
                 break
             if len(side) < count and entity.status != "allergy":
-                provided = _only_if(own, side, graph.tags(entity.name))
-                which = Doubt(provided, Question(f"“{entity.text}”具体是哪一种？", entity.name))
-                hit = hit._replace(doubt=matching.combined([which, hit.doubt]))
+                hit = hit._replace(doubt=matching.combined([_which(graph, rule, own, side), hit.doubt]))
         else:
             yield hit
 
@@ -148,11 +146,17 @@ def _is_remote(rule: Rule, members_hit: int, members: int) -> bool:
     return about_the_patient and members >= WIDE_CLASS and members_hit * 3 < members
 
 
-def _only_if(side: Side, members: set[Exposure], already_known: frozenset[str]) -> str:
-    """The rule's own word for the members that it is about, such as a narrower class, or else the members."""
+def _which(graph: ConflictGraph, rule: Rule, side: Side, members: set[Exposure]) -> Doubt:
+    """A caution for a whole class but its exceptions names those. Otherwise the member is asked for."""
+    entity = next(iter(members)).entity
+    already_known = graph.tags(entity.name)
+    if rule.severity == "moderate" and side.excluded and not already_known.isdisjoint(side.names):
+        return Doubt(f"若不是{'、'.join(sorted(side.excluded))}")
+    # The rule's own word for the members that it is about, such as a narrower class, or else the members.
     names = [name for name in side.names if name not in already_known and any(name in e.tags for e in members)]
     names = names or sorted(member.name for member in members)
-    return f"若为{'、'.join(names[:3])}{'等' if names[3:] else ''}"
+    provided = f"若为{'、'.join(names[:3])}{'等' if names[3:] else ''}"
+    return Doubt(provided, Question(f"“{entity.text}”具体是哪一种？", entity.name))
 
 
 def _worth_saying(graph: ConflictGraph, hits: list[Hit]) -> list[Hit]:
@@ -207,6 +211,12 @@ def _finding(graph: ConflictGraph, hit: Hit, about_the_pair: list[Hit]) -> Findi
     return Finding(
         rule.kind, rule.severity, subjects, rule.mechanism, advice, origins, rule.id, provided, rule.reviewer
     )
+
+
+def _matters(graph: ConflictGraph, name: Unknown, findings: list[Finding]) -> bool:
+    """甲肝疫苗 may be live or not. Which it is matters only where a rule applies."""
+    a_vaccine = len(graph.knowledge.names.get(name.text, ())) > 1 and name.text.endswith("疫苗")
+    return not a_vaccine or any(finding.names([name.text]) for finding in findings)
 
 
 def _ask_name(name: Unknown) -> Question:

@@ -135,6 +135,6 @@ def _in_both_units(amount: Amount, name: str) -> tuple[Amount, ...]:
 
 def _as_tablets(written: Amount, forms: list[Form]) -> list[Amount]:
     """The fewest pieces of a compound that weigh so much, for limits that are in pieces."""
-    held = [each.values() for form in forms if _comes_in(Amount(1, "片"), form) for each in form.compounds]
+    held = [each.values() for form in forms for each in form.compounds if _comes_in(Amount(1, "片"), form)]
     totals = [sum(each.base for each in amounts) for amounts in held if {each.dimension for each in amounts} == {MASS}]
     return [Amount(written.base / max(totals), "片", written.per)] if totals and written.dimension == MASS else []

@@ -1,16 +1,27 @@
 """Telling an emergency from a prescription, since an emergency must never get a PASS."""
 
 import re
+from dataclasses import replace
 
 from skills.medication import words
+from skills.medication.check.verdict import Question, Verdict
+from skills.medication.concepts import INJECTED
 from skills.medication.reading.reader import Message
 from skills.medication.rules.graph import ConflictGraph
 
 _EMERGENCIES = frozenset(words.listed("emergencies"))
-_TOO_MUCH = re.compile(
-    "过量(?![会的史])|中毒(?![剂量性史])|误[服吃食]|解毒|一[次下口]子?气?[吃服吞喝]了|吞[了下服]|整[瓶盒]|自杀|轻生|overdose"
+_SWALLOWED = re.compile(
+    "误[服吃食]|一[次下口]子?气?[吃服吞喝]了|吞[了下]|(?<![片粒水])吞服|整[瓶盒]|自杀|轻生"
+    r"|[吃服]了(?:(?:[2-9]\d|\d{3}|[二三四五六七八九几]十.?)多?片|[一半大]+[瓶把][DU药])"
 )
+_TOO_MUCH = re.compile(f"过量(?![会的史])|中毒(?![剂量性史])|解毒|overdose|{_SWALLOWED.pattern}")
 _CRISIS = re.compile("抢救|急救|紧急(?!避孕)|不省人事|叫不醒|止不住|喘不[上过]|意识[不丧]")
+_DENIED = re.compile("(?:(?<![^,。; ])无(?![法力]|明?显?[诱原]因)|否认)[^,。; ]*")
+_ENDS_IN_AN_ORDER = re.compile("[,;。:\n ][^,;。:\n D]*D[^D]*$")
+
+_ASK_OVERDOSE = Question("可能是过量或中毒，请先联系急诊。用了什么药、多少、在什么时候？", "急症")
+_ASK_CRISIS = Question("可能是急症，请先联系急诊或抢救团队。要用什么药、多大剂量、什么途径？", "急症")
+_ONLY_THE_ORDER = "这是急症用药，核对不能代替现场判断"
 
 
 def is_overdose(message: Message) -> bool:
@@ -25,4 +36,25 @@ def is_overdose(message: Message) -> bool:
 def is_urgent(graph: ConflictGraph, message: Message) -> bool:
     present = (e for e in message.facts.entities if e.status == "present" and e.kind != "drug")
     in_crisis = any(entity.name in _EMERGENCIES for entity in present)
-    return in_crisis or is_overdose(message) or bool(message.facts and _CRISIS.search(message.skeleton))
+    return in_crisis or is_overdose(message) or bool(message.facts and _CRISIS.search(_DENIED.sub("", message.skeleton)))
+
+
+def heed(graph: ConflictGraph, message: Message, verdict: Verdict) -> Verdict:
+    """A verdict that stands alone asks about an emergency. Where its treatment is ordered with a dose, it says so."""
+    if not is_urgent(graph, message):
+        return verdict
+    overdose = is_overdose(message)
+    if _is_treated(message, verdict) if overdose else any(order.dose or order.checked for order in verdict.orders):
+        return replace(verdict, precautions=[_ONLY_THE_ORDER, *verdict.precautions])
+    question = _ASK_OVERDOSE if overdose else _ASK_CRISIS
+    return replace(verdict, questions=[question, *verdict.questions], urgent="overdose" if overdose else "crisis")
+
+
+def _is_treated(message: Message, verdict: Verdict) -> bool:
+    """Whether the last dose is a remedy's, as in 吗啡过量，纳洛酮0.4mg iv, and not the poison's."""
+    if not (verdict.orders and verdict.orders[-1].dose):
+        return False
+    sign = _TOO_MUCH.search(message.skeleton)
+    follows = "D" not in message.skeleton or _ENDS_IN_AN_ORDER.search(message.skeleton, sign.end() if sign else 0)
+    injected = verdict.facts.drugs[-1].route in INJECTED
+    return bool(follows) and (injected or not _SWALLOWED.search(message.skeleton))

@@ -102,6 +102,7 @@ class Verdict:
     precautions: list[str] = field(default_factory=list)  # what still holds although the decisive fact was denied
     orders: list[Order] = field(default_factory=list)
     derived: list[Derived] = field(default_factory=list)
+    urgent: Literal["", "overdose", "crisis"] = ""  # of a check that stands alone; a chat raises its own alert
 
     @property
     def action(self) -> Action:

@@ -143,8 +143,10 @@ class Lexicon:
         return [name for name in self._names if self._meanings[name] and name not in self._drug_spellings]
 
     @cached_property
-    def beginnings(self) -> set[str]:
-        return {name[:2] for name in self._generic_names if len(name) >= 4 and self.concepts[name].english}
+    def halves(self) -> set[str]:
+        """How generic names begin and end, since people shorten them: 庆大, 替米沙, 夫定."""
+        names = [name for name in self._generic_names if len(name) >= 4 and self.concepts[name].english]
+        return {half for name in names for half in (name[:2], name[:3], name[-2:], name[-3:])}
 
     @cached_property
     def _generic_names(self) -> list[str]:

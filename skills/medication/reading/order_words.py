@@ -78,6 +78,8 @@ def _last_clause(folded: str, understood: list[tuple[int, int]], start: int, end
     for clause in _CLAUSE.finditer(folded, start, end):
         later = clause.start() > start
         read = sum(right - left for left, right in understood if clause.start() <= left < clause.end())
+        if aside and not begun and clause[0].endswith("万"):
+            read = 0  # so far from the drug it counts something else: 病毒数为30万
         unread = len(clause[0].strip()) - read
         aside += unread if later and (not read or unread > _LONGEST_ASIDE) else 0
         if aside > _LONGEST_ASIDE * (1 if begun else 3):

@@ -17,8 +17,16 @@ def is_dosed(last: Token) -> bool:
 
 def is_taken(first: Token) -> bool:
     """Whether a verb of taking stands before it. Some verbs are that only in company: 开了, 加点."""
-    verb = first.before("take add switch stop", over="ongoing done once filler colon")
+    verb = first.before("take add switch stop", over="ongoing done once filler colon time choose")
     return bool(verb) and (not verb("weak") or verb.next("done") or verb.previous("add take wish can"))
+
+
+def is_asked_about(last: Token) -> bool:
+    """Whether what follows is said only of a medicine: 有什么副作用, 能吃吗, 怎么吃."""
+    if last.after("property", over="done have what whether choose"):
+        return True
+    how = last.next("can") or last.next.text in ("怎么", "如何")
+    return how and last.next.after("take", over="together ongoing").closes(over="ask")
 
 
 def is_listed(first: Token, last: Token) -> bool:
@@ -33,8 +41,12 @@ def is_listed(first: Token, last: Token) -> bool:
     return bool(first.before("drug", over) or last.after("drug regimen", over))
 
 
+def follows_a_drug(first: Token) -> bool:
+    return _joins(first.previous) and bool(first.previous.before("drug vague", over="dose number route and close"))
+
+
 def _is_beside_a_drug(first: Token, last: Token) -> bool:
-    if _joins(first.previous) and first.previous.before("drug vague", over="dose number route and close"):
+    if follows_a_drug(first):
         return last.next("and end pause together can dose take") or first.previous.text == "+"
     opens = first.previous("and end pause take") or first.quoted or first("latin") or last("form")
     return opens and _joins(last.next) and bool(last.next.after("drug vague", over="dose"))

@@ -153,6 +153,7 @@ _RULES: list[tuple[str, _Read]] = [
     (r"(?:d|第)(\d\d?) ?[-~至] ?d?(\d\d?)(?![\d.])[天日]?", lambda m: ("run", int(m[2]) - int(m[1]) + 1)),
     (r"(?<![a-z])d\d\d?(?:[,、] ?d?\d\d?(?![\d.]| ?[mg]))*", lambda m: ("other", None)),
     (rf"(?:[x×*共]|连用) ?(?P<n>{_ONE}) ?[次剂]", lambda m: ("doses", _most(m["n"]))),
+    (rf"{_N} ?个?半?多?(?:小时|钟头|分钟)多?(?:了|[以之]?前)", lambda m: ("other", None)),  # since it was taken
     (rf"(?P<n>{_N}) ?个?(?P<half>半)?多?(?P<period>{_PERIOD})", _length),
     (f"(?:每次|一次|每回|单次剂?量|次剂?量|每顿)(?={_VERB}[ :]{{0,2}}{_ONE})", lambda m: ("at_a_time", None)),
     (ROUTE, lambda m: ("route", m[0])),

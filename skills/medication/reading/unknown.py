@@ -19,6 +19,7 @@ MAX_OPTIONS = 4
 
 _BRAND = FOREIGN | frozenset(words.listed("brand_characters")[0])
 _SYLLABLES = (_BRAND | {"和"}) - {"加"}
+_BRAND_ENDINGS = frozenset(words.listed("brand_endings")[0])
 _LATIN_ENDINGS = tuple(words.listed("latin_endings"))
 _LATIN_WORDS = frozenset(words.listed("latin_words"))
 _WEAK_FORMS = tuple(words.listed("weak_forms"))
@@ -27,7 +28,7 @@ _NOT_A_DRUG = tuple(words.listed("not_a_drug"))
 _DISEASE_ENDINGS = tuple(words.listed("disease_endings"))
 _NO_ORDERS = ("allergy", "past", "family", "findings")
 _PARTS = tags("latin form word everyday")
-_LONGEST = 12  # characters
+_LONGEST, _LONGEST_BRAND = 12, 6  # characters
 
 Stretch = tuple[Token, Token]  # its first and its last token
 
@@ -61,6 +62,8 @@ def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
     yield from _lines_of_orders(tokens)
     covered = 0
     for token in tokens:
+        if token.text[-1:] in _BRAND_ENDINGS or token.text[-1:] in FOREIGN:
+            yield from _brand_ending_in(lexicon, token)
         if _PARTS.isdisjoint(token.tags):
             continue
         if "latin" in token.tags and _is_a_latin_name(token):
@@ -76,6 +79,37 @@ def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
                 yield run[0], run[-1]
             else:
                 yield from _transliterations(run)
+
+
+def _brand_ending_in(lexicon: Lexicon, last: Token) -> Iterator[Stretch]:
+    """A brand (吃咳立停) or half a generic name (雷贝副作用), where a drug would stand, or else in talk of drugs."""
+    if not last("word stop") or (last.next.touches and last.next("form drug")):
+        return
+    # The dictionary leaves the last character of a brand over, unless it has the whole of it.
+    ends_a_brand = last.text[-1] in _BRAND_ENDINGS and len(last.text) != 2 and (last("word") or _is_spelt(last.previous))
+    first, text, unplaced = last, last.text, EDGE
+    while len(text) <= _LONGEST_BRAND:
+        opens = not (first.touches and _is_a_syllable(first.previous))
+        if (ends_a_brand and len(text) > 2) or (text in lexicon.halves and _BRAND.issuperset(text)):
+            if places.is_taken(first) or places.follows_a_drug(first) or (opens and places.is_asked_about(last)):
+                yield first, last
+                return
+            if len(text) == 3 and first is not last and sum(each in _BRAND for each in text) > 1:
+                unplaced = first
+        if opens:
+            break
+        first = first.previous
+        text = first.text + text
+    if unplaced and (last.earlier("drug take medicine", until="end") or last.later("drug take medicine", until="end")):
+        yield unplaced, last
+
+
+def _is_spelt(token: Token) -> bool:
+    return token("word") and token.text in FOREIGN
+
+
+def _is_a_syllable(token: Token) -> bool:
+    return token("word everyday illness population") or token.text in _SYLLABLES - {"和", "能"}
 
 
 def _lines_of_orders(tokens: list[Token]) -> Iterator[Stretch]:
@@ -129,8 +163,8 @@ def _is_a_name_by_place(lexicon: Lexicon, run: list[Token]) -> bool:
         return False
     if last.next.touches and last.next("condition value form medicine done latin history drug"):
         return False
-    if text in lexicon.beginnings and (len(run) > 1 or FOREIGN.issuperset(text)):
-        return first.previous("take and add switch end")  # doctors shorten 庆大霉素 to 庆大
+    if text in lexicon.halves and (len(run) > 1 or FOREIGN.issuperset(text)):
+        return first.previous("take and add switch end") or places.is_taken(first)
     # Characters that make no ordinary word, and characters that names are spelt with.
     loose = sum(len(t.text) for t in run if len(t.text) == 1 or _BRAND.issuperset(t.text) or t.text.endswith(ENDINGS))
     spelt = sum(character in _BRAND or character.isascii() for character in text)
@@ -162,6 +196,8 @@ def _with_what_it_touches(syllables: list[Token]) -> Iterator[Stretch]:
     known = [
         t for t, touches in ((first.previous, first.touches), (last.next, last.next.touches)) if touches and t("drug")
     ]
+    if len(text) > 2:  # it is a name of its own, and a whole name beside it is another drug
+        known = [name for name in known if len(name.text) <= 2]
     if weight >= 4 or any(weight >= 2 or len(name.text) <= 2 for name in known):
         yield (first.previous if first.previous in known else first), (last.next if last.next in known else last)
 
@@ -181,14 +217,18 @@ def _start_of_a_product(form: Token) -> Token:
         return first
     # Where the dictionary does not join a 片 or 丸 to what is before it, any talk of taking is place enough.
     talk = first.earlier("drug take", until="end") or form.later("drug take", until="end")
+    after_a_brand = form("form") and form.previous.text[-1:] in _BRAND_ENDINGS and form.text in ("片", "丸", "颗粒")
     placed = (
         (talk and form.text in ("片", "丸", "丹"))
         or places.is_taken(first)
         or places.is_dosed(form)
         or places.is_listed(first, form)
+        or places.is_asked_about(form)
+        or first.text == "复方"
+        or after_a_brand
     )
     a_dish = form.text[-1] in "汤片丸" and not _FOODS.isdisjoint(form.previous.text[-1:] + form.text)
-    ends = not (form.next("word drug") and form.next.touches) or form.text in ("颗粒", "丸")
+    ends = not (form.next("word drug") and form.next.touches) or form.text in ("颗粒", "丸") or after_a_brand
     return first if (placed or first.quoted or form.next("can together")) and ends and not a_dish else EDGE
 
 
@@ -199,7 +239,7 @@ def _is_a_part(token: Token) -> bool:
         token("word illness population everyday drug")
         or syllable
         or letter
-        or token.text in ("复方", "消", "退", "抗", "治")
+        or token.text in ("复方", "消", "退", "抗", "治", "粉", "油")
     )
 
 

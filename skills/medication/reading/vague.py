@@ -59,6 +59,8 @@ def _is_medicine(token: Token) -> bool:
 
 def _some_medicine(token: Token) -> Token:
     """一种白色的药, 乙肝药, 和这个药, 有药物过敏史."""
+    if token.text == "药" and token.touches and token.previous("illness") and not token.next("drug colon"):
+        return token.earlier("some", until="end pause take drug") or token.previous
     if not _is_medicine(token):
         return EDGE
     if some := token.earlier("some", until="end pause take drug"):

@@ -79,7 +79,7 @@ class ConflictGraph:
         return [rule for tag in self._asking.keys() & tags for rule in self._asking[tag]]
 
     def has_rules(self, tags: Iterable[str]) -> bool:
-        return any(tag in self.conflicts for tag in tags)
+        return not self._adjacency.keys().isdisjoint(tags)
 
     def rules_about(self, name: str) -> Mapping[Rule, str]:
         """The rules that apply to a concept, worst first, each with the side ("a" or "b") that it is on."""
