@@ -108,6 +108,68 @@ def test_a_known_name_inside_an_unknown_one_is_not_taken_for_it(checker):
     assert checker.check("氨氯地平、瑞格沙坦").to_json()["unrecognised"] == ["瑞格沙坦"]
 
 
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("吃华法林，能吃咳立停吗", "咳立停"),
+        ("吃华法林，舒肝宁有什么副作用", "舒肝宁"),
+        ("吃了两年夫定，能加布洛芬吗", "夫定"),
+        ("吃华法林，骨康宁片断断续续在用", "骨康宁片"),
+        ("吃华法林，感冒药一般能吃吗", "感冒药"),
+    ],
+)
+def test_an_unlisted_name_outside_a_list_is_asked_about(checker, text, name):
+    verdict = checker.check(text).to_json()
+    assert (verdict["action_type"], verdict["unrecognised"]) == ("CLARIFY", [name])
+
+
+@pytest.mark.parametrize(
+    ("text", "action"),
+    [("能打甲肝疫苗吗", "PASS"), ("孕妇能打甲肝疫苗吗", "CLARIFY"), ("没打乙肝疫苗容易感染到乙肝吗", "PASS")],
+)
+def test_a_vaccine_is_asked_about_only_where_its_kind_matters(checker, text, action):
+    assert checker.check(text).action == action
+
+
+def test_a_caution_for_nearly_a_whole_class_names_the_exceptions(checker):
+    verdict = checker.check("感冒能打疫苗吗")
+    assert not verdict.questions
+    assert "若不是狂犬病疫苗" in render(verdict)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "误服了一瓶布洛芬混悬液",
+        "百乐眠胶囊吃了24片",
+        "吃了百乐眠30片",
+        "吃了安定2片，叫不醒",
+        "胰岛素过量，打了10u ih",
+        "过敏性休克能用肾上腺素吗",
+    ],
+)
+def test_an_emergency_never_passes(checker, text):
+    for verdict in (checker.check(text), checker.heeding(checker.judge(checker.read(text)), [text])):
+        assert verdict.action == "CLARIFY"
+        assert render(verdict).startswith("🚨")
+
+
+@pytest.mark.parametrize(
+    "text", ["过敏性休克，肾上腺素0.5mg im", "吗啡过量，纳洛酮0.4mg iv", "误服敌敌畏中毒，阿托品2mg iv"]
+)
+def test_a_right_emergency_order_raises_no_alarm(checker, text):
+    verdict = checker.check(text)
+    assert verdict.action == "PASS"
+    assert "急症用药" in render(verdict)
+
+
+def test_the_time_since_an_overdose_is_no_regimen(checker):
+    verdict = checker.check("一次吃了30片对乙酰氨基酚4小时了")
+    assert verdict.facts.drugs[0].regimen.minutes is None
+    assert "对乙酰氨基酚 30片" in render(verdict)
+    assert "静脉" not in render(verdict)
+
+
 def test_an_unknown_disease_is_said_aloud(checker):
     assert "遗尿症（未收录）" in render(checker.check("有遗尿症，用阿莫西林和氨溴索"))
 

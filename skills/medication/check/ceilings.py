@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 from skills.medication.check.body import Size
@@ -62,7 +63,8 @@ def compare(quantity: Quantity, ceiling: Amount, sizes: tuple[Size, ...]) -> Com
     if given.per == ceiling.per:
         times = given.base / ceiling.base
         return Comparison(given, ceiling, sizes[0], times, times > 1.001, times > 1.001)
-    ratios = [(absolute(given, size).base / absolute(ceiling, size).base, size) for size in sizes]
+    plain = given.base / ceiling.base
+    ratios = [(plain * size.of(given.per) / size.of(ceiling.per), size) for size in sizes]
     (least, size), most = min(ratios), max(ratios)[0]
     return Comparison(given, ceiling, size, least, least > ROUNDING, most > ROUNDING)
 
@@ -240,10 +242,10 @@ def _too_small(step: Step, outcome: Outcome) -> list[Excess]:
     ):
         return []
     rows = [row for row in step.dosing.limits if outcome.choice.route in row.routes and row.usual]
-    found = [(each, row) for row in rows if (each := compare(step.doses[-1], row.usual[0], step.body.sizes[:1]))]
-    if not found or any(each.times * _TOO_SMALL > 1 for each, _ in found):
+    found = ((each, row) for row in rows if (each := compare(step.doses[-1], row.usual[0], step.body.sizes[:1])))
+    if not (first := next(found, None)) or any(each.times * _TOO_SMALL > 1 for each, _ in chain([first], found)):
         return []
-    nearest, row = found[0]
+    nearest, row = first
     return [
         Excess("dose", f"每次{nearest.given}，不到常用量的1/{_TOO_SMALL}，多半写错了单位", _advice("核对单位", row))
     ]

@@ -123,6 +123,8 @@ def _routes(step: Step) -> list[str]:
     limits = step.dosing.limits
     named = [row for row in limits if step.names(row.form)]
     routes = [route for row in named or limits for route in row.routes if not step.route or route in INJECTED]
+    if step.regimen.dose and step.regimen.dose.unit == "片":
+        routes = [route for route in routes if route not in INJECTED] or routes
     by_day_of_cycle = step.regimen.per_day == 1 and _DAY_OF_A_CYCLE.search(fold(step.drug.order))
     if routes[:1] == ["oral"] and (step.regimen.per_day or step.regimen.daily) and not by_day_of_cycle:
         # An order that repeats and names no route is by mouth, unless its stated use has no such regimen.

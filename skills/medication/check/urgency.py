@@ -10,13 +10,15 @@ from skills.medication.reading.reader import Message
 from skills.medication.rules.graph import ConflictGraph
 
 _EMERGENCIES = frozenset(words.listed("emergencies"))
+_MANY_TABLETS = re.compile(r"(?<![*x×/\d共])(?:[2-9]\d|\d{3}|[二三四五六七八九几]十.?)多?片")
 _SWALLOWED = re.compile(
-    "误[服吃食]|一[次下口]子?气?[吃服吞喝]了|吞[了下]|(?<![片粒水])吞服|整[瓶盒]|自杀|轻生"
-    r"|[吃服]了(?:(?:[2-9]\d|\d{3}|[二三四五六七八九几]十.?)多?片|[一半大]+[瓶把][DU药])"
+    "误[服吃食]|一[次下口]子?气?[吃服吞喝]了|吞[了下]|(?<![片粒水])吞服|整[瓶盒]|自杀|轻生|[DU][吃喝打]多了|吃多了[DU]"
+    f"|[吃服]了(?:{_MANY_TABLETS.pattern}|[一半大]+[瓶把][DU药])"
 )
 _TOO_MUCH = re.compile(f"过量(?![会的史])|中毒(?![剂量性史])|解毒|overdose|{_SWALLOWED.pattern}")
 _CRISIS = re.compile("抢救|急救|紧急(?!避孕)|不省人事|叫不醒|止不住|喘不[上过]|意识[不丧]")
 _DENIED = re.compile("(?:(?<![^,。; ])无(?![法力]|明?显?[诱原]因)|否认)[^,。; ]*")
+_ALREADY_TAKEN = re.compile("[吃服喝打用输]了[^,。;]{0,4}D|D[以之]?后")
 _ENDS_IN_AN_ORDER = re.compile("[,;。:\n ][^,;。:\n D]*D[^D]*$")
 
 _ASK_OVERDOSE = Question("可能是过量或中毒，请先联系急诊。用了什么药、多少、在什么时候？", "急症")
@@ -28,15 +30,17 @@ def is_overdose(message: Message) -> bool:
     poisoned = any(
         "中毒" in e.text[-2:] and "酸" not in e.text for e in message.facts.entities if e.status == "present"
     )
-    return poisoned or bool(
-        _TOO_MUCH.search(message.skeleton) and (message.facts.names_drugs or "药" in message.skeleton)
-    )
+    counted = "吃了D" in message.skeleton and any(_MANY_TABLETS.search(drug.order) for drug in message.facts.drugs)
+    said = _TOO_MUCH.search(message.skeleton) and (message.facts.names_drugs or "药" in message.skeleton)
+    return poisoned or counted or bool(said)
 
 
 def is_urgent(graph: ConflictGraph, message: Message) -> bool:
     present = (e for e in message.facts.entities if e.status == "present" and e.kind != "drug")
     in_crisis = any(entity.name in _EMERGENCIES for entity in present)
-    return in_crisis or is_overdose(message) or bool(message.facts and _CRISIS.search(_DENIED.sub("", message.skeleton)))
+    return (
+        in_crisis or is_overdose(message) or bool(message.facts and _CRISIS.search(_DENIED.sub("", message.skeleton)))
+    )
 
 
 def heed(graph: ConflictGraph, message: Message, verdict: Verdict) -> Verdict:
@@ -44,17 +48,24 @@ def heed(graph: ConflictGraph, message: Message, verdict: Verdict) -> Verdict:
     if not is_urgent(graph, message):
         return verdict
     overdose = is_overdose(message)
-    if _is_treated(message, verdict) if overdose else any(order.dose or order.checked for order in verdict.orders):
+    if _has_a_remedy(message, verdict) if overdose else _has_an_order(message, verdict):
         return replace(verdict, precautions=[_ONLY_THE_ORDER, *verdict.precautions])
     question = _ASK_OVERDOSE if overdose else _ASK_CRISIS
     return replace(verdict, questions=[question, *verdict.questions], urgent="overdose" if overdose else "crisis")
 
 
-def _is_treated(message: Message, verdict: Verdict) -> bool:
+def _has_an_order(message: Message, verdict: Verdict) -> bool:
+    """A dose that was taken already may be the cause: 吃了安定2片，叫不醒."""
+    dosed = sum(bool(order.dose or order.checked) for order in verdict.orders)
+    return dosed > len(_ALREADY_TAKEN.findall(message.skeleton))
+
+
+def _has_a_remedy(message: Message, verdict: Verdict) -> bool:
     """Whether the last dose is a remedy's, as in 吗啡过量，纳洛酮0.4mg iv, and not the poison's."""
-    if not (verdict.orders and verdict.orders[-1].dose):
+    if not (_has_an_order(message, verdict) or len(verdict.orders) > 1) or not verdict.orders[-1].dose:
         return False
     sign = _TOO_MUCH.search(message.skeleton)
     follows = "D" not in message.skeleton or _ENDS_IN_AN_ORDER.search(message.skeleton, sign.end() if sign else 0)
     injected = verdict.facts.drugs[-1].route in INJECTED
-    return bool(follows) and (injected or not _SWALLOWED.search(message.skeleton))
+    taken = _SWALLOWED.search(message.skeleton) or _ALREADY_TAKEN.search(message.skeleton)
+    return bool(follows) and (injected or not taken)

@@ -20,6 +20,7 @@ MAX_OPTIONS = 4
 _BRAND = FOREIGN | frozenset(words.listed("brand_characters")[0])
 _SYLLABLES = (_BRAND | {"和"}) - {"加"}
 _BRAND_ENDINGS = frozenset(words.listed("brand_endings")[0])
+_LAST_CHARACTERS = _BRAND_ENDINGS | FOREIGN
 _LATIN_ENDINGS = tuple(words.listed("latin_endings"))
 _LATIN_WORDS = frozenset(words.listed("latin_words"))
 _WEAK_FORMS = tuple(words.listed("weak_forms"))
@@ -62,7 +63,7 @@ def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
     yield from _lines_of_orders(tokens)
     covered = 0
     for token in tokens:
-        if token.text[-1:] in _BRAND_ENDINGS or token.text[-1:] in FOREIGN:
+        if token.text[-1:] in _LAST_CHARACTERS:
             yield from _brand_ending_in(lexicon, token)
         if _PARTS.isdisjoint(token.tags):
             continue
@@ -86,7 +87,9 @@ def _brand_ending_in(lexicon: Lexicon, last: Token) -> Iterator[Stretch]:
     if not last("word stop") or (last.next.touches and last.next("form drug")):
         return
     # The dictionary leaves the last character of a brand over, unless it has the whole of it.
-    ends_a_brand = last.text[-1] in _BRAND_ENDINGS and len(last.text) != 2 and (last("word") or _is_spelt(last.previous))
+    ends_a_brand = (
+        last.text[-1] in _BRAND_ENDINGS and len(last.text) != 2 and (last("word") or _is_spelt(last.previous))
+    )
     first, text, unplaced = last, last.text, EDGE
     while len(text) <= _LONGEST_BRAND:
         opens = not (first.touches and _is_a_syllable(first.previous))
@@ -196,9 +199,9 @@ def _with_what_it_touches(syllables: list[Token]) -> Iterator[Stretch]:
     known = [
         t for t, touches in ((first.previous, first.touches), (last.next, last.next.touches)) if touches and t("drug")
     ]
-    if len(text) > 2:  # it is a name of its own, and a whole name beside it is another drug
-        known = [name for name in known if len(name.text) <= 2]
     if weight >= 4 or any(weight >= 2 or len(name.text) <= 2 for name in known):
+        # Three syllables are a name of their own, and a whole name beside them is another drug.
+        known = [name for name in known if len(name.text) <= 2 or len(text) <= 2]
         yield (first.previous if first.previous in known else first), (last.next if last.next in known else last)
 
 
