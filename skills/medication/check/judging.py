@@ -52,7 +52,8 @@ def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
     review = dosing.review(graph, body, facts.drugs)
     findings = review.beside([_finding(graph, hit, by_pair[frozenset((hit.a, hit.b))]) for hit in kept])
 
-    questions = [_ask_name(name) for name in facts.unknown if _matters(graph, name, findings)] + review.questions
+    facts = replace(facts, unknown=[name for name in facts.unknown if _matters(graph, name, findings)])
+    questions = [_ask_name(name) for name in facts.unknown] + review.questions
     questions += [hit.doubt.question for hit in kept if hit.doubt and hit.doubt.question]
     decisive = list(_decisive_rules(graph, patient))
     questions += _ask_women(graph, patient)

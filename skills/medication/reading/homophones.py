@@ -50,5 +50,6 @@ class Homophones:
             wrong = [theirs for ours, theirs in zip(name, typed, strict=True) if ours != theirs]
             # Three sounds are easily met by chance: 来的时 is no 来得时.
             by_chance = len(name) == 3 and not _STOPS.isdisjoint(wrong)
-            if len(wrong) <= len(name) // 2 and not by_chance:
+            most = len(name) - 1 if len(name) > 3 and _STOPS.isdisjoint(wrong) else len(name) // 2
+            if len(wrong) <= most and not by_chance:
                 yield start, name, len(wrong)

@@ -146,7 +146,7 @@ def _end_of_a_bare_name(first: Token) -> Token:
 def _run_from(token: Token) -> list[Token]:
     """Words that touch. A cue such as 他 or 替 may be a syllable among them, and a capital may end them: 胃仙U."""
     run = [token]
-    if token.previous.text in ("可", "他", "那") and token.touches and token.text[0] in FOREIGN:
+    if token.previous.text in ("可", "他", "那", "替") and token.touches and token.text[0] in FOREIGN:
         run.insert(0, token.previous)
     while (token := token.next).touches:
         between_syllables = run[-1].text[-1] in _BRAND and token.next("word") and token.next.text[0] in _BRAND
@@ -175,7 +175,7 @@ def _is_a_name_by_place(lexicon: Lexicon, run: list[Token]) -> bool:
     if first.quoted and last.next.quoted and places.is_taken(first):
         return True
     if places.is_dosed(last):
-        return odd or spelt >= 2 or (first.previous("end and") and len(text) > 2)
+        return odd or spelt >= 2 or (first.previous("end and") and len(text) > 2 and last.next.text[0] != "一")
     if places.is_listed(first, last):
         return odd or (loose == len(text) > 2 and "," not in (first.previous.text, last.next.text))
     return places.is_taken(first) and len(text) > 2 and loose >= 1 and text[-1] in _BRAND and (odd or len(text) > 3)
@@ -228,10 +228,12 @@ def _start_of_a_product(form: Token) -> Token:
         or places.is_listed(first, form)
         or places.is_asked_about(form)
         or first.text == "复方"
+        or (form.text == "丸" and first.previous("edge"))
         or after_a_brand
     )
     a_dish = form.text[-1] in "汤片丸" and not _FOODS.isdisjoint(form.previous.text[-1:] + form.text)
     ends = not (form.next("word drug") and form.next.touches) or form.text in ("颗粒", "丸") or after_a_brand
+    ends = ends or (form.text == "片" and first.previous("end pause and take") and form.next.text[:1] not in "状影灶")
     return first if (placed or first.quoted or form.next("can together")) and ends and not a_dish else EDGE
 
 

@@ -59,8 +59,8 @@ def _is_medicine(token: Token) -> bool:
 
 def _some_medicine(token: Token) -> Token:
     """一种白色的药, 乙肝药, 和这个药, 有药物过敏史."""
-    if token.text == "药" and token.touches and token.previous("illness") and not token.next("drug colon"):
-        return token.earlier("some", until="end pause take drug") or token.previous
+    if token("medicine") and not token.next("drug colon") and (kind := _kind_before(token)):
+        return token.earlier("some", until="end pause take drug") or kind
     if not _is_medicine(token):
         return EDGE
     if some := token.earlier("some", until="end pause take drug"):
@@ -77,6 +77,14 @@ def _some_medicine(token: Token) -> Token:
     )
 
 
+def _kind_before(medicine: Token) -> Token:
+    """感冒药 and 镇静类的药 are drugs, whatever words follow."""
+    if medicine.text == "药" and medicine.touches and medicine.previous("illness"):
+        return medicine.previous
+    kind = medicine.before("suffix", over="done")
+    return kind.previous if kind.text == "类" and kind.previous("word everyday") else EDGE
+
+
 def _described(token: Token) -> Token:
     """吃着治心脏的药, 吃着抗排异的. 吃了一年的药 describes nothing."""
     of = token.before("done", over="this word everyday") if _is_medicine(token) else token
@@ -84,6 +92,8 @@ def _described(token: Token) -> Token:
         return EDGE
     verb = of.earlier("take", until="end pause drug what time number")
     first = verb.next.next if verb.next("ongoing done") else verb.next
+    if verb.next("pronoun me"):
+        return EDGE
     if not (verb.next("ongoing done") or verb.previous("ongoing")) or not verb.between(of, "word illness"):
         return EDGE
     return first if of is not token or first.text[:1] in ("抗", "治", "降") else EDGE

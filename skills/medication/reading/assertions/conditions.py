@@ -110,7 +110,7 @@ def _is_supposed(name: Token) -> bool:
         return True
     if name.previous.text == "被" and name.next.text != "了" and name.later("ask maybe filler", until="end"):
         return True  # 会被感染吗
-    if name.text == "感染" and (name.next.text in ("到", "给", "吗") or name.previous.text == "被"):
+    if name.text == "感染" and (name.next.text in ("到", "给", "吗") or name.previous.text.endswith(("被", "不会"))):
         return "了" not in (name.next.text, name.next.next.text)  # the verb: 容易感染到乙肝
     if name.next.text == "疫苗" or (name.next("marker") and not name.later("positive condition", until="end")):
         return True  # 甲流疫苗, 乙肝抗体

@@ -131,6 +131,9 @@ def _days_since(stop: Token) -> float | None:
 
 def _used_once(drug: Token) -> Token:
     """The word that dates a drug as used and done with: 两年前用过D, 吃过D没事."""
+    tried = drug.after("take", over="adverb all") if drug("vague") and drug.next("adverb all") else EDGE
+    if tried.next("once") and tried.next.closes():
+        return tried  # 中药也吃过. With 了 it was only just taken
     once = drug.first.previous
     if not (once("once") and once.previous("take")) or drug.last.later("until_now"):
         return EDGE
