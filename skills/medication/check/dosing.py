@@ -26,6 +26,7 @@ _UNSAID = Regimen()  # a drug that is only named needs no table
 _HERBS = "中药材"
 _COMMON_FOR_A_HERB = 3  # times the Pharmacopoeia's range, which practice often exceeds
 _ONLY_REDUCE = re.compile("减量|调整|限制日?剂量|延长间隔|小剂量")
+_ASKS = ("吗", "么", "不", "行不行", "问题")
 _ORGANS = {"egfr": ("eGFR", "肾", "肌酐"), "child_pugh": ("Child", "肝")}
 
 

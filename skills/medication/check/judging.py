@@ -50,7 +50,8 @@ def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
     position = {entity: at for at, entity in enumerate(entities)}
     kept.sort(key=lambda hit: (position[hit.a.entity], position[hit.b.route_of or hit.b.entity], hit.rule.id))
     review = dosing.review(graph, body, facts.drugs)
-    findings = review.beside([_finding(graph, hit, by_pair[frozenset((hit.a, hit.b))]) for hit in kept])
+    by_rules = [_finding(graph, hit, by_pair[frozenset((hit.a, hit.b))]) for hit in kept]
+    findings = review.beside(_after_a_shock(by_rules))
 
     facts = replace(facts, unknown=[name for name in facts.unknown if _matters(graph, name, findings)])
     questions = [_ask_name(name) for name in facts.unknown] + review.questions
@@ -72,6 +73,16 @@ def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
     return Verdict(
         facts, findings, questions, without_rules, list(dict.fromkeys(precautions)), review.orders, body.derived
     )
+
+
+def _after_a_shock(findings: list[Finding]) -> list[Finding]:
+    """A cross-allergy whose advice rules the drug out after anaphylaxis is a contraindication once that is stated."""
+    return [
+        replace(each, severity="contraindicated", advice="有过敏性休克史，不要使用，改用结构不同的药物")
+        if each.kind == "allergy" and "休克" in each.advice and "休克" in each.subjects[1].text
+        else each
+        for each in findings
+    ]
 
 
 def _by_the_right_formula(body: Body, hit: Hit) -> bool:

@@ -10,7 +10,7 @@ from skills.medication.reading.reader import Message
 from skills.medication.rules.graph import ConflictGraph
 
 _EMERGENCIES = frozenset(words.listed("emergencies"))
-_MANY_TABLETS = re.compile(r"(?<![*x×/\d共])(?:[2-9]\d|\d{3}|[二三四五六七八九几]十.?)多?片")
+_MANY_TABLETS = re.compile(r"(?<![*x×/\d共])(?:[2-9]\d|\d{3}|[二三四五六七八九几]十.?)多?[片粒颗]")
 _SWALLOWED = re.compile(
     "误[服吃食]|一[次下口]子?气?[吃服吞喝]了|吞[了下]|(?<![片粒水])吞服|整[瓶盒]|自杀|轻生|[DU][吃喝打]多了(?![会有的])|吃多了[DU]"
     f"|[吃服]了(?:{_MANY_TABLETS.pattern}|[一半大]+[瓶把][DU药])"

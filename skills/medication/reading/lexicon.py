@@ -21,7 +21,7 @@ from skills.medication.reading.tokens import is_cue
 _JOINERS = re.compile(r"[ *\-]")
 # Between two digits a space or hyphen does separate: 维生素B1 2片.
 _JOINER = re.compile(r"(?<!\d)[ *\-]|[ *\-](?!\d)")
-_LATIN_BEFORE = re.compile(r"[a-z]+$")
+_LATIN_BEFORE = re.compile(r"[a-z]+\Z")
 _LATIN_AFTER = re.compile(r"[a-z]+")
 _MAY_TOUCH_A_NAME = frozenset(["mg", "g", "ml", "qd", "bid", "tid", "qid", "qn", "po", "iv", "prn", "s"])
 _COUNTED = re.compile(r"\d|\.\d| ?(?:年|个月|天|周|岁)")

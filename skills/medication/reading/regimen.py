@@ -47,7 +47,7 @@ def read_regimen(order: str, name: str = "") -> Regimen:
             found.append(token)
     steps = [_Step(folded)]
     for at, token in enumerate(found):
-        if token.kind == "then" and steps[-1].has_amount and any(each.kind in _AMOUNTS for each in found[at:]):
+        if token.kind == "then" and steps[-1].has_amount and _begins_a_step(folded, found[at:]):
             steps.append(_Step(folded))
         steps[-1].take(token)
     if len(steps) > MAX_STEPS:
@@ -55,6 +55,13 @@ def read_regimen(order: str, name: str = "") -> Regimen:
     regimens = [step.regimen() for step in steps]
     first, *later = (_with_what_is_shared(regimen, regimens) for regimen in regimens)
     return replace(first, then=tuple(later), understood=tuple(span for step in steps for span in step.spans))
+
+
+def _begins_a_step(folded: str, rest: list[Token]) -> bool:
+    """加到200mg raises a dose, and 加到250ml生理盐水里 dilutes it."""
+    poured = folded.startswith("加", rest[0].start) and any(each.kind == "diluent" for each in rest[1:3])
+    weighed = rest[1:] and rest[1].kind == "amount" and rest[1].value.dimension != VOLUME
+    return any(each.kind in _AMOUNTS for each in rest) and bool(weighed or not poured)
 
 
 def _belongs(folded: str, token: Token, last_end: int) -> bool:

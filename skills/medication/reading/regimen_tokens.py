@@ -113,7 +113,7 @@ def _word(choices: Iterable[str]) -> str:
 
 
 DILUENT = rf"(?:\d{{1,2}}(?:\.\d{{1,3}})? ?% ?)?({_word(_DILUENTS)})(?!酸)(?:注射液|溶液|液)?"
-ROUTE = _word(_ROUTES) + "(?![性氧烟毒曲血收])"
+ROUTE = "(?<!呼)" + _word(_ROUTES) + "(?![性氧烟毒曲血收])"
 # The first that matches at a place wins.
 _RULES: list[tuple[str, _Read]] = [
     (DILUENT, lambda m: ("diluent", _DILUENTS[m[1]])),

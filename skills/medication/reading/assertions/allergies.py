@@ -32,6 +32,7 @@ def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
             item.doubt()
     _mark_the_section(graph, items)
     _propose_again(items)
+    _mark_by_a_part_of_the_name(tokens, items)
 
 
 def _allergy_word(item: Token) -> Token:
@@ -66,7 +67,8 @@ def _mark_as_said(item: Token, word: Token) -> None:
     doubt = item.last.between(word, "whether maybe")
     if doubt("will"):
         return  # 会不会过敏 asks about the drug
-    if doubt or lead("whether maybe unsure") or (asked and item.first.previous.text == "对"):
+    intolerant = word.text.endswith("耐受") and not (lead("not") or item.last.between(word, "not"))
+    if doubt or intolerant or lead("whether maybe unsure") or (asked and item.first.previous.text == "对"):
         item.mark("allergy")
         item.doubt()
     elif lead("not") or item.last.between(word, "not") or (answer and answer.closes()):
@@ -93,7 +95,8 @@ def _caused_a_reaction(graph: ConflictGraph, drug: Token) -> bool:
     shocked = reaction.text.startswith(_SHOCK) and (drug.next("then when") or reaction.next("once done"))
     if not (reaction("rash reaction") or shocked):
         return False
-    if reaction.next("ask then_what") or reaction.after("better", over="adverb already done degree"):
+    asked = reaction.next("ask then_what") and not reaction.text.isascii()  # English asks at the start
+    if asked or reaction.after("better", over="adverb already done degree"):
         return False
     if drug.between(reaction, "will") and reaction.later("ask"):
         return False
@@ -137,3 +140,14 @@ def _propose_again(items: list[Token]) -> None:
         verb = word.after("take ask", over="again")
         if verb and (word.previous("again") or word.next("again") or word("still")) and not verb.later("what"):
             allergens[0].entities.append(replace(allergens[0].entities[0], status="present"))
+
+
+def _mark_by_a_part_of_the_name(tokens: list[Token], items: list[Token]) -> None:
+    """淀粉 is no drug, but an allergy to it may well be one to 羟乙基淀粉."""
+    words_before = (token.previous for token in tokens if token("allergic") and token.previous("word"))
+    allergens = {
+        word.text for word in words_before if len(word.text) > 1 and not word.earlier("not", until="end pause")
+    }
+    for drug in items:
+        if drug("drug") and drug.present and (part := next((each for each in allergens if each in drug.text), "")):
+            drug.entities.append(replace(drug.entities[0], text=part, status="allergy", uncertain=True))

@@ -14,7 +14,7 @@ def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
     for drug in drugs:
         if drug.first.previous("end") and drug.last.next("end") and not drug.section:
             continue  # a plain line of orders
-        if _is_ruled_out(drug) or _is_explained(drug):
+        if _is_ruled_out(drug) or _is_explained(drug) or _is_sought(drug):
             drug.mark("hypothetical")
         elif _is_not_taken(drug):
             drug.mark("denied")
@@ -39,6 +39,13 @@ def _is_ruled_out(drug: Token) -> bool:
     if following("drug"):
         return following.previous("take switch choose done") and not following.earlier("add ongoing")
     return bool(following.earlier("take switch can"))
+
+
+def _is_sought(drug: Token) -> bool:
+    """可以用什么降压药 asks for one, and names none that is taken."""
+    asks = drug.previous("what") and not drug.previous.text.startswith(("某", "x"))
+    verb = drug.previous.before("take switch add choose can") if asks else EDGE
+    return bool(verb) and not verb.earlier("forgotten ongoing not", until="end pause") and not drug.later("forgotten")
 
 
 def _is_explained(drug: Token) -> bool:
