@@ -8,6 +8,7 @@ x-xinglin: &xinglin
   stop_grace_period: 30s # longer than server.drain_seconds
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
+  env_file: .env # also for REDCAP_TOKEN, HTTPS_PROXY and any XINGLIN_ secret
   environment:
     XINGLIN_CONFIG: /etc/xinglin/config.toml
     XINGLIN_DATABASE__URL: postgresql://xinglin@postgres/xinglin

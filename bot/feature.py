@@ -10,6 +10,8 @@ from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import typer
     from aiohttp import web
 
@@ -81,6 +83,10 @@ class Feature:
 
     def checks(self, settings: Settings) -> Iterable[Check]:
         """What `xinglin doctor` tries, before it opens the database."""
+        return ()
+
+    def files(self, settings: Settings) -> Iterable[Path]:
+        """The files outside the database that a backup must hold."""
         return ()
 
     def check_staff(self, staff: Sequence[Caller]) -> None:

@@ -16,6 +16,7 @@ from bot.console.app import add_console
 from bot.endpoint import PREFIX
 from bot.runtime.monitoring import monitoring_routes
 from bot.runtime.process import Process
+from bot.runtime.watch import Watch
 from engine.db.pool import Outage
 from engine.errors import UserError
 from engine.queues.pump import Pump
@@ -30,7 +31,7 @@ def build_app(process: Process) -> web.Application:
     app = web.Application(middlewares=[_errors_as_statuses, _hold_until_started])
     app[PROCESS] = process
     app.router.add_get("/healthz", _healthy)
-    app.add_routes(monitoring_routes(process.engine))
+    app.add_routes(monitoring_routes(process))
     endpoints = [endpoint for feature in process.features for endpoint in feature.endpoints()]
     app.add_subapp(PREFIX, build_api(process.engine, endpoints))
     add_console(app, process)
@@ -55,11 +56,13 @@ async def serving(process: Process, app: web.Application) -> AsyncIterator[int]:
         raise
     if engine.model:
         engine.model.warm_up()
-    job_pump = _job_pump(process)
+    watch = Watch(engine)
+    job_pump = _job_pump(process, watch)
     engine.on_job_scheduled = job_pump.wake
     async with asyncio.TaskGroup() as tasks:
         connections = [tasks.create_task(channel.run()) for channel in process.channels.values()]
         answering, working = tasks.create_task(process.inbox.pump.run()), tasks.create_task(job_pump.run())
+        watching = tasks.create_task(watch.run())
         port = runner.addresses[0][1]
         log.info("serving", extra={"host": address.host, "port": port, "channels": list(process.channels)})
         try:
@@ -67,6 +70,7 @@ async def serving(process: Process, app: web.Application) -> AsyncIterator[int]:
         finally:
             await runner.cleanup()
         process.inbox.pump.stop()
+        watching.cancel()
         working.cancel()  # a job may take minutes; the next process to see it takes it over
         await answering
         # The last replies leave while the channels are still connected.
@@ -83,11 +87,13 @@ async def _listen(runner: web.AppRunner, host: str, port: int) -> None:
         raise UserError(f"server: cannot listen on {host}:{port} ({reason})") from error
 
 
-def _job_pump(process: Process) -> Pump:
+def _job_pump(process: Process, watch: Watch) -> Pump:
     engine = process.engine
 
     async def claim(running: list[int], room: int) -> Sequence[asyncpg.Record]:
         due = await engine.jobs.due(process.id, running, immediate=True)
+        if watch.standing_in:
+            due += await engine.jobs.due(process.id, running, immediate=False)
         return await engine.jobs.claim(process.id, running, due[:room]) if due else ()
 
     return Pump(claim, engine.jobs.run, JOBS_AT_ONCE)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from datetime import timedelta
 from typing import Any, Literal, Protocol
 
 import aiohttp
@@ -13,6 +14,8 @@ from engine.queues.outbox import Destination, File
 from engine.turn.turn import Rating
 
 MAX_ID_BYTES = 2000  # all of a message's ids together, which must fit an index
+# Within the platform's duplicate check, so that a retry cannot show twice.
+GIVE_UP_AFTER = timedelta(minutes=55)
 # What reading JSON of an unexpected shape raises.
 UNREADABLE = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 
@@ -39,6 +42,10 @@ class Message:
         if not (self.key and self.account) or "\0" in ids or len(ids.encode()) > MAX_ID_BYTES:
             raise Malformed
 
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Message":
+        return cls(**stored | {"rating": stored["rating"] and Rating(**stored["rating"])})
+
     @property
     def origin(self) -> Destination:
         """The chat, for anything else that is sent there."""
@@ -61,6 +68,7 @@ class Parcel:
     choices: Sequence[str] = ()  # on the last part, or alone where buttons need a card
     turn_id: int | None = None  # what a rating of it refers to
     queued_at: int = 0  # in seconds
+    media_id: str | None = None  # of its file, if an earlier attempt uploaded that
 
     @property
     def key(self) -> str:
@@ -75,14 +83,20 @@ class Abilities:
     files: bool = False
     push: bool = False
     rates: Sequence[tuple[int, int]] = ()  # at most so many sends to one chat in so many seconds
+    drops_repeats: bool = False  # the platform drops a text that the person was sent in the last hours
 
 
 class TryAgain(Exception):
     """The send failed for now, or its outcome is unknown. The text is shown to administrators, and holds no secret."""
 
-    def __init__(self, why: str, seconds: float = 0) -> None:
+    def __init__(self, why: str, seconds: float = 0, *, patience: timedelta = GIVE_UP_AFTER) -> None:
         super().__init__(why)
         self.seconds = seconds
+        self.patience = patience  # a message that has been failing for this long goes another way
+
+
+class Unconfirmed(TryAgain):
+    """It went out and was not acknowledged, so it may have been shown."""
 
 
 class QuotaSpent(TryAgain):

@@ -9,6 +9,7 @@ import asyncpg
 
 from bot.channels.base import Channel, Parcel, QuotaSpent, TryAgain, Undeliverable
 from bot.channels.split import split
+from bot.messaging import repeats
 from engine.db.pool import Connection, Pool, is_outage, transaction
 from engine.people.profile import load_profiles
 from engine.people.staff import find_staff, scopes_from
@@ -32,8 +33,9 @@ log = logging.getLogger(__name__)
 
 SENDS_AT_ONCE = 200
 LONGEST_BACKOFF_SECONDS = 30
-# Within the platform's duplicate check, so that a retry cannot show twice.
-GIVE_UP_AFTER = timedelta(minutes=55)
+WAIT_FOR_ONLY_CHANNEL = timedelta(hours=24)
+# Urgent pushes may pass each rate by this much, so chat always leaves them room, and they get the next that frees up.
+URGENT_EXTRA_SENDS = 2
 WITHDRAWN = "你的权限刚有变动，这条回答没有发出。"
 
 _WAIT_FOR_RATE = """
@@ -71,19 +73,20 @@ class Delivery:
             else:
                 await self._send(row)
         except TryAgain as error:
-            await self._try_later(row, str(error), error.seconds)
+            await self._try_later(row, error)
         except Undeliverable as error:
             await self._give_up(row, str(error))
         except Exception as error:  # a bug of ours must not hold the person's later messages up for ever
             log.warning("a send was interrupted", extra={"message_id": row["id"]}, exc_info=not is_outage(error))
-            await self._try_later(row, f"程序出错（{type(error).__name__}）")
+            await self._try_later(row, TryAgain(f"程序出错（{type(error).__name__}）"))
 
-    async def _try_later(self, row: asyncpg.Record, why: str, seconds: float = 0) -> None:
-        if row["failing_for"] and row["failing_for"] > GIVE_UP_AFTER:
+    async def _try_later(self, row: asyncpg.Record, error: TryAgain) -> None:
+        why = str(error)
+        if row["failing_for"] and row["failing_for"] > error.patience:
             return await self._give_up(row, why)
         log.warning("a send will be tried again", extra={"message_id": row["id"], "why": why})
         backoff = min(2 ** min(row["attempts"], 10) / 4, LONGEST_BACKOFF_SECONDS)
-        return await outbox.postpone(self._db, row, max(seconds, backoff), why)
+        return await outbox.postpone(self._db, row, max(error.seconds, backoff), why)
 
     async def _give_up(self, row: asyncpg.Record, why: str) -> None:
         """Moves the message off its channel, or fails it if it has none."""
@@ -99,23 +102,30 @@ class Delivery:
     async def _send(self, row: asyncpg.Record) -> None:
         channel = self._channels.get(row["channel"])
         if channel is None or not channel.ready:
-            if row["stranded"]:
+            if row["stranded"] and not (channel and await self._must_wait(row)):
                 raise Undeliverable("渠道未连接")
             return await outbox.postpone(self._db, row, 0)
         if row["in_group"] and row["scopes"]:
             raise Undeliverable("受试者数据不能发到群里")
         parcels = _parcels(row, channel)
         for parcel in parcels[row["parts_sent"] :]:
-            if wait := await self._throttle(channel, row["address"]):
+            if wait := await self._throttle(channel, row):
                 return await outbox.postpone(self._db, row, wait)
             try:
-                await channel.send(parcel)
+                numbers = channel.abilities.drops_repeats and parcel.text
+                await channel.send(await repeats.numbered(self._engine.batched, parcel) if numbers else parcel)
             except QuotaSpent as error:
                 await self._wait_in_chat(row, parcel, str(error))
                 raise
             if parcel is not parcels[-1]:
                 await outbox.mark_parts_sent(self._db, row, parcel.number + 1)
         await outbox.finish(self._engine.batched, row, "sent")
+
+    async def _must_wait(self, row: asyncpg.Record) -> bool:
+        """Whether the channel that is down is the only way. A notice of failure has nobody to be reported to."""
+        if row["age"] > WAIT_FOR_ONLY_CHANNEL and row["kind"] != FAILURE_NOTICE:
+            return False
+        return not (row["staff_id"] and await self._way_to(row, [*row["refused_by"], row["channel"]]))
 
     async def _wait_in_chat(self, row: asyncpg.Record, parcel: Parcel, why: str) -> None:
         """A push must not hold up the person's other pushes: it goes another way, or, if begun, waits as replies do."""
@@ -124,11 +134,12 @@ class Delivery:
             raise Undeliverable(why)
         await outbox.move_to_lane(self._db, row, chat)
 
-    async def _throttle(self, channel: Channel, address: str) -> float:
+    async def _throttle(self, channel: Channel, row: asyncpg.Record) -> float:
         """The seconds to wait; or 0, and then one send is counted."""
         if not (self._engine.limits.throttle and channel.abilities.rates):
             return 0
-        sends, seconds = zip(*channel.abilities.rates, strict=True)
+        extra, address = URGENT_EXTRA_SENDS * outbox.is_urgent_push(row), row["address"]
+        sends, seconds = zip(*((most + extra, period) for most, period in channel.abilities.rates), strict=True)
         wait = await self._db.fetchval(_WAIT_FOR_RATE, channel.name, address.lower(), sends, seconds)
         if wait and wait > 0:
             return float(wait)
@@ -140,15 +151,16 @@ class Delivery:
             profile = (await load_profiles(self._db, [row["staff_id"]])).get(row["staff_id"])
             if profile and (wait := profile.quiet_seconds_left(self._engine.clock.now())):
                 return await outbox.postpone(self._db, row, min(wait, 60))
+        if way := await self._way_to(row, row["refused_by"]):
+            return await outbox.assign(self._db, row, way.channel, way.address)
+        return await self._fail(row, row["error"] or "没有能联系到此人的渠道")
+
+    async def _way_to(self, row: asyncpg.Record, ruled_out: Sequence[str]) -> Destination | None:
         for channel in self._channels.values():
             able = channel.abilities.push and (channel.abilities.files or row["file"] is None)
-            if (
-                able
-                and channel.name not in row["refused_by"]
-                and (address := await channel.address_of(row["staff_id"]))
-            ):
-                return await outbox.assign(self._db, row, channel.name, address)
-        return await self._fail(row, row["error"] or "没有能联系到此人的渠道")
+            if able and channel.name not in ruled_out and (address := await channel.address_of(row["staff_id"])):
+                return Destination(channel.name, address)
+        return None
 
     async def _cancel(self, row: asyncpg.Record) -> None:
         async with transaction(self._db) as db:
@@ -199,8 +211,8 @@ def _parcels(row: asyncpg.Record, channel: Channel) -> list[Parcel]:
     if row["file"] is not None:
         if not can.files:
             raise Undeliverable("此渠道不能发文件")
-        return [replace(blank, file=File(row["file_name"], row["file"]))]
-    parts = split(row["text"], can.text_bytes, channel.escape)
+        return [replace(blank, file=File(row["file_name"], row["file"]), media_id=row["media_id"])]
+    parts = split(row["text"], can.text_bytes - repeats.MARK_BYTES * can.drops_repeats, channel.escape)
     if row["choices"] and can.cards:
         parts.append("")
     return [

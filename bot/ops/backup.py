@@ -1,4 +1,4 @@
-"""A backup is one ZIP file: a manifest, each table in PostgreSQL's COPY text, and the packs.
+"""A backup is one ZIP file: a manifest, each table in PostgreSQL's COPY text, the packs and the studies' files.
 
 The schema is not in it. A restore builds the schema that the backup had from the migrations, so a backup moves
 between PostgreSQL versions and needs neither pg_dump nor a superuser.
@@ -11,7 +11,7 @@ import re
 import shutil
 import tempfile
 import zlib
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import IO, Annotated
@@ -21,7 +21,9 @@ import asyncpg
 import orjson
 from pydantic import BaseModel, Field
 
+from bot.ops import backup_files
 from bot.ops.catalog import VERSIONS, Table, created_by, own_sequences, own_tables, quoted
+from bot.ops.encryption import decrypted, encrypting
 from bot.terminal.files import new_private_file
 from bot.terminal.progress import progress
 from engine.db import audit
@@ -54,15 +56,23 @@ class Manifest(BaseModel):
     tables: dict[str, SavedTable]
     sequences: dict[str, tuple[int, bool]]  # the last value, and whether it was given out
     packs: list[Annotated[str, Field(pattern=PACK_NAME)]]
+    files: list[str] = []  # by their paths from the settings file's folder
 
     def __str__(self) -> str:
         rows = sum(table.rows for table in self.tables.values())
-        return f"{rows:,} rows in {len(self.tables)} tables, and {len(self.packs)} packs"
+        return f"{rows:,} rows in {len(self.tables)} tables, {len(self.files)} study files and {len(self.packs)} packs"
 
 
-async def back_up(pool: Pool, migrations: Migrations, path: Path) -> Manifest:
+async def back_up(
+    pool: Pool, migrations: Migrations, path: Path, folder: Path, files: Sequence[Path], public_key: str | None
+) -> Manifest:
     """One moment of the database, while servers go on writing. It migrates nothing, so it can precede an upgrade."""
-    with new_private_file(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive, _as_user_error():
+    with (
+        new_private_file(path) as target,
+        encrypting(target, public_key) as file,
+        ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive,
+        _as_user_error(),
+    ):
         if not (tables := await own_tables(pool, migrations)):
             raise UserError("this database holds nothing of Xinglin's; is --config right?")
         await audit.record(pool, audit.COMMAND_LINE, "backup")
@@ -80,14 +90,17 @@ async def back_up(pool: Pool, migrations: Migrations, path: Path) -> Manifest:
                     for name in await own_sequences(db, migrations)
                 },
                 packs=await asyncio.to_thread(_save_packs, archive),
+                files=await asyncio.to_thread(backup_files.save_files, archive, folder, files),
             )
         archive.writestr(MANIFEST, manifest.model_dump_json(indent=1))
     return manifest
 
 
-async def restore(pool: Pool, migrations: Migrations, path: Path, *, replace: bool) -> Manifest:
+async def restore(
+    pool: Pool, migrations: Migrations, path: Path, folder: Path, key_file: Path | None, *, replace: bool
+) -> Manifest:
     """One transaction: a refusal or a failure changes nothing."""
-    with _verified(path) as (archive, manifest), _as_user_error(), _unpacked(archive, manifest) as packs:
+    with _verified(path, key_file) as (archive, manifest), _as_user_error(), _unpacked(archive, manifest) as packs:
         refuse_newer(path.name, manifest.versions, migrations)
         async with transaction(pool) as db:
             await db.execute(f"{SESSION}; {LOCK}")
@@ -107,7 +120,16 @@ async def restore(pool: Pool, migrations: Migrations, path: Path, *, replace: bo
             await db.execute(f"ANALYZE {quoted(*await _names(db, migrations))}")
         for pack in packs:
             pack.replace(_packs_folder() / pack.name)
+        _put_files_back(archive, folder, manifest)
     return manifest
+
+
+def _put_files_back(archive: ZipFile, folder: Path, manifest: Manifest) -> None:
+    try:
+        for name, place in backup_files.restore_files(archive, folder, manifest.files):
+            print(f"{name} is outside {folder}, or differs from the file there. The backup's is {place}.")
+    except OSError as error:
+        raise UserError(f"the database is restored, but not the study files in {folder} ({error.strerror})") from error
 
 
 async def _names(db: Connection, migrations: Migrations) -> set[str]:
@@ -147,7 +169,7 @@ def _save_packs(archive: ZipFile) -> list[str]:
 
 
 @contextlib.contextmanager
-def _verified(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
+def _verified(path: Path, key_file: Path | None) -> Iterator[tuple[ZipFile, Manifest]]:
     """Every checksum has been compared before anything is touched."""
     with contextlib.ExitStack() as stack:
         try:
@@ -155,13 +177,14 @@ def _verified(path: Path) -> Iterator[tuple[ZipFile, Manifest]]:
         except OSError as error:
             raise UserError(f"{path}: cannot read ({error.strerror})") from error
         try:
-            archive = stack.enter_context(ZipFile(file))
+            archive = stack.enter_context(ZipFile(stack.enter_context(decrypted(file, key_file))))
             with archive.open(MANIFEST) as member:
                 fields = orjson.loads(member.read(MAX_MANIFEST_BYTES))
             if fields["format"] > FORMAT:
                 raise UserError(f"{path.name} is newer than this program (format {fields['format']}): upgrade Xinglin")
             manifest = Manifest.model_validate(fields)
             names = [*(f"tables/{name}" for name in manifest.tables), *(f"packs/{name}" for name in manifest.packs)]
+            names += map(backup_files.member, range(len(manifest.files)))
             with progress("Checking", sum(archive.getinfo(name).file_size for name in names)) as advance:
                 for name in names:
                     with archive.open(name) as member:

@@ -2,12 +2,12 @@
 
 import asyncio
 import contextlib
+import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NoReturn
 
-import aiohttp
 import asyncpg
 from redis.exceptions import AuthenticationError, RedisError
 
@@ -20,10 +20,13 @@ from bot.runtime.process import open_engine
 from bot.runtime.worker import connect_redis
 from bot.settings import Settings
 from bot.terminal.progress import progress
+from engine.db.pool import Outage
 from engine.errors import UserError
+from engine.files.paths import FULL_BYTES, LOW_BYTES, free_bytes, state_dir
+from engine.http import http_client
 from engine.llm.model import Model
 from engine.people.staff import all_staff
-from engine.queues.processes import worker_alive
+from engine.queues import processes
 from engine.turn.engine import Engine
 from engine.turn.skill import Skills
 
@@ -32,6 +35,7 @@ DATABASE_ADVICE = (
     "Check that PostgreSQL runs, that the host, port, database, user and password are right, "
     "and that its pg_hba.conf admits this machine."
 )
+WRITE_ADVICE = "Check that it is the primary, and that its disk has room."
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,7 @@ class Doctor:
         self._features = features
 
     async def check_what_needs_no_database(self) -> None:
+        await self._check("disk", asyncio.to_thread(_disk))
         for feature in self._features:
             for check in feature.checks(self._settings):
                 await self._check(check.name, check.result, check.seconds)
@@ -66,7 +71,7 @@ class Doctor:
     async def check_what_needs_the_database(self, ready: Settings) -> None:
         """`ready` points at the embedded servers, where the settings name none."""
         await self._check("redis", _redis(ready))
-        async with _opened(ready, self._features) as engine, aiohttp.ClientSession() as http:
+        async with _opened(ready, self._features) as engine, http_client() as http:
             await self._check("database", _database(engine))
             await self._check("worker", self._worker(engine))
             await self._check("staff", self._staff(engine))
@@ -95,10 +100,10 @@ class Doctor:
         return result.status != "FAIL"
 
     async def _worker(self, engine: Engine) -> str:
-        if await worker_alive(engine.db):
+        if await processes.worker_alive(engine.db):
             return "Alive."
         if self._settings.database:
-            raise UserError("None is running, so no alert or reminder is sent. Start `xinglin worker`.")
+            raise UserError("None is running, so a server must do its work. Start `xinglin worker`.")
         raise Note("Not running. `xinglin serve` starts it with the embedded servers.")
 
     async def _staff(self, engine: Engine) -> str:
@@ -119,6 +124,8 @@ async def _opened(settings: Settings, features: Sequence[Feature]) -> AsyncItera
             engine = await stack.enter_async_context(open_engine(settings, features))
         except UserError as error:
             raise UserError(f"{error}. {DATABASE_ADVICE}" if error.__cause__ else error) from error
+        except Outage as error:
+            raise UserError(f"It takes no writes ({error}). {WRITE_ADVICE}") from error
         except asyncpg.PostgresError as error:
             raise UserError(f"Cannot make tables ({error}). Use an empty database that this user owns.") from error
         yield engine
@@ -132,7 +139,25 @@ async def _database(engine: Engine) -> str:
         raise UserError(f"Its encoding is {encoding}. Make one with `createdb --encoding UTF8 --template template0`.")
     if (gap := abs(now.timestamp() - time.time())) > MAX_CLOCK_GAP_SECONDS:
         raise UserError(f"Its clock is {gap:.0f} s off this machine's. Run NTP on both.")
-    return f"PostgreSQL {version}."
+    try:
+        await processes.try_a_write(engine.db)
+    except Outage as error:
+        raise UserError(f"It takes no writes ({error}). {WRITE_ADVICE}") from error
+    return f"PostgreSQL {version}. It takes writes."
+
+
+def _disk() -> str:
+    try:
+        state_dir().mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=state_dir()) as file:
+            file.write(b"doctor")
+    except OSError as error:
+        raise UserError(
+            f"Cannot write in {state_dir()} ({error.strerror}). Free it, or set XINGLIN_STATE_DIR."
+        ) from error
+    if (free := free_bytes()) < LOW_BYTES:
+        raise (UserError if free < FULL_BYTES else Note)(f"Only {free // 2**20} MB are free in {state_dir()}.")
+    return f"{free / 2**30:.1f} GB are free in {state_dir()}."
 
 
 async def _redis(settings: Settings) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import fcntl
+import logging
 import os
 import pwd
 import shutil
@@ -10,6 +11,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,8 +23,11 @@ import platformdirs
 
 from engine.errors import UserError
 
+log = logging.getLogger(__name__)
+
 PACKAGES = ("postgresql 18.*", "valkey-server 9.*")
 WAIT_SECONDS = 120
+LOOK_SECONDS = 2
 POSTGRES_SOCKET, VALKEY_SOCKET, VALKEY_PID = ".s.PGSQL.5432", "valkey.sock", "valkey.pid"
 
 
@@ -43,12 +48,37 @@ def embedded_servers(folder: Path, channel: str) -> Iterator[Urls]:
             with _locked(folder / "change.lock"):
                 fcntl.flock(users, fcntl.LOCK_SH)
                 servers.start()
-            yield servers.urls
+            with _kept_running(servers, folder / "change.lock"):
+                yield servers.urls
         finally:
             with _locked(folder / "change.lock"), contextlib.suppress(BlockingIOError):
                 fcntl.flock(users, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 servers.stop_valkey()
                 servers.stop_postgres()
+
+
+@contextlib.contextmanager
+def _kept_running(servers: "Servers", lock: Path) -> Iterator[None]:
+    """Starts again whichever server dies while the block runs."""
+    leaving = threading.Event()
+
+    def keep() -> None:
+        while not leaving.wait(LOOK_SECONDS):
+            try:
+                if not servers.running:
+                    log.warning("an embedded server has stopped; starting it again")
+                    with _locked(lock):
+                        servers.start()
+            except (UserError, OSError) as error:  # such as a full disk, which someone may yet clear
+                log.error("an embedded server did not start", extra={"why": str(error)})
+
+    keeper = threading.Thread(target=keep, name="embedded servers", daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        leaving.set()
+        keeper.join()
 
 
 class Servers:
@@ -72,6 +102,10 @@ class Servers:
             f"unix://{self._outside}/{VALKEY_SOCKET}",
         )
 
+    @property
+    def running(self) -> bool:
+        return self._answers(POSTGRES_SOCKET) and self._answers(VALKEY_SOCKET)
+
     def start(self) -> None:
         """Starts whichever is not running."""
         data = f"{self._inside}/postgres"
@@ -81,6 +115,8 @@ class Servers:
             self._run("initdb", f"-D{data}.new", "-Uxinglin", "-Atrust", "-EUTF8", "--no-locale")
             (self._folder / "postgres.new").rename(self._folder / "postgres")
         if not self._answers(POSTGRES_SOCKET):
+            _clear_if_stale(self._folder / "postgres" / "postmaster.pid")
+            _clear_if_stale(self._folder / f"{POSTGRES_SOCKET}.lock")
             options = f"-h '' -p 5432 -k '{self._inside}' -c log_error_verbosity=terse -c log_min_error_statement=panic"
             self._run("pg_ctl", "start", "-D", data, "-o", options, "-t", str(WAIT_SECONDS))
         if not self._answers(VALKEY_SOCKET):
@@ -101,12 +137,12 @@ class Servers:
         os.close(self._fd)
 
     def _run(self, program: str, *arguments: str) -> None:
-        with self._log.open("ab") as log:
+        with self._log.open("ab") as output:
             done = subprocess.run(
                 [self._programs / program, *arguments],
                 stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
+                stdout=output,
+                stderr=output,
                 cwd="/",
                 env={"PATH": os.defpath, "LC_ALL": "C"},
                 pass_fds=[self._fd],
@@ -127,6 +163,16 @@ class Servers:
             if time.monotonic() > deadline:
                 raise UserError(f"the embedded Valkey did not {'start' if up else 'stop'}; see {self._log}")
             time.sleep(0.02)
+
+
+def _clear_if_stale(lock_file: Path) -> None:
+    """After a crash PostgreSQL's lock file may be empty, or name a number that another process has since been given."""
+    try:
+        command = Path("/proc", lock_file.read_text().split()[0], "cmdline").read_bytes()
+    except (OSError, IndexError, ValueError):
+        command = b""
+    if not command.partition(b"\0")[0].endswith(b"/postgres"):
+        lock_file.unlink(missing_ok=True)
 
 
 def programs_folder() -> Path:

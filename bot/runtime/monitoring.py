@@ -11,27 +11,27 @@ from prometheus_client.registry import Collector
 
 from bot.accounts.tokens import require_token
 from bot.messaging import inbox
+from bot.runtime.process import Process
 from engine.db.pool import Outage
+from engine.files.paths import FULL_BYTES, LOW_BYTES, free_bytes
 from engine.queues import jobs, outbox, processes
 from engine.turn import budget
-from engine.turn.engine import Engine
 
 READY_SECONDS = 2
+# Chat goes on in these states, so they must not make a load balancer drop this server.
+SERVING = ("ready", "no worker", "low disk")
 
 # These come from the database, so every server reports them for the whole deployment. $1 is now, and $2 today.
 GAUGES = processes.GAUGES | inbox.GAUGES | outbox.GAUGES | jobs.GAUGES | budget.GAUGES
 _READ_GAUGES = "SELECT " + ", ".join(f"({query}) AS {name}" for name, (_, query) in GAUGES.items())
 
 
-def monitoring_routes(engine: Engine) -> Sequence[web.RouteDef]:
+def monitoring_routes(process: Process) -> Sequence[web.RouteDef]:
+    engine = process.engine
+
     async def ready(_: web.Request) -> web.Response:
-        """Chat goes on without a worker, so its absence must not make a load balancer drop this server."""
-        try:
-            async with asyncio.timeout(READY_SECONDS):
-                working = await processes.worker_alive(engine.db)
-        except (Outage, TimeoutError, asyncpg.PostgresError):
-            return web.json_response({"status": "no database"}, status=503)
-        return web.json_response({"status": "ready" if working else "no worker"})
+        status = await _status(process)
+        return web.json_response({"status": status}, status=200 if status in SERVING else 503)
 
     async def metrics(request: web.Request) -> web.Response:
         if not (await require_token(request, engine.db)).is_admin:
@@ -42,6 +42,22 @@ def monitoring_routes(engine: Engine) -> Sequence[web.RouteDef]:
         return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     return [web.get("/readyz", ready), web.get("/metrics", metrics)]
+
+
+async def _status(process: Process) -> str:
+    if (free := await asyncio.to_thread(free_bytes)) < FULL_BYTES:
+        return "disk full"
+    failure = "no database"
+    try:
+        async with asyncio.timeout(READY_SECONDS):
+            working = await processes.worker_alive(process.engine.db)
+            failure = "cannot write"
+            await processes.beat(process.engine.db, process.id, process.role)
+    except (Outage, TimeoutError, asyncpg.PostgresError):
+        return failure
+    if not working:
+        return "no worker"
+    return "low disk" if free < LOW_BYTES else "ready"
 
 
 class _Gauges(Collector):

@@ -19,6 +19,7 @@ from engine.clock import Clock
 from engine.db import pool as db
 from engine.db.migrate import ENGINE_MIGRATIONS, Migrations, load_migrations, migrate
 from engine.files.paths import state_dir
+from engine.http import http_client
 from engine.llm.model import Model
 from engine.queues import processes
 from engine.turn.engine import Engine, Service
@@ -95,7 +96,7 @@ async def open_process(
     async with (
         open_engine(settings, features, clock) as engine,
         db.connect(database_url(settings), size=3, **CLAIM_SETTINGS) as claims,
-        aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()) as http,
+        http_client(connector=aiohttp.TCPConnector(limit=0), cookie_jar=aiohttp.DummyCookieJar()) as http,
     ):
         process = await processes.register(claims, role)
         channels: dict[str, Channel] = {}

@@ -13,7 +13,7 @@ from redis.asyncio import ConnectionPool
 from redis.exceptions import RedisError
 
 from bot.runtime.process import Process
-from engine.db.pool import Outage, is_outage
+from engine.db.pool import Outage
 from engine.errors import UserError
 from engine.queues import jobs
 
@@ -63,12 +63,9 @@ class _Worker:
         self._alone = process.role == "worker"
 
     async def _plan(self, ctx: dict[Any, Any], *args: Any, **kwargs: Any) -> None:
-        """Lets each service write the jobs that have fallen due. arq's cron calls it, in one worker at a time."""
-        for service in self._engine.services:
-            try:
-                await service.plan(self._engine)
-            except Exception as error:  # one skill's fault must not stop the others' reminders
-                log.warning("planning failed", extra={"skill": service.name}, exc_info=not is_outage(error))
+        """arq's cron calls it, in one worker at a time. The servers take its ticks as proof that jobs are served."""
+        with contextlib.suppress(Outage):
+            await self._engine.plan(by_worker=True)
 
     async def enqueue(self) -> None:
         queued_at: dict[int, float] = {}
@@ -101,8 +98,7 @@ class _Worker:
                 try:
                     await worker.main()
                 except (RedisError, OSError) as error:
-                    log.warning("Redis is unreachable; jobs wait in PostgreSQL", extra={"why": type(error).__name__})
-                    await self._plan({})  # so that the metrics show how late the work is
+                    log.warning("Redis is unreachable; a server will run the jobs", extra={"why": type(error).__name__})
                     planning.next_run = None  # or arq would make up for every tick that it missed
                     await asyncio.sleep(PLAN_SECONDS)
         finally:

@@ -68,6 +68,9 @@ class RemindersSkill(Skill):
         ]
         self.jobs = {JOB: _remind}
 
+    async def after_rewind(self, engine: Engine) -> None:
+        await jobs.reopen_early(engine.db, JOB, engine.clock.now())
+
 
 async def _set(turn: Turn, words: Words) -> Receipt | None:
     try:

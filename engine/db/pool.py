@@ -25,6 +25,9 @@ _DRIVER_ERRORS = (
     asyncpg.OperatorInterventionError,
     asyncpg.InsufficientResourcesError,
     asyncpg.TransactionRollbackError,
+    asyncpg.ReadOnlySQLTransactionError,
+    asyncpg.ObjectNotInPrerequisiteStateError,  # the database is closed to connections
+    asyncpg.PostgresIOError,
 )
 # How long a start waits. Nothing at the address may be a wrong URL, so that is reported soon.
 WAIT_IF_ABSENT_SECONDS, WAIT_IF_STARTING_SECONDS = 3, 60
@@ -37,6 +40,8 @@ SESSION = {
     "tcp_keepalives_interval": "5",
     "tcp_keepalives_count": "3",
 }
+# PgBouncer refuses the other settings, which only tune. It may give each transaction another connection.
+THROUGH_A_POOLER = {"server_settings": {"application_name": SESSION["application_name"]}, "statement_cache_size": 0}
 
 _connections: "WeakSet[asyncpg.Connection[asyncpg.Record]]" = WeakSet()
 
@@ -56,6 +61,8 @@ def _driver_errors() -> Iterator[None]:
     try:
         yield
     except _DRIVER_ERRORS as error:
+        if isinstance(error, asyncpg.ReadOnlySQLTransactionError):  # after a failover the address leads elsewhere
+            _hang_up("takes no writes")
         raise Outage(str(error) or type(error).__name__) from error
 
 
@@ -141,7 +148,7 @@ def suppress_outage() -> Iterator[None]:
     If it hangs, the database has gone without closing its sockets. All of this process's connections are then
     closed: whatever waits on one meets an outage, and the pools dial again.
     """
-    watchdog = asyncio.get_running_loop().call_later(SILENT_SECONDS, _hang_up)
+    watchdog = asyncio.get_running_loop().call_later(SILENT_SECONDS, _hang_up, "does not answer")
     try:
         with suppress(Outage):
             yield
@@ -149,19 +156,25 @@ def suppress_outage() -> Iterator[None]:
         watchdog.cancel()
 
 
-def _hang_up() -> None:
-    log.warning("PostgreSQL does not answer; connecting again")
+def _hang_up(why: str) -> None:
+    log.warning("PostgreSQL %s; connecting again", why)
     for connection in list(_connections):
         connection.terminate()
 
 
 async def _open_pool(url: str, size: int, settings: dict[str, str]) -> "asyncpg.Pool[asyncpg.Record]":
     began = time.monotonic()
+    options: dict[str, Any] = {"server_settings": settings}
     while True:
         try:
             return await asyncpg.create_pool(
-                url, min_size=1, max_size=size, timeout=5, init=_set_up, reset=_keep_as_is, server_settings=settings
+                url, min_size=1, max_size=size, timeout=5, init=_set_up, reset=_keep_as_is, **options
             )
+        except asyncpg.ProtocolViolationError as error:
+            if options is THROUGH_A_POOLER or "unsupported startup parameter" not in str(error):
+                raise
+            options = THROUGH_A_POOLER
+            continue
         except (OSError, asyncpg.CannotConnectNowError) as error:
             longest_wait = WAIT_IF_ABSENT_SECONDS if isinstance(error, OSError) else WAIT_IF_STARTING_SECONDS
             if time.monotonic() - began > longest_wait:

@@ -4,13 +4,16 @@ import asyncio
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import date
 from typing import Any
 
 import orjson
 
-from engine.definitions.logic import holds
+from engine.definitions import missed
+from engine.definitions.logic import holds, variables
 from engine.definitions.schema import PAYLOAD, Definition, HardRule, SoftInstruction
 from engine.definitions.store import load_definition
+from engine.definitions.triggers import DAY, is_past
 from engine.errors import UserError
 from engine.llm.model import ModelUnavailable
 from engine.people.staff import Caller, scopes_from
@@ -37,7 +40,10 @@ async def run_job(engine: Engine, job: Job) -> None:
     if not (definition and turn and definition.is_for(turn.caller) and turn.caller.may_see_all(scopes)):
         return
     turn.conversation.scopes |= scopes
-    messages = await _run(turn, definition, job.payload.get("payload", {}))
+    if DAY in job.payload and definition.cron_schedule:
+        messages = await _run_slot(turn, definition, date.fromisoformat(job.payload[DAY]))
+    else:
+        messages = await _run(turn, definition, job.payload.get("payload", {}))
     keyed = [replace(message, key=message.key or f"job:{job.id}:{n}") for n, message in enumerate(messages)]
     turn.effects.append(lambda db: finish(db, job.id))
     await commit(turn, "\n\n".join(message.text for message in messages), keyed)
@@ -52,7 +58,19 @@ async def dry_run(engine: Engine, definition: Definition, person: Caller, payloa
         raise UserError("数据还在等待同步。请先运行 xinglin study sync") from later
 
 
-async def _run(turn: Turn, definition: Definition, payload: Mapping[str, Any]) -> list[Outgoing]:
+async def _run_slot(turn: Turn, definition: Definition, day: date) -> list[Outgoing]:
+    """A past day's run is dropped. The next one names the days that had none, even if it has nothing else to say."""
+    person = turn.caller.id
+    if is_past(definition.schedule_at(turn.conversation.profile.notification_time), day, turn.now):
+        turn.effects.append(lambda db: missed.record(db, definition, [(person, day)]))
+        return []
+    if not (days := await missed.days_of(turn.engine.db, definition, person)):
+        return await _run(turn, definition, {})
+    turn.effects.append(lambda db: missed.forget(db, definition, person, days))
+    return await _run(turn, definition, {}, preface=missed.notice(definition, days))
+
+
+async def _run(turn: Turn, definition: Definition, payload: Mapping[str, Any], preface: str = "") -> list[Outgoing]:
     found = await _look(turn, definition, payload)
     # Where code looks first, the model only words what code found.
     if found or not (definition.action or definition.hard_rules):
@@ -61,7 +79,7 @@ async def _run(turn: Turn, definition: Definition, payload: Mapping[str, Any]) -
                 await _follow(turn, definition, soft, payload)
             except* Later as waiting:  # from a look-up, which runs in a task group
                 raise Later(SECONDS_BETWEEN_MODEL_TRIES) from waiting
-    if not (text := turn.answer.render()):
+    if not (text := "\n\n".join(filter(None, [preface, turn.answer.render()]))):
         return turn.messages_to_others()
     scopes = turn.conversation.scopes
     own = Outgoing(turn.caller.id, text, definition.name, scopes=scopes, urgent=definition.urgent, turn_id=turn.id)
@@ -97,7 +115,16 @@ def _hits(rule: HardRule, rows: Sequence[Mapping[str, Any]]) -> list[str]:
             unchecked += 1
     more = [f"另有 {len(lines) - MAX_HITS_SHOWN} 条"] if len(lines) > MAX_HITS_SHOWN else []
     gaps = [f"{unchecked} 条记录的值类型不符，未能检查"] if unchecked else []
+    if absent := _absent_fields(rule, rows):
+        gaps.append(f"没有一条记录有“{'、'.join(absent)}”，这项未能检查。请核对字段名和大小写")
     return [*lines[:MAX_HITS_SHOWN], *more, *gaps]
+
+
+def _absent_fields(rule: HardRule, rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    """The fields that the rule tests and no row has. A payload may leave out some, but not all of them."""
+    tested = dict.fromkeys(name.partition(".")[0] for name in variables(rule.logic))
+    absent = [name for name in tested if rows and not any(name in row for row in rows)]
+    return [] if rule.rows == PAYLOAD and len(absent) < len(tested) else absent
 
 
 def _worded(message: str, row: Mapping[str, Any]) -> str:

@@ -1,7 +1,7 @@
 """The JSON of a definition."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 from typing import Annotated, Any, Literal, Self
 
 import orjson
@@ -77,6 +77,13 @@ class Definition(Section):
         times = CronSim(self.cron_schedule, after) if self.cron_schedule else ()
         return [at for _, at in zip(range(count), times, strict=False)]
 
+    def schedule_at(self, preferred: time | None) -> str:
+        """The cron schedule of someone with this notification time."""
+        fields = (self.cron_schedule or "").split()
+        if self.own_time and preferred:
+            fields[:2] = str(preferred.minute), str(preferred.hour)
+        return " ".join(fields)
+
     def is_for(self, person: Caller) -> bool:
         if self.recipients:
             return person.id.lower() in map(str.lower, self.recipients)
@@ -91,7 +98,7 @@ def parse_definition(text: str, engine: Engine) -> Definition:
     try:
         definition = Definition.model_validate(orjson.loads(text))
     except orjson.JSONDecodeError as error:
-        raise UserError(f"第{error.lineno}行不是合法的 JSON（不能有注释或多余的逗号）") from error
+        raise UserError(f"第{error.lineno}行不是合法的 JSON（应以 { 开头，不能有 ```、注释或多余的逗号）") from error
     except ValidationError as error:
         raise UserError(explain(error)) from error
     skills = engine.service(Skills)

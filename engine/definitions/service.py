@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from engine.definitions import runner, store, triggers
+from engine.definitions import missed, runner, store, triggers
+from engine.queues import jobs
 from engine.turn.engine import Engine, Service
 
 REPLAN_SECONDS = 15
@@ -17,6 +18,13 @@ class Definitions(Service):
 
     async def start(self, engine: Engine) -> None:
         await store.install_shipped(engine)
+
+    async def after_gap(self, engine: Engine, since: datetime) -> None:
+        await triggers.record_missed(engine, since)
+
+    async def after_rewind(self, engine: Engine) -> None:
+        await jobs.forget_ahead(engine.db, triggers.JOB, triggers.DAY, engine.clock.now())
+        await missed.forget_from(engine.db, engine.clock.now().date())
 
     async def plan(self, engine: Engine) -> None:
         """On each new minute, and in between for changes to staff and definitions."""

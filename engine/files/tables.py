@@ -8,9 +8,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from engine.errors import UserError
+from engine.files.child import in_child
 from engine.text.folding import label_key
 
 if TYPE_CHECKING:
@@ -18,7 +19,8 @@ if TYPE_CHECKING:
 
 MAX_FILE_BYTES = 200 * 2**20
 MAX_UNPACKED_BYTES = 1024 * 2**20
-MAX_CELLS = 20_000_000  # from A1 to a sheet's furthest row and column, blanks included
+MAX_CELLS = 20_000_000  # from A1 to each sheet's furthest row and column, blanks included, in all
+SMALL_TEXT_BYTES = 2**18  # takes a few megabytes whatever it holds, so it needs no child process
 HEADER_SEARCH_ROWS = 30
 DELIMITERS = ",\t;|，"
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -28,7 +30,7 @@ csv.field_size_limit(MAX_FILE_BYTES)
 
 @dataclass(frozen=True)
 class Sheet:
-    """Every cell as trimmed text, in place: `rows[0][0]` is A1. Date cells are ISO text."""
+    """Every cell as trimmed text, in place: `rows[0][0]` is A1. Date cells are ISO text. A blank row may have no cells."""
 
     name: str
     rows: list[list[str]]
@@ -76,8 +78,8 @@ def read_sheets(path: Path) -> list[Sheet]:
 def parse_sheets(data: bytes, name: str) -> list[Sheet]:
     """A workbook's sheets, or a text file as one sheet without a name."""
     if data.startswith(WORKBOOK_SIGNATURES):
-        return _workbook(data, name)
-    return [Sheet("", _delimited(decode(data, name), name))]
+        return in_child(name, _workbook, data, name)
+    return in_child(name, _text_file, data, name) if len(data) > SMALL_TEXT_BYTES else _text_file(data, name)
 
 
 def read_records(path: Path, columns: Mapping[str, Sequence[str]], required: Collection[str]) -> list[Record]:
@@ -131,6 +133,10 @@ def _below(rows: list[list[str]], top: int, header: list[str], place: str) -> It
             yield Record(f"{place} 第{number}行", cells, ignored)
 
 
+def _text_file(data: bytes, name: str) -> list[Sheet]:
+    return [Sheet("", _delimited(decode(data, name), name))]
+
+
 def _delimited(text: str, name: str) -> list[list[str]]:
     head = text[:200_000]
 
@@ -157,9 +163,8 @@ def _workbook(data: bytes, name: str) -> list[Sheet]:
             with zipfile.ZipFile(io.BytesIO(data)) as archive:
                 if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
                     raise UserError(f"{name}: 解压后超过 {MAX_UNPACKED_BYTES // 2**20} MB")
-                for member in archive.namelist():
-                    if member.startswith("xl/worksheets/"):
-                        _refuse_far_cells(archive.read(member), name)
+                sheets = [member for member in archive.namelist() if member.startswith("xl/worksheets/")]
+                _refuse_far_cells([_reach(archive.read(member)) for member in sheets], name)
         book = CalamineWorkbook.from_filelike(io.BytesIO(data))
         grids = {title: _grid(book, title) for title in book.sheet_names}
     except (CalamineError, zipfile.BadZipFile) as error:
@@ -167,28 +172,34 @@ def _workbook(data: bytes, name: str) -> list[Sheet]:
     return [Sheet(title, grid) for title, grid in grids.items()]
 
 
-def _refuse_far_cells(xml: bytes, name: str) -> None:
+def _refuse_far_cells(reaches: list[tuple[int, str, int]], name: str) -> None:
     """A sheet is loaded as a full rectangle, so one stray cell far away would take gigabytes."""
+    if sum(cells for cells, _, _ in reaches) > MAX_CELLS:
+        _, column, row = max(reaches)
+        cause = f"有工作表的内容一直到 {column} 列、第{row}行，合计超过 {MAX_CELLS // 10_000} 万格"
+        raise UserError(f"{name}: {cause}；请删除远处多余的单元格")
+
+
+def _reach(xml: bytes) -> tuple[int, str, int]:
+    """How many cells a sheet spans, and its furthest filled column and row."""
     column, row = b"", b"0"
     for filled in re.finditer(rb'<c r="([A-Z]{1,3})(\d{1,7})"[^<>/]*>', xml):
         row = filled[2]  # rows are stored in order
         if (len(filled[1]), filled[1]) > (len(column), column):
             column = filled[1]
     width = sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(column)))
-    if width * int(row) > MAX_CELLS:
-        reach = f"{column.decode()} 列、第{row.decode()}行"
-        raise UserError(
-            f"{name}: 有工作表的内容一直到 {reach}，超过 {MAX_CELLS // 10_000} 万格；请删除远处多余的单元格"
-        )
+    return width * int(row), column.decode(), int(row)
 
 
 def _grid(book: "CalamineWorkbook", title: str) -> list[list[str]]:
     """A cell merged downwards belongs to each of its rows, though only the first one stores it."""
     sheet = book.get_sheet_by_name(title, load_merged_cells=True)
-    rows = [[_text(cell) for cell in row] for row in sheet.to_python(skip_empty_area=False)]
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
+    for row in rows:
+        row[:] = map(_text, row) if row.count("") < len(row) else ()
     return rows
 
 

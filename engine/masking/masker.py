@@ -10,6 +10,7 @@ from engine.masking.english_names import find_english_names
 from engine.masking.identifiers import find_identifiers
 from engine.masking.kinds import Hit, Kind
 from engine.masking.names import find_names
+from engine.masking.namesakes import is_a_patient
 from engine.masking.places import find_places
 
 Spared = Callable[[str], Iterable[tuple[int, int]]]
@@ -51,7 +52,7 @@ class Masker:
         hits = [hit for find in FINDERS for hit in find(plain)]
         if not hits and not (self._known and any(self._repeats(plain, ()))):
             return _quote(text)
-        keep = _Protected(text, self._spared(text))
+        keep = _Protected(text, self._spared_words(text, plain, hits))
         hits = list(_leftmost_longest(list(keep.allowed(hits))))
         for hit in hits:
             if (value := plain[hit.start : hit.end]) not in self._known:
@@ -67,6 +68,14 @@ class Masker:
 
     def restore(self, text: str) -> str:
         return LOOKALIKE.sub(self._original, text)
+
+    def _spared_words(self, text: str, plain: str, hits: list[Hit]) -> list[tuple[int, int]]:
+        """A word is not spared where it is a patient's name, nor anywhere else in that conversation."""
+        spans = list(self._spared(text))
+        whole = set(spans)
+        names = {plain[hit.start : hit.end] for hit in hits if hit[:2] in whole and is_a_patient(plain, hit)}
+        names |= {value for value, kind in self._known.items() if kind is Kind.NAME}
+        return [(start, end) for start, end in spans if plain[start:end] not in names]
 
     def _original(self, match: re.Match[str]) -> str:
         if placeholder := PLACEHOLDER.fullmatch(match[0]):

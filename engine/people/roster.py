@@ -81,16 +81,14 @@ def _grants(record: Record) -> list[Grant]:
         sites = ()
     if sites and not record["study"]:
         raise UserError(f"{record.where}: 填了中心，但没有填研究")
-    if record["study"] and "sites" not in record.cells and record.ignored:
-        # No sites means every site, so a sites column under another name must not pass for none.
-        raise UserError(f"{record.where}: 不认识“{'、'.join(record.ignored)}”列。中心请写在 sites 列，留空表示全部中心")
     grants = []
     for word in _items(record["role"]) or [""]:
         if label_key(word) not in ROLE_NAMES:
             raise UserError(f"{record.where}: 角色“{word}”无效，可用 {'、'.join(Role)}")
         role = ROLE_NAMES[label_key(word)]
-        if role in (Role.CRC, Role.CRA) and record["sites"] and not _items(record["sites"]):
-            raise UserError(f"{record.where}: 中心“{record['sites']}”无效，请写中心编号或“全部”")
+        if role in (Role.CRC, Role.CRA) and record["study"] and not _items(record["sites"]):
+            unread = f"（不认识“{'、'.join(record.ignored)}”列）" if record.ignored else ""
+            raise UserError(f"{record.where}: {word} 没有填中心{unread}。请在 sites（中心）列写中心编号，或写“全部”")
         grants.append(Grant(role, record["study"], sites))
     return grants
 

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 
 MAX_ATTEMPTS = 8
 JOB_SECONDS = 600
+KEYS_KEPT = timedelta(days=366)  # past retention; a yearly slot is caught up for half of that
 GAUGES = {
     "jobs_due": ("Jobs that are due and not done", "SELECT count(*) FROM job WHERE done_at IS NULL AND due_at <= $1"),
     "jobs_late_seconds": (
@@ -83,6 +84,18 @@ async def first_due(db: Executor, kind: str, payload: Mapping[str, Any]) -> date
     return due_at
 
 
+async def reopen_early(db: Executor, kind: str, now: datetime) -> None:
+    """Puts back the jobs that were run before they were due. Each gets a new id, by which its messages are keyed."""
+    sql = """UPDATE job SET id = DEFAULT, done_at = NULL, owner = NULL, attempts = 0
+             WHERE kind = $1 AND due_at > $2 AND done_at IS NOT NULL AND attempts > 0"""
+    await db.execute(sql, kind, now)
+
+
+async def forget_ahead(db: Executor, kind: str, having: str, now: datetime) -> None:
+    """Deletes later jobs whose payload has this field, so that their keys can be used when their time comes."""
+    await db.execute("DELETE FROM job WHERE kind = $1 AND payload ? $2 AND due_at > $3", kind, having, now)
+
+
 async def follows_a_running_twin(db: Executor, kind: str, job: Job) -> bool:
     """Whether an earlier job of the same kind and payload is running."""
     sql = """SELECT 1 FROM job WHERE kind = $1 AND done_at IS NULL AND payload = $2 AND id < $3
@@ -91,7 +104,8 @@ async def follows_a_running_twin(db: Executor, kind: str, job: Job) -> bool:
 
 
 async def expire(db: Executor, before: datetime) -> None:
-    """Empties older jobs. Their keys stay, which stops them from being scheduled a second time."""
+    """Empties older jobs. Their keys stay a while, which stops them from being scheduled a second time."""
+    await db.execute("DELETE FROM job WHERE done_at < $1", before - KEYS_KEPT)
     await db.execute("UPDATE job SET payload = '{}' WHERE done_at < $1 AND payload <> '{}'", before)
 
 

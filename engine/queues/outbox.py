@@ -26,12 +26,12 @@ _STRANDED = "due_at < now() - interval '5 minutes'"
 _CLAIM = f"""
 UPDATE outbox SET owner = $1, attempts = attempts + 1
 WHERE state = 'pending' AND {FREE} AND id = ANY(ARRAY(
-    SELECT id FROM (SELECT DISTINCT ON (lane) id, owner, channel, due_at FROM outbox WHERE state = 'pending'
+    SELECT id FROM (SELECT DISTINCT ON (lane) id, lane, owner, channel, due_at FROM outbox WHERE state = 'pending'
                     ORDER BY lane, owner IS NULL, id) head
     WHERE due_at <= now() AND {FREE}
       AND (channel IS NULL OR channel = ANY($4) OR {_STRANDED})
-    ORDER BY id LIMIT $3))
-RETURNING *, now() - failing_since AS failing_for, {_STRANDED} AS stranded
+    ORDER BY lane NOT LIKE 'urgent:%', id LIMIT $3))
+RETURNING *, now() - failing_since AS failing_for, now() - created_at AS age, {_STRANDED} AS stranded
 """
 
 # A row that was rerouted while it was being sent is no longer this attempt's to finish.
@@ -150,6 +150,14 @@ async def assign(db: Executor, row: Record, channel: str, address: str) -> None:
 async def mark_parts_sent(db: Executor, row: Record, parts: int) -> None:
     sql = "UPDATE outbox SET parts_sent = $3 WHERE id = $1 AND channel = $2"
     await db.execute(sql, row["id"], row["channel"], parts)
+
+
+async def keep_media_id(db: Executor, message_id: int, media_id: str) -> None:
+    await db.execute("UPDATE outbox SET media_id = $2 WHERE id = $1", message_id, media_id)
+
+
+def is_urgent_push(row: Record) -> bool:
+    return bool(row["lane"].startswith("urgent:"))
 
 
 async def move_to_lane(db: Executor, row: Record, lane: str) -> None:

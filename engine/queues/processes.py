@@ -2,9 +2,9 @@
 
 from engine.db.pool import Executor
 
-_WORKERS = "SELECT count(*) FROM live_process WHERE role <> 'server'"
+_WORKERS = "SELECT count(*) FROM live_process WHERE role IN ('worker', 'all')"
 GAUGES = {
-    "servers": ("Servers alive", "SELECT count(*) FROM live_process WHERE role <> 'worker'"),
+    "servers": ("Servers alive", "SELECT count(*) FROM live_process WHERE role IN ('server', 'all')"),
     "workers": ("Workers alive", _WORKERS),
 }
 
@@ -26,3 +26,8 @@ async def leave(db: Executor, process: int) -> None:
 
 async def worker_alive(db: Executor) -> bool:
     return bool(await db.fetchval(_WORKERS))
+
+
+async def try_a_write(db: Executor) -> None:
+    """Commits a row that is neither a server nor a worker, and that the next one to register clears away."""
+    await db.execute("INSERT INTO process (role, seen_at) VALUES ('probe', now() - interval '1 day')")

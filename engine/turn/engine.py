@@ -1,20 +1,28 @@
 """What every turn and job of one process shares."""
 
 import asyncio
+import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from engine.clock import Clock
 from engine.db.batching import Batching
-from engine.db.pool import Connection, Pool
+from engine.db.pool import Connection, Pool, is_outage
 from engine.llm.model import Model
+from engine.queues import planning
 from engine.queues.jobs import Job, JobRunner
+from engine.queues.outbox import tell_admins
 from engine.queues.rate import RateLimit
 from engine.settings import Limits
 from engine.text import numerals
+
+log = logging.getLogger(__name__)
+
+# A pause in planning this long may have passed over a slot. The clocks of two machines may differ by less than JUMP.
+GAP, JUMP = timedelta(minutes=2), timedelta(hours=1)
 
 JobHandler = Callable[["Engine", Job], Awaitable[None]]
 
@@ -34,6 +42,12 @@ class Service:
 
     async def plan(self, engine: "Engine") -> None:
         """Schedules the jobs that have fallen due. A worker calls it every few seconds, so keep it cheap."""
+
+    async def after_gap(self, engine: "Engine", since: datetime) -> None:
+        """Runs before `plan` when nothing was planned since then: all was down, or the time jumped ahead."""
+
+    async def after_rewind(self, engine: "Engine") -> None:
+        """Runs before `plan` when the time has been put back, so that jobs were run before they were due."""
 
     async def expire(self, db: Connection, before: datetime) -> None:
         """Deletes finished work that is older, where retention is on. A study's records are not subject to it."""
@@ -70,6 +84,28 @@ class Engine:
             for service in self.services:
                 await service.start(self)
             self.started.set()
+
+    async def plan(self, *, by_worker: bool) -> None:
+        """Lets each service write the jobs that have fallen due."""
+        last, now = await planning.planned_at(self.db), self.clock.now()
+        last = last.astimezone(now.tzinfo) if last else now
+        for service in self.services:
+            try:
+                if now - last > GAP:
+                    await service.after_gap(self, last)
+                elif last - now > JUMP:
+                    await service.after_rewind(self)
+                await service.plan(self)
+            except Exception as error:  # one skill's fault must not stop the others' reminders
+                if is_outage(error):
+                    raise
+                log.exception("planning failed", extra={"skill": service.name})
+                text = f"⚠️ 定时任务（{service.name}）安排不了，它的提醒可能发不出。请查看日志。"
+                await tell_admins(self.db, text, f"planning:{service.name}:{now:%F}")
+        if last - now > JUMP:
+            text = f"⚠️ 服务器的时间从 {last:%F %R} 跳回了 {now:%F %R}。提前发出的提醒到时会再发。请检查对时（NTP）。"
+            await tell_admins(self.db, text, f"time-jump:{now:%F}")
+        await planning.mark_planned(self.db, now, by_worker=by_worker)
 
     def service(self, kind: type[AnyService]) -> AnyService:
         return next(service for service in self.services if isinstance(service, kind))

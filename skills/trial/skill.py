@@ -18,7 +18,6 @@ from skills.trial.chat import coordinating, drugs, participant, sae, study, visi
 from skills.trial.chat.commands import COMMANDS
 from skills.trial.reports import alert, overview, problems, rows, weekly
 from skills.trial.safety import clocks, escalation
-from skills.trial.store import syncs
 from skills.trial.store.studies import Studies
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import Study
@@ -93,8 +92,7 @@ class TrialSkill(Skill):
     async def start(self, engine: Engine) -> None:
         for each in self._studies.studies.values():
             await asyncio.to_thread(_load_calendars, each, engine.clock.now().year)
-            if each.id not in await syncs.load(engine):
-                await sync.schedule_poll(engine, each, immediate=True)
+            await sync.schedule_poll(engine, each, immediate=True)
 
     async def keep_warm(self, engine: Engine) -> None:
         """Follows each sync, whichever process made it, and each new day."""

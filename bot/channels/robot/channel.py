@@ -1,35 +1,46 @@
 """The robot as a channel. Only the process that holds the connection answers and sends for it."""
 
 import asyncio
-import base64
 import contextlib
 import hashlib
 import logging
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
 from bot.accounts import binding
 from bot.channels.api import Refused
-from bot.channels.base import Abilities, Channel, Host, Message, Parcel, TryAgain, Undeliverable
+from bot.channels.base import (
+    UNREADABLE,
+    Abilities,
+    Channel,
+    Host,
+    Message,
+    Parcel,
+    TryAgain,
+    Unconfirmed,
+    Undeliverable,
+)
 from bot.channels.envelope import clean
 from bot.channels.markup import as_markdown, button_card
 from bot.channels.robot.connection import Connection, RobotSettings
 from bot.channels.robot.link import Frame, Link
+from bot.channels.robot.pushing import push
 from bot.channels.robot.reading import CHANNEL, read_event, read_message
-from bot.channels.robot.stream import FOLLOWS, TEXT_BYTES, Stream, thumbs
+from bot.channels.robot.spool import Spool, read_spooled
+from bot.channels.robot.stream import FOLLOWS, TEXT_BYTES, Stream
 from bot.channels.wecom.app import RATES, WeComApp
 from engine.db.pool import Outage, transaction
 from engine.people.staff import find_staff
-from engine.queues.outbox import Destination, File
+from engine.queues.outbox import Destination
 
 log = logging.getLogger(__name__)
 
 WELCOME = "你好，我是杏林。发“帮助”看看我能做什么。"
-CHUNK_BYTES, MAX_FILE_BYTES = 512 * 1024, 20 * 2**20
-SINGLE_CHAT, GROUP_CHAT = 1, 2
 STORE_AT_ONCE = 200
 STORE_AGAIN_SECONDS = 0.5
+TRIES_UNCONFIRMED = 3  # the platform has no duplicate check, so each try of a push may be shown
 
 
 class WeComRobot(Channel):
@@ -46,6 +57,9 @@ class WeComRobot(Channel):
         # The platform takes no acknowledgement and promises no second delivery, so these wait out a database outage.
         self._unstored: list[Message] = []
         self._arrived = asyncio.Event()
+        self._spool, self._spooled = Spool(settings.bot_id), True
+        self._told = 0  # how many of the unstored messages' senders know of the outage
+        self._unconfirmed = Counter[str]()
 
     @property
     def ready(self) -> bool:
@@ -57,6 +71,7 @@ class WeComRobot(Channel):
                 tasks.create_task(self._connection.run())
                 tasks.create_task(self._keep_storing())
         finally:
+            await self._spool_all()
             with contextlib.suppress(Outage):
                 await self._store_all()
 
@@ -77,8 +92,9 @@ class WeComRobot(Channel):
 
     async def address_of(self, staff_id: str) -> str | None:
         sql = """SELECT account FROM contact LEFT JOIN account USING (channel, account)
-                 WHERE channel = $1 AND lower(coalesce(staff_id, account)) = lower($2) ORDER BY wrote_at DESC"""
-        address: str | None = await self._host.db.fetchval(sql, self.name, staff_id)
+                 WHERE channel = $1 AND lower(coalesce(staff_id, account)) = lower($2)
+                   AND coalesce(bot_id, $3) = $3 ORDER BY wrote_at DESC"""
+        address: str | None = await self._host.db.fetchval(sql, self.name, staff_id, self._settings.bot_id)
         return address
 
     def escape(self, text: str) -> str:
@@ -93,13 +109,15 @@ class WeComRobot(Channel):
             return
         if not (to.handle or to.in_group or await self._has_written(to.address)):
             raise Undeliverable("此人还没有在单聊里给机器人发过消息")
-        if parcel.file:
-            await _push(link, to, "file", {"media_id": await _upload(link, parcel.file)})
-        elif parcel.text:
-            await _push(link, to, "markdown", {"content": parcel.text, **thumbs(parcel.turn_id)})
-        else:
-            with contextlib.suppress(Refused):  # the text before it says what to type
-                await _push(link, to, "template_card", button_card(parcel.key, parcel.choices))
+        try:
+            await push(link, parcel)
+        except Unconfirmed as error:
+            self._unconfirmed[parcel.key] += 1
+            if self._unconfirmed[parcel.key] < TRIES_UNCONFIRMED:
+                raise
+            del self._unconfirmed[parcel.key]
+            raise Undeliverable(f"发了 {TRIES_UNCONFIRMED} 次，平台都没有确认，对方可能已收到") from error
+        del self._unconfirmed[parcel.key]
 
     def _on_callback(self, req_id: str, body: Frame) -> None:
         if body["msgtype"] != "event":
@@ -113,17 +131,45 @@ class WeComRobot(Channel):
             self._connection.spawn(partial(_respond, *response, req_id))
 
     async def _keep_storing(self) -> None:
+        self._arrived.set()  # for what an earlier process spooled
         while await self._arrived.wait():
             self._arrived.clear()
             try:
                 await self._store_all()
             except Outage:
+                await self._spool_all()
                 await asyncio.sleep(STORE_AGAIN_SECONDS)
                 self._arrived.set()
 
     async def _store_all(self) -> None:
+        if self._spooled:
+            for file in await asyncio.to_thread(self._spool.files):
+                try:
+                    await self._store_each(await asyncio.to_thread(read_spooled, file))
+                    await asyncio.to_thread(file.unlink, missing_ok=True)
+                except (OSError, *UNREADABLE):  # it stays there, and must not hold up new messages
+                    log.exception("spooled robot messages cannot be read")
+            self._spooled = False
+        await self._store_each(self._unstored)
+
+    async def _spool_all(self) -> None:
+        """Senders are told that their answer will be late. With the disk full too, their messages stay in memory."""
+        waiting = self._unstored[:]
+        for message in waiting[self._told :]:
+            if message.handle:
+                self._connection.spawn(Stream(message.handle, self._host.clock).say_held)
+        self._told = len(waiting)
+        if waiting:
+            with contextlib.suppress(OSError):
+                self._spooled = True
+                await asyncio.to_thread(self._spool.write, waiting)
+                del self._unstored[: len(waiting)]
+                self._told = 0
+
+    async def _store_each(self, waiting: list[Message]) -> None:
+        """Takes each message off the list once it is stored."""
         at_once = STORE_AT_ONCE
-        while batch := self._unstored[:at_once]:
+        while batch := waiting[:at_once]:
             try:
                 await self._store(batch)
             except Outage:
@@ -133,16 +179,17 @@ class WeComRobot(Channel):
                     at_once = 1
                     continue
                 log.exception("a robot message was lost")
-            del self._unstored[: len(batch)]
+            del waiting[: len(batch)]
+            self._told = 0
 
     async def _store(self, messages: Sequence[Message]) -> None:
         """A burst shares one commit."""
         writers = sorted({message.account for message in messages if message.handle and not message.group})
         async with transaction(self._host.db) as db:
             turn_ids = [await self._host.receive(message, db) for message in messages]
-            sql = """INSERT INTO contact (channel, account, wrote_at) SELECT $1, unnest($2::text[]), $3
-                     ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3"""
-            await db.execute(sql, self.name, writers, self._host.clock.now())
+            sql = """INSERT INTO contact (channel, account, wrote_at, bot_id) SELECT $1, unnest($2::text[]), $3, $4
+                     ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3, bot_id = $4"""
+            await db.execute(sql, self.name, writers, self._host.clock.now(), self._settings.bot_id)
         for message, turn_id in zip(messages, turn_ids, strict=True):
             if turn_id and message.handle:
                 self._open_stream(message.handle, turn_id)
@@ -170,8 +217,8 @@ class WeComRobot(Channel):
         return False
 
     async def _has_written(self, account: str) -> bool:
-        query = "SELECT 1 FROM contact WHERE channel = $1 AND account = $2"
-        return bool(await self._host.db.fetchval(query, self.name, account))
+        query = "SELECT 1 FROM contact WHERE channel = $1 AND account = $2 AND coalesce(bot_id, $3) = $3"
+        return bool(await self._host.db.fetchval(query, self.name, account, self._settings.bot_id))
 
 
 def _response_to(event: Frame) -> tuple[str, Frame] | None:
@@ -187,22 +234,3 @@ def _response_to(event: Frame) -> tuple[str, Frame] | None:
 async def _respond(command: str, body: Frame, req_id: str, link: Link) -> None:
     with contextlib.suppress(TryAgain, Refused):  # a courtesy, and too late by the time of a retry
         await link.call(command, body, req_id)
-
-
-async def _push(link: Link, to: Destination, kind: str, content: dict[str, Any]) -> None:
-    chat = {"chatid": to.address, "chat_type": GROUP_CHAT if to.in_group else SINGLE_CHAT}
-    await link.call("aibot_send_msg", {**chat, "msgtype": kind, kind: content})
-
-
-async def _upload(link: Link, file: File) -> str:
-    """Returns the media id."""
-    size = len(file.content)
-    if size > MAX_FILE_BYTES:
-        raise Undeliverable("文件超过 20 MB")
-    starts = range(0, size, CHUNK_BYTES)
-    about = {"type": "file", "filename": file.name, "total_size": size, "total_chunks": len(starts)}
-    upload = {"upload_id": (await link.call("aibot_upload_media_init", about))["upload_id"]}
-    for index, start in enumerate(starts):
-        data = base64.b64encode(file.content[start : start + CHUNK_BYTES]).decode()
-        await link.call("aibot_upload_media_chunk", {**upload, "chunk_index": index, "base64_data": data})
-    return str((await link.call("aibot_upload_media_finish", upload))["media_id"])

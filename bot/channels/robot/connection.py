@@ -104,7 +104,8 @@ class Connection:
                 await self._serve(Link(socket), tasks)
         except* TryAgain as failures:
             lasting = time.monotonic() - self._up_at > TELL_ADMINS_AFTER_SECONDS
-            await self._report(f"{failures.exceptions[0]}。请检查网络和 url", tell=lasting)
+            pause = max((each.seconds for each in failures.exceptions if isinstance(each, TryAgain)), default=0)
+            await self._report(f"{failures.exceptions[0]}{'' if pause else '。请检查网络和 url'}", tell=lasting)
         except* Refused as refusals:
             await self._report(str(refusals.exceptions[0]), tell=True)
             pause = PAUSE_AFTER_REFUSAL.total_seconds()
@@ -118,7 +119,9 @@ class Connection:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
                 closing = aiohttp.ClientWSTimeout(ws_close=1)
-                return await self._host.http.ws_connect(str(self._settings.url), timeout=closing)
+                # As https://, or aiohttp would look for WSS_PROXY and pass over HTTPS_PROXY.
+                url = str(self._settings.url).replace("ws", "http", 1)
+                return await self._host.http.ws_connect(url, timeout=closing)
         except (OSError, aiohttp.ClientError) as error:
             raise TryAgain(f"连接失败（{type(error).__name__}）") from error
 

@@ -1,26 +1,29 @@
 """One WebSocket: frames out with their acknowledgements, and callbacks in."""
 
 import asyncio
-import contextlib
 import json
 import logging
 import secrets
 import weakref
 from collections.abc import Callable, Mapping
+from datetime import timedelta
 from typing import Any
 
 import aiohttp
 
+from bot.channels.api import RETRY_AFTER as API_RETRY_AFTER
 from bot.channels.api import Refused
-from bot.channels.base import UNREADABLE, TryAgain
+from bot.channels.base import UNREADABLE, TryAgain, Unconfirmed
 from bot.channels.envelope import clean
 
 log = logging.getLogger(__name__)
 
-ACK_SECONDS = 5
-PING_SECONDS = 30
+ACK_SECONDS = 60  # the platform promises no time, and live accounts have taken over 15 s
+PING_SECONDS, PONG_SECONDS = 30, 15
 TOO_OFTEN, NOT_SUBSCRIBED = 846607, 846609
-RETRY_AFTER = {-1: 1, 45009: 60, TOO_OFTEN: 5}
+RETRY_AFTER = API_RETRY_AFTER | {TOO_OFTEN: 5}
+# That code is also given for someone who has never written to this robot. A real limit lifts within a minute.
+TOO_OFTEN_FOR = timedelta(seconds=90)
 
 Frame = dict[str, Any]
 Ack = tuple[int, Frame]  # its error code and body
@@ -33,25 +36,30 @@ class Evicted(Exception):
 class Link:
     def __init__(self, socket: aiohttp.ClientWebSocketResponse) -> None:
         self._socket = socket
-        self._acks: dict[str, asyncio.Future[Ack]] = {}
+        # By req_id, oldest first. A frame that was given up on keeps its place, and absorbs its late acknowledgement.
+        self._acks: dict[str, list[asyncio.Future[Ack | None]]] = {}
         # A stream's frames share one req_id, so each waits for the acknowledgement of the one before.
         self._turns: weakref.WeakValueDictionary[str, asyncio.Lock] = weakref.WeakValueDictionary()
         self.subscribed = False
         self.broken = asyncio.Event()
 
     async def subscribe(self, bot_id: str, secret: str) -> None:
-        await self.call("aibot_subscribe", {"bot_id": bot_id, "secret": secret})
+        await self.call("aibot_subscribe", {"bot_id": bot_id, "secret": secret}, seconds=2 * PONG_SECONDS)
         self.subscribed = True
 
-    async def call(self, command: str, body: Mapping[str, Any] | None = None, req_id: str = "") -> Frame:
+    async def call(
+        self, command: str, body: Mapping[str, Any] | None = None, req_id: str = "", seconds: float | None = None
+    ) -> Frame:
         """Returns the acknowledgement's body. Raises TryAgain or Refused."""
         req_id = req_id or f"{command}_{secrets.token_hex(8)}"
         async with self._turns.setdefault(req_id, asyncio.Lock()):
             frame = {"cmd": command, "headers": {"req_id": req_id}} | ({"body": body} if body else {})
-            code, result = await self._exchange(req_id, json.dumps(frame, ensure_ascii=False))
+            code, result = await self._exchange(req_id, json.dumps(frame, ensure_ascii=False), seconds)
         if code == NOT_SUBSCRIBED:
             self.broken.set()
             raise TryAgain("机器人的连接已失效")
+        if code == TOO_OFTEN and command == "aibot_send_msg":
+            raise TryAgain(f"错误码 {code}：限流，或此人没给机器人发过消息", RETRY_AFTER[code], patience=TOO_OFTEN_FOR)
         if code in RETRY_AFTER:
             raise TryAgain(f"错误码 {code}：平台繁忙或限流", RETRY_AFTER[code])
         if code:
@@ -68,36 +76,54 @@ class Link:
                     log.warning("the robot was sent a frame that cannot be read", exc_info=True)
         finally:
             self.broken.set()
-            for ack in self._acks.values():
-                if not ack.done():
-                    ack.set_exception(ConnectionResetError())
+            for req_id in list(self._acks):
+                while req_id in self._acks:
+                    self._settle(req_id, None)
 
     async def ping(self) -> None:
-        while True:
+        """Breaks the link when two pings in a row go unanswered."""
+        while not self.broken.is_set():
             await asyncio.sleep(PING_SECONDS)
-            with contextlib.suppress(TryAgain, Refused):  # a ping that nobody answers breaks the link
-                await self.call("ping")
+            if not (await self._answers_ping() or await self._answers_ping()):
+                self.broken.set()
+
+    async def _answers_ping(self) -> bool:
+        try:
+            await self.call("ping", seconds=PONG_SECONDS)
+        except (TryAgain, Refused) as error:
+            return not isinstance(error, Unconfirmed)
+        return True
 
     def _dispatch(self, frame: Frame, on_callback: Callable[[str, Frame], None]) -> None:
         if "cmd" not in frame:
-            if (ack := self._acks.get(frame["headers"]["req_id"])) and not ack.done():
-                ack.set_result((int(frame.get("errcode", 0)), dict(frame.get("body") or {})))
+            self._settle(frame["headers"]["req_id"], (int(frame.get("errcode", 0)), dict(frame.get("body") or {})))
         elif frame["body"].get("event", {}).get("eventtype") == "disconnected_event":
             raise Evicted
         else:
             on_callback(clean(frame["headers"]["req_id"]), frame["body"])
 
-    async def _exchange(self, req_id: str, frame: str) -> Ack:
+    def _settle(self, req_id: str, ack: Ack | None) -> None:
+        """Ends the wait of the oldest frame with this req_id. None says that no acknowledgement will come."""
+        if waiting := self._acks.get(req_id):
+            waiting.pop(0).set_result(ack)
+            if not waiting:
+                del self._acks[req_id]
+
+    async def _exchange(self, req_id: str, frame: str, seconds: float | None) -> Ack:
         if self.broken.is_set():
             raise TryAgain("机器人未连接")
-        self._acks[req_id] = asyncio.get_running_loop().create_future()
+        loop = asyncio.get_running_loop()
+        answer: asyncio.Future[Ack | None] = loop.create_future()
+        self._acks.setdefault(req_id, []).append(answer)
+        expiry = loop.call_later(ACK_SECONDS, lambda: answer.done() or self._settle(req_id, None))
+        answer.add_done_callback(lambda _: expiry.cancel())
         try:
             async with asyncio.timeout(ACK_SECONDS):
                 await self._socket.send_str(frame)
-                return await self._acks[req_id]
         except (OSError, aiohttp.ClientError) as error:
-            # A late acknowledgement would pass for that of the stream's next frame, so this link is not used again.
             self.broken.set()
             raise TryAgain(f"连接失败或结果未知（{type(error).__name__}）") from error
-        finally:
-            del self._acks[req_id]
+        await asyncio.wait([answer], timeout=seconds)
+        if answer.done() and (ack := answer.result()):
+            return ack
+        raise Unconfirmed("平台没有确认收到")

@@ -17,7 +17,9 @@ TEXT_BYTES = 20480
 LIFETIME_SECONDS = 300
 # New findings go at once. Other frames are spaced, in case they count towards the chat's 30 a minute.
 PACE_SECONDS = 2
+PROGRESS_ACK_SECONDS = 5  # the answer waits no longer than this behind a frame of progress
 THINKING = "正在思考…"
+HELD = "系统暂时不可用，你的消息还没有处理，恢复后会回答。急事请不要等。"
 FOLLOWS = "处理时间较长，回答会另发一条。"
 
 
@@ -60,6 +62,10 @@ class Stream:
             with contextlib.suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), PACE_SECONDS)
 
+    async def say_held(self, link: Link) -> None:
+        with contextlib.suppress(TryAgain, Refused):
+            await self._frame(link, HELD, None, finish=False)
+
     async def finish(self, link: Link, markdown: str, turn_id: int | None) -> None:
         self.close()
         await self._frame(link, markdown, turn_id, finish=True)
@@ -67,7 +73,8 @@ class Stream:
     async def _frame(self, link: Link, markdown: str, turn_id: int | None, *, finish: bool) -> None:
         # Thumbs are asked for in the first frame, and after a crash any frame may be the first.
         stream = {"id": self._handle["id"], "finish": finish, "content": markdown, **thumbs(turn_id)}
-        await link.call("aibot_respond_msg", {"msgtype": "stream", "stream": stream}, self._handle["req_id"])
+        seconds = None if finish else PROGRESS_ACK_SECONDS
+        await link.call("aibot_respond_msg", {"msgtype": "stream", "stream": stream}, self._handle["req_id"], seconds)
 
 
 def thumbs(turn_id: int | None) -> dict[str, Any]:

@@ -13,14 +13,15 @@ from bot.channels.api import Api, Refused, Reply, diagnosing, request
 from bot.channels.base import Abilities, Channel, Host, Message, Parcel, Undeliverable
 from bot.channels.envelope import AesKey, Envelope
 from bot.channels.markup import button_card, without_links
+from engine.queues import outbox
 from engine.settings import Section
 
 PATH = "/wecom/app"
 # WeCom drops a request whose JSON it has seen within the interval. A retry must be dropped and an intended repeat
-# must not, so the interval differs from one message to the next, between an hour and the four that are allowed.
+# must not. Delivery numbers a repeated text. The interval differs too, for repeats that a restored database forgot.
 DUPLICATE_CHECK_SECONDS = range(3600, 4 * 3600)
 
-# WeCom drops the excess over 30 a minute and 1,000 an hour without a word.
+# WeCom drops the excess over 30 a minute and 1,000 an hour without a word. Safety messages may use the rest.
 RATES = ((28, 61), (980, 3601))
 
 
@@ -38,7 +39,7 @@ class WeComApp(Channel):
     name = "wecom_app"
 
     def __init__(self, settings: AppSettings, host: Host) -> None:
-        self.abilities = Abilities(text_bytes=2048, cards=settings.cards, files=True, push=True, rates=RATES)
+        self.abilities = Abilities(2048, cards=settings.cards, files=True, push=True, rates=RATES, drops_repeats=True)
         # Who takes the events that belong to another channel, by the event's name.
         self.listeners: dict[str, Callable[[Element], Awaitable[None]]] = {}
         self._settings = settings
@@ -67,7 +68,9 @@ class WeComApp(Channel):
 
     async def send(self, parcel: Parcel) -> None:
         if parcel.file:
-            media_id = await self.api.upload("file", parcel.file.name, parcel.file.content)
+            if not (media_id := parcel.media_id):
+                media_id = await self.api.upload("file", parcel.file.name, parcel.file.content)
+                await outbox.keep_media_id(self._host.db, parcel.message_id, media_id)
             await self._send(parcel, "file", {"media_id": media_id})
         elif parcel.text:
             await self._send(parcel, "text", {"content": parcel.text})

@@ -196,10 +196,9 @@ def sync(
         await engine.start()
         studies = engine.service(Studies).studies
         if not (chosen := [each for each in studies.values() if study is None or each.id.lower() == study.lower()]):
-            raise UserError(
-                f"trial.studies has {', '.join(studies) or 'no study'}" + (f", not {study}" if study else "")
-            )
-        failures = []
+            has = f"trial.studies has {', '.join(studies) or 'no study'}" + (f", not {study}" if study else "")
+            raise UserError("; ".join([has, *engine.service(Studies).broken.values()]))
+        failures = [] if study else list(engine.service(Studies).broken.values())
         for each in chosen:
             try:
                 done = await syncing.sync(engine, each, force=force)

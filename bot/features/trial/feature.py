@@ -9,6 +9,8 @@ from bot.feature import Check, Feature, MenuEntry, Note, Panel
 from bot.features.trial import commands
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     import typer
     from aiohttp import web
 
@@ -72,6 +74,11 @@ class TrialFeature(Feature):
 
         for path in settings.trial.studies:
             yield Check(f"study {path}", check_study(settings.folder / path, self._checked_ids), READ_SECONDS)
+
+    def files(self, settings: Settings) -> Iterable[Path]:
+        from bot.features.trial.files import files_of
+
+        return [file for path in settings.trial.studies for file in files_of(settings.folder / path)]
 
     def check_staff(self, staff: Sequence[Caller]) -> None:
         named = {study for person in staff for study in person.studies}

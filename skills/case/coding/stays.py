@@ -24,12 +24,19 @@ COLUMNS |= {
     for column, stems in FURTHER.items()
     for number in ["", *range(1, 51)]
 }
+# Headed without 编码, such a column may hold the codes, or the names beside another that holds the codes.
+COLUMNS |= {
+    f"{column} ?{number}": [f"{stem}{number}" for stem in stems]
+    for column, stems in FURTHER.items()
+    for number in ["", *range(1, 51)]
+}
 # Procedures are demanded too: a misspelt heading would otherwise put every operation in a medical group.
 REQUIRED = ["id", "sex", "age_years", "diagnoses", "procedures"]
 MALE, FEMALE = ("1", "1.0", "男", "男性", "m", "male"), ("2", "2.0", "女", "女性", "f", "female")
 BLANKS = frozenset(["", "-", "--", "—", "/", "无", "不详", "未知", "na", "n/a", "#n/a", "nan", "null", "none"])
 NUMBERS = {"age_years": ("周?岁", range(151)), "age_days": ("天", range(55_000)), "weight_g": ("g|克", range(300_000))}
 LIGHTEST_GRAMS = 100
+FURTHER_CODES = re.compile(r"^(?:其[他它]|次要?)(?:诊断|手术|操作)+[\W\d_]*(?:[编代]码)?[\W\d_]*$")
 BETWEEN_CODES = re.compile(r"[|｜,，;；、\s]+")
 
 
@@ -39,6 +46,8 @@ def read_stays(path: Path) -> list[tuple[str, Stay]]:
 
 
 def _stay(record: Record) -> Stay:
+    if unread := [name for name in record.ignored if FURTHER_CODES.search(name)]:
+        raise UserError(f"{record.where}: 不认识“{unread[0]}”列。请写成 其他诊断编码1、其他手术编码1 这样")
     age, weight = _number(record, "age_years"), _number(record, "weight_g")
     if age == 0 and weight and weight < LIGHTEST_GRAMS:
         raise UserError(f"{record.where}: weight_g 是“{record['weight_g']}”，单位应为克")
@@ -81,6 +90,8 @@ def _number(record: Record, column: str) -> int | None:
 def _codes(record: Record, column: str) -> list[str]:
     first = _split(record[column])
     further = [code for name, cell in record.cells.items() if name.startswith(f"{column} #") for code in _split(cell)]
+    unsure = [cell for name, cell in record.cells.items() if name.startswith(f"{column} ?") and _split(cell)]
+    further = further or [code for cell in unsure for code in _split(cell)]
     if further and not first:
         raise UserError(f"{record.where}: 填了{FURTHER[column][0]}，主要的一项却是空的")
     return first + further

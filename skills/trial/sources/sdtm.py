@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from engine.errors import UserError
+from engine.files.child import in_child
 from engine.files.tables import read_records
 from engine.text.folding import label_key
 from skills.trial.sources import words
@@ -110,7 +111,7 @@ def read_domain(source: Sdtm, name: str, wanted: Collection[str], needed: Collec
         return []
     if path.suffix.lower() == ".csv":
         return [record.cells for record in read_records(path, dict.fromkeys(wanted, ()), needed)]
-    rows = read_xport(path, wanted, source.encoding)
+    rows = in_child(path.name, read_xport, path.absolute(), list(wanted), source.encoding)
     if rows and (absent := [variable for variable in needed if variable not in rows[0]]):
         raise UserError(f"{path.name}: 缺少变量 {'、'.join(absent)}")
     return rows

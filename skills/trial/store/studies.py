@@ -1,6 +1,7 @@
 """The configured studies, and this process's copy of their participants. PostgreSQL says when the copy is stale."""
 
 import asyncio
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +11,8 @@ from pathlib import Path
 
 from engine.db.pool import Pool
 from engine.errors import UserError
-from engine.people.staff import STUDY_ROLES, Caller
+from engine.people.staff import STUDY_ROLES, Caller, all_staff
+from engine.queues.outbox import FAILURE_NOTICE, Outgoing, queue, tell_admins
 from engine.text.codes import spelling
 from engine.text.folding import fold
 from engine.turn.engine import Engine, Service
@@ -20,6 +22,10 @@ from skills.trial.study.config import Study, load_study
 from skills.trial.study.records import Participant
 from skills.trial.study.visits import PENDING, Deviation, Unschedulable, Window, deviations, obstacle, schedule
 
+log = logging.getLogger(__name__)
+
+BROKEN = "⚠️ 研究文件 {path} 读不了，这个研究已停用，其余功能照常。改好后请重启杏林。\n原因：{why}"
+STOPPED = "⚠️ 研究 {study} 的设置有误，暂时没有晨报和 SAE 提醒，也查不了受试者。请自行核对，并联系管理员。"
 # Nine digits in a row may be a phone or record number, even in a study that uses them as its codes.
 _CODE = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z0-9_-]{0,40}[0-9]{9})[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
 
@@ -93,15 +99,41 @@ class Studies(Service):
         self.medication = medication
         self.settings = settings
         self.studies: dict[str, Study] = {}
+        self.broken: dict[Path, str] = {}  # why each file that could not be loaded was not
+        self._told_on: date | None = None
         self._folder = folder
         self._datasets: dict[str, Dataset] = {}
         self._loading: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def start(self, engine: Engine) -> None:
-        studies = [await asyncio.to_thread(load_study, self._folder / path) for path in self.settings.studies]
-        if len({study.id.casefold() for study in studies}) < len(studies):
-            raise UserError("trial.studies: two studies have the same id")
-        self.studies = {study.id: study for study in studies}
+        """A file that cannot be read stops its study alone."""
+        for path in self.settings.studies:
+            try:
+                study = await asyncio.to_thread(load_study, self._folder / path)
+                if study.id.casefold() in map(str.casefold, self.studies):
+                    raise UserError(f"另一个研究的 id 也是 {study.id}")
+            except UserError as error:
+                log.error("a study was not loaded", extra={"file": str(path), "why": str(error)})
+                self.broken[path] = str(error)
+            else:
+                self.studies[study.id] = study
+        await self.plan(engine)
+
+    async def plan(self, engine: Engine) -> None:
+        """Each day, tells the admins why a study is stopped, and its team that it is."""
+        if not self.broken or self._told_on == (today := engine.clock.now().date()):
+            return
+        for path, why in self.broken.items():
+            await tell_admins(engine.db, BROKEN.format(path=path, why=why), f"study-file:{path}:{today}")
+        loaded = set(map(str.casefold, self.studies))
+        notices = [
+            Outgoing(person.id, STOPPED.format(study=study), FAILURE_NOTICE, f"stopped:{study}:{today}:{person.id}")
+            for person in await all_staff(engine.db)
+            for study in person.studies
+            if study.casefold() not in loaded
+        ]
+        await queue(engine.db, *notices)
+        self._told_on = today
 
     def unmasked_spans(self, text: str) -> Iterator[tuple[int, int]]:
         """Participants' codes, which 患者编号01005 would otherwise lose as a record number."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import zlib
 from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
@@ -55,7 +56,9 @@ class _Read:
 
 
 def poll_key(study: Study, now: datetime) -> str:
-    return f"{study.id}:poll:{now.timestamp() // (study.poll_minutes * 60):.0f}"
+    """A study whose settings changed is read again at once, since they decide what its source says."""
+    settings = zlib.crc32(study.model_dump_json().encode())
+    return f"{study.id}:poll:{settings:x}:{now.timestamp() // (study.poll_minutes * 60):.0f}"
 
 
 async def schedule_poll(engine: Engine, study: Study, *, immediate: bool = False) -> None:

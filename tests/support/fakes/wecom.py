@@ -19,6 +19,7 @@ from tests.support.fakes.http import FakeServer, unlabelled
 
 CORP_ID, AGENT_ID, SECRET, TOKEN = "wwtestcorp", 1000002, "app-secret-value", "testtoken"
 AES_KEY = "abcdefghijklmnopqrstuvwxyz0123456789ABCDEFG"
+REPEAT_MARK = re.compile(r"\n（同样的内容，第\d+次）\Z")  # most tests are about something else; `body` keeps it
 _ids = itertools.count(10**15)
 
 
@@ -166,8 +167,9 @@ class FakeWeCom(FakeServer):
         return reply(type=request.query["type"], media_id=media_id)
 
     async def _send(self, request):
-        raw = await request.read()
-        body = json.loads(raw)
+        body = json.loads(await request.read())
+        # The strictest reading of the documentation: the interval is no part of what is compared.
+        raw = json.dumps(body | {"duplicate_check_interval": None})
         self.sends.append(body)
         fault = self.faults.popleft() if self.faults else None
         await asyncio.sleep(self.latency)
@@ -208,7 +210,8 @@ class FakeWeCom(FakeServer):
         if kind == "file":
             name, content = self._media[body["file"]["media_id"]]
             return Shown(user, kind, name, body, content)
-        return Shown(user, kind, body[kind].get("content", "").encode()[:2048].decode(errors="ignore"), body)
+        text = body[kind].get("content", "").encode()[:2048].decode(errors="ignore")
+        return Shown(user, kind, REPEAT_MARK.sub("", text), body)
 
 
 def reply(errcode=0, **fields):

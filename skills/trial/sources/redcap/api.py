@@ -8,6 +8,7 @@ import aiohttp
 import orjson
 
 from engine.errors import UserError
+from engine.http import http_client
 from skills.trial.sources.redcap.project import (
     EVENT,
     INSTANCE,
@@ -91,7 +92,7 @@ class _Client:
 
 async def fetch_project(source: RedcapApi, known: Collection[str] = ()) -> Project:
     """`known` are the records of the last good read: any that the list now lacks are asked for by name."""
-    async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=source.timeout_seconds)) as session:
+    async with http_client(timeout=aiohttp.ClientTimeout(total=source.timeout_seconds)) as session:
         client = _Client(session, source)
         project, longitudinal = await _design(client, source)
         id_field = project.id_field
