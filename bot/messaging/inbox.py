@@ -28,7 +28,7 @@ from engine.turn.answer import Answer, Footnote, Receipt
 from engine.turn.engine import Engine
 from engine.turn.store import commit, open_turn
 from engine.turn.think import think
-from engine.turn.turn import Rating, Request, Turn
+from engine.turn.turn import Request, Turn
 
 log = logging.getLogger(__name__)
 
@@ -92,7 +92,7 @@ class Inbox:
 
     async def _answer(self, row: asyncpg.Record) -> None:
         stored, turn_id = row["message"], row["id"]
-        message = Message(**stored | {"rating": stored["rating"] and Rating(**stored["rating"])})
+        message = Message.from_stored(stored)
         text, quote = text_and_quote(message.text, message.quote)
         message = replace(message, text=text, quote=quote)
         if row["attempts"] > MAX_ATTEMPTS:

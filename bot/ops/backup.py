@@ -64,7 +64,12 @@ class Manifest(BaseModel):
 
 
 async def back_up(
-    pool: Pool, migrations: Migrations, path: Path, folder: Path, files: Sequence[Path], public_key: str | None
+    pool: Pool,
+    migrations: Migrations,
+    path: Path,
+    folder: Path,
+    files: Sequence[Path] = (),
+    public_key: str | None = None,
 ) -> Manifest:
     """One moment of the database, while servers go on writing. It migrates nothing, so it can precede an upgrade."""
     with (
@@ -97,7 +102,7 @@ async def back_up(
 
 
 async def restore(
-    pool: Pool, migrations: Migrations, path: Path, folder: Path, key_file: Path | None, *, replace: bool
+    pool: Pool, migrations: Migrations, path: Path, folder: Path, key_file: Path | None = None, *, replace: bool
 ) -> Manifest:
     """One transaction: a refusal or a failure changes nothing."""
     with _verified(path, key_file) as (archive, manifest), _as_user_error(), _unpacked(archive, manifest) as packs:

@@ -152,9 +152,7 @@ def _disk() -> str:
         with tempfile.TemporaryFile(dir=state_dir()) as file:
             file.write(b"doctor")
     except OSError as error:
-        raise UserError(
-            f"Cannot write in {state_dir()} ({error.strerror}). Free it, or set XINGLIN_STATE_DIR."
-        ) from error
+        raise UserError(f"Cannot write in {state_dir()} ({error.strerror}).") from error
     if (free := free_bytes()) < LOW_BYTES:
         raise (UserError if free < FULL_BYTES else Note)(f"Only {free // 2**20} MB are free in {state_dir()}.")
     return f"{free / 2**30:.1f} GB are free in {state_dir()}."

@@ -98,7 +98,7 @@ def parse_definition(text: str, engine: Engine) -> Definition:
     try:
         definition = Definition.model_validate(orjson.loads(text))
     except orjson.JSONDecodeError as error:
-        raise UserError(f"第{error.lineno}行不是合法的 JSON（应以 { 开头，不能有 ```、注释或多余的逗号）") from error
+        raise UserError(f"第{error.lineno}行不是合法的 JSON（应以 {{ 开头，不能有 ```、注释或多余的逗号）") from error
     except ValidationError as error:
         raise UserError(explain(error)) from error
     skills = engine.service(Skills)

@@ -143,7 +143,7 @@ def _outcome() -> tuple[object, Exception | None]:
         raise
     except UserError as error:
         return None, UserError(str(error))
-    except Exception as error:  # where, and not its text, which may quote the file
+    except Exception as error:  # noqa: BLE001 (the parent gets its place, and not its text, which may quote the file)
         return None, RuntimeError("".join([f"{type(error).__name__}\n", *traceback.format_tb(error.__traceback__)]))
 
 

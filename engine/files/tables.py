@@ -30,7 +30,7 @@ csv.field_size_limit(MAX_FILE_BYTES)
 
 @dataclass(frozen=True)
 class Sheet:
-    """Every cell as trimmed text, in place: `rows[0][0]` is A1. Date cells are ISO text. A blank row may have no cells."""
+    """Every cell as trimmed text, in place: `rows[0][0]` is A1. Date cells are ISO text. A blank row is []."""
 
     name: str
     rows: list[list[str]]

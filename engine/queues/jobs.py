@@ -91,6 +91,11 @@ async def reopen_early(db: Executor, kind: str, now: datetime) -> None:
     await db.execute(sql, kind, now)
 
 
+async def retry_now(db: Executor, now: datetime) -> None:
+    """Ends the pause of each job that failed."""
+    await db.execute("UPDATE job SET due_at = $1 WHERE done_at IS NULL AND error IS NOT NULL AND due_at > $1", now)
+
+
 async def forget_ahead(db: Executor, kind: str, having: str, now: datetime) -> None:
     """Deletes later jobs whose payload has this field, so that their keys can be used when their time comes."""
     await db.execute("DELETE FROM job WHERE kind = $1 AND payload ? $2 AND due_at > $3", kind, having, now)

@@ -13,7 +13,7 @@ from engine.db.batching import Batching
 from engine.db.pool import Connection, Pool, is_outage
 from engine.llm.model import Model
 from engine.queues import planning
-from engine.queues.jobs import Job, JobRunner
+from engine.queues.jobs import Job, JobRunner, retry_now
 from engine.queues.outbox import tell_admins
 from engine.queues.rate import RateLimit
 from engine.settings import Limits
@@ -103,6 +103,7 @@ class Engine:
                 text = f"⚠️ 定时任务（{service.name}）安排不了，它的提醒可能发不出。请查看日志。"
                 await tell_admins(self.db, text, f"planning:{service.name}:{now:%F}")
         if last - now > JUMP:
+            await retry_now(self.db, now)
             text = f"⚠️ 服务器的时间从 {last:%F %R} 跳回了 {now:%F %R}。提前发出的提醒到时会再发。请检查对时（NTP）。"
             await tell_admins(self.db, text, f"time-jump:{now:%F}")
         await planning.mark_planned(self.db, now, by_worker=by_worker)

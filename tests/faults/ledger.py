@@ -1,6 +1,6 @@
-"""Load and seeded faults together, then a count of what each person was shown.
+"""Load on all four channels and seeded faults together, then a count of what each person was shown.
 
-`python -m tests.faults.ledger` runs the long version.
+`python -m tests.faults.ledger --messages N --faults N` runs it at any size, and exits with 1 if a promise was broken.
 """
 
 import argparse
@@ -9,140 +9,215 @@ import contextlib
 import itertools
 import json
 import random
+import re
+import sys
 import tempfile
-from collections import Counter
-from datetime import timedelta
+from collections import Counter, defaultdict
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import aiohttp
 
 from bot import wiring
+from bot.accounts.binding import bind
+from bot.channels.personal import RESUME
 from bot.runtime.process import open_engine
 from bot.settings import Settings
+from engine.db.pool import Outage
 from engine.definitions import triggers
 from engine.definitions.schema import Definition
 from engine.definitions.store import save_definition
 from engine.people.roster import save_staff
 from engine.queues.jobs import schedule
-from tests.faults.cluster import Cluster
+from tests.faults.cluster import SERVERS, WORKERS, Cluster
 from tests.faults.node import POISON
-from tests.support.deployment import eventually, person
-from tests.support.fakes.wecom import text_callback
+from tests.faults.phones import PHONES
+from tests.faults.strikes import DISK_SWITCH, KINDS, Strikes
+from tests.support.deployment import person
 
 PEOPLE = [f"user{number}" for number in range(40)]
-COLLEAGUE, NIGHT_OWL = "colleague", "nightowl"
-SECONDS_PER_FAULT = 1.5
+COLLEAGUE, NIGHT_OWL, ADMIN = "colleague", "nightowl", "admin"
+START, ALERT_HOUR = "2027-01-04 23:59:30", 8
+SECONDS_PER_FAULT = 2  # on average, over which the messages are spread
 LETTERS = str.maketrans("0123456789", "abcdefghij")  # a long number would be masked, and a short word may be a drug
+MARKER = re.compile("ref-[a-j]{10}")
+
+MUST_BE_ZERO = (
+    *("forwards_wrong", "reminders_missed", "reminders_doubled", "alerts_silently_missed"),
+    *("processes_exited", "message_text_in_logs"),
+)
+# These have no duplicate check for a push, so a send whose outcome is unknown may show twice.
+MAY_DOUBLE = ("wecom_robot", "wechat_official")
 
 
-async def run(folder, seed, messages, faults, long_waits=False):
-    rng = random.Random(seed)
-    seconds = faults * SECONDS_PER_FAULT
-    async with Cluster(folder, seconds_to_midnight=seconds / 2 + 5).running() as cluster:
-        reminders = await _prepare(cluster, rng, count=messages // 20, within=seconds)
-        cluster.start_nodes()
-        await eventually(lambda: cluster.log.count('"serving"') == cluster.log.count('"working"') == 2, 120)
-        asked = {user: [] for user in PEOPLE}
-        async with aiohttp.ClientSession() as http, asyncio.TaskGroup() as tasks:
-            each = messages // len(PEOPLE)
-            for user in PEOPLE:
-                pace = random.Random(f"{seed}{user}")
-                tasks.create_task(_converse(cluster, http, user, asked[user], each, seconds / each, pace))
-            struck = await _strike(cluster, rng, faults, long_waits)
-        await _until_quiet(cluster)
-        return _count(cluster, asked, reminders) | {"faults": sum(struck.values()), "kinds_of_fault": len(struck)}
+def broken_promises(counts):
+    broken = {name: counts[name] for name in MUST_BE_ZERO}
+    for channel, row in counts["channels"].items():
+        names = ["lost", "out_of_order", *([] if channel in MAY_DOUBLE else ["doubles"])]
+        broken |= {f"{channel} {name}": row[name] for name in names}
+    return {name: count for name, count in broken.items() if count}
 
 
-async def _prepare(cluster, rng, count, within):
-    """Returns the texts of the reminders that must each arrive once."""
-    async with open_engine(Settings(**cluster.settings), wiring.features(), cluster.clock) as engine:
-        await save_staff(engine.db, [person(name, name) for name in (*PEOPLE, COLLEAGUE, NIGHT_OWL)], "test")
-        triggered = {
-            "midnight": {"trigger_type": "cron", "cron_schedule": "0 0 * * *"},
-            "note": {"trigger_type": "webhook"},
-        }
-        for name, trigger in triggered.items():
-            rule = {"logic": {"==": [1, 1]}, "message": "{what}" if name == "note" else "午夜"}
-            await save_definition(
-                engine, Definition(name=name, recipients=[NIGHT_OWL], hard_rules=[rule], **trigger), "test"
-            )
+async def run(folder, seed, messages, faults, long=False):
+    """A long run also meets rate limits of a minute, and gives each fault its full time."""
+    rng, seconds = random.Random(seed), faults * SECONDS_PER_FAULT
+    async with (
+        Cluster(folder, START).running() as cluster,
+        open_engine(Settings(**cluster.settings), wiring.features(), cluster.clock) as engine,
+        aiohttp.ClientSession() as http,
+    ):
+        kinds = zip(PEOPLE, itertools.cycle(PHONES))
+        phones = [kind(cluster, http, user, random.Random(f"{seed}{user}")) for user, kind in kinds]
+        await _prepare(engine, phones)
+        await cluster.start(*SERVERS, *WORKERS)
+        reminders = Reminders(cluster, engine.db)
+        strikes = Strikes(cluster, rng, lambda sql: _surely(engine.db.execute, sql), reminders.add, long)
+        async with asyncio.TaskGroup() as tasks:
+            for phone in phones:
+                tasks.create_task(_converse(phone, messages // len(PEOPLE), seconds))
+            tasks.create_task(reminders.spread(messages // 20, seconds))
+            struck = await _strike(strikes, rng, faults, SECONDS_PER_FAULT if long else 0.2)
+        await _until_quiet(cluster, engine.db, phones)
+        return {"faults": struck.total(), "kinds_of_fault": len(struck)} | _count(cluster, phones, reminders.texts)
+
+
+class Reminders:
+    """Jobs for servers and for workers, each of which must be shown once."""
+
+    def __init__(self, cluster, db):
+        self._cluster, self._db = cluster, db
+        self.texts = []
+
+    async def add(self, immediate=False):
+        what = f"提醒{len(self.texts)}"
+        self.texts.append(text := f"【note】\n{what}")
+        job = (triggers.JOB, what, self._cluster.clock.now(), {"name": "note", "payload": {"what": what}})
+        await _surely(schedule, self._db, *job, staff_id=NIGHT_OWL, immediate=immediate)
+        return lambda: any(each.text == text for each in self._cluster.wecom.shown[-5000:])
+
+    async def spread(self, count, seconds):
         for number in range(count):
-            due = cluster.clock.now() + timedelta(seconds=rng.uniform(0, within))
-            payload = {"name": "note", "payload": {"what": f"提醒{number}"}}
-            await schedule(
-                engine.db, triggers.JOB, str(number), due, payload, staff_id=NIGHT_OWL, immediate=number % 2 == 0
-            )
-    return ["【midnight】\n午夜", *(f"【note】\n提醒{number}" for number in range(count))]
+            await self.add(immediate=number % 2 == 0)
+            await asyncio.sleep(seconds / count)
 
 
-async def _converse(cluster, http, user, asked, count, pause, rng):
-    for number in range(count):
-        marker = f"ref-{PEOPLE.index(user):03}{number:07}".translate(LETTERS)
-        text = rng.choices([f"随便聊聊 {marker}", f"请转告 {COLLEAGUE} {marker}", f"{POISON} {marker}"], [90, 8, 2])[0]
-        callback = text_callback(user, text)
-        # Delivered until it is acknowledged, and now and then once more.
-        for _ in range(1 + (rng.random() < 0.05)):
-            await _deliver(http, list(cluster.ports.values()), callback, rng)
-        asked.append((marker, text))
-        await asyncio.sleep(rng.uniform(0, 2 * pause))
-
-
-async def _deliver(http, ports, callback, rng):
-    for _ in range(600):
-        url = f"http://127.0.0.1:{rng.choice(ports)}/wecom/app"
-        with contextlib.suppress(aiohttp.ClientError, TimeoutError):
-            async with asyncio.timeout(5), http.post(url, **callback) as response:
-                if response.status == 200:
-                    return
+async def _surely(query, *arguments, **options):
+    while True:
+        with contextlib.suppress(Outage):
+            return await query(*arguments, **options)
         await asyncio.sleep(0.2)
-    raise AssertionError("no server acknowledged")
 
 
-async def _strike(cluster, rng, count, long_waits):
-    faults, struck = cluster.faults(rng, long_waits), Counter()
-    rounds = (rng.sample(list(faults), len(faults)) for _ in itertools.count())
+async def _prepare(engine, phones):
+    staff = [person(name, name) for name in (*PEOPLE, COLLEAGUE, NIGHT_OWL)]
+    await save_staff(engine.db, [*staff, person(ADMIN, ADMIN, "admin")], "test")
+    for phone in phones:
+        if phone.has_quota:
+            await bind(engine.db, phone.channel, phone.account, phone.user, "test")
+    alert = {"trigger_type": "cron", "cron_schedule": f"0 {ALERT_HOUR} * * *", "action": "dated_alert"}
+    note = {"trigger_type": "webhook", "hard_rules": [{"logic": {"==": [1, 1]}, "message": "{what}"}]}
+    for name, fields in {"alert": alert, "note": note}.items():
+        await save_definition(engine, Definition(name=name, recipients=[NIGHT_OWL], **fields), "test")
+    await engine.db.execute(DISK_SWITCH)
+
+
+async def _converse(phone, count, seconds):
+    for number in range(count):
+        marker = f"ref-{PEOPLE.index(phone.user):03}{number:07}".translate(LETTERS)
+        opening = phone.rng.choices(["随便聊聊", f"请转告 {COLLEAGUE}", POISON], [90, 8, 2])[0]
+        await phone.write(f"{opening} {marker}")
+        phone.written.append(marker)
+        await asyncio.sleep(phone.rng.uniform(0, 2 * seconds / count))
+
+
+async def _strike(strikes, rng, count, least_seconds):
+    struck = Counter()
+    rounds = (rng.sample(KINDS, len(KINDS)) for _ in itertools.count())
     for name in itertools.islice(itertools.chain.from_iterable(rounds), count):
-        await asyncio.gather(faults[name](), asyncio.sleep(SECONDS_PER_FAULT))
+        await asyncio.gather(getattr(strikes, name)(), asyncio.sleep(least_seconds))
         struck[name] += 1
     return struck
 
 
-async def _until_quiet(cluster):
-    async with open_engine(Settings(**cluster.settings), wiring.features(), cluster.clock) as engine:
-        await eventually(
-            lambda: engine.db.fetchval(
-                """SELECT NOT EXISTS (SELECT FROM inbox WHERE answered_at IS NULL)
-                      AND NOT EXISTS (SELECT FROM outbox WHERE state = 'pending')
-                      AND NOT EXISTS (SELECT FROM job WHERE done_at IS NULL AND kind = 'definition')
-                      AND EXISTS (SELECT FROM job WHERE key LIKE 'midnight%')"""
-            ),
-            seconds=600,
-        )
+async def _until_quiet(cluster, db, phones):
+    """Quiet three times in a row, with planning up to date. People whose quota is spent ask for the rest."""
+    busy = """SELECT EXISTS (SELECT FROM inbox WHERE answered_at IS NULL)
+                  OR EXISTS (SELECT FROM outbox WHERE state = 'pending')
+                  OR EXISTS (SELECT FROM job WHERE done_at IS NULL AND kind = 'definition' AND due_at <= $1)
+                  OR EXISTS (SELECT FROM kf_cursor WHERE due_at <= now())
+                  OR NOT EXISTS (SELECT FROM planning WHERE abs(extract(epoch FROM planned_at - $1)) < 5)"""
+    held = "SELECT address FROM outbox WHERE state = 'pending' AND error LIKE '%额度%'"
+    quiet = 0
+    async with asyncio.timeout(600):
+        while quiet < 3:
+            await asyncio.sleep(0.5)
+            spooled = any(cluster.folder.glob("spool/*/*.json")) or cluster.robot.socket is None
+            quiet = 0 if spooled or await _surely(db.fetchval, busy, cluster.clock.now()) else quiet + 1
+            waiting = {row["address"] for row in await _surely(db.fetch, held)}
+            for phone in phones:
+                if phone.account in waiting:
+                    await phone.write(RESUME)
 
 
-def _count(cluster, asked, reminders):
-    ledger = Counter(dict.fromkeys(("lost", "answered_twice", "out_of_order", "forwards_wrong"), 0))
+def _tally(asked, replies):
+    """An apology names no question, so those between two answers must be as many as the questions between them."""
+    row, places, answered = Counter(), {marker: at for at, marker in enumerate(asked)}, set()
+    last, apologies = -1, 0
+    for reply in [*replies, None]:
+        if reply is not None and not (marker := MARKER.search(reply)):
+            apologies += "抱歉" in reply
+            continue
+        at = len(asked) if reply is None else places[marker[0]]
+        if at in answered:
+            row["doubles"] += 1
+        elif at < last:
+            row.update(out_of_order=1, lost=-1)
+        else:
+            skipped = at - last - 1
+            row.update(apologies=apologies, lost=max(skipped - apologies, 0), doubles=max(apologies - skipped, 0))
+            last, apologies = at, 0
+        answered.add(at)
+    return row
+
+
+def _count(cluster, phones, reminders):
+    channels, confirmed = defaultdict(Counter), Counter()
+    for phone in phones:
+        asked, replies = phone.acknowledged(), phone.shown()
+        by_the_app = [] if phone.channel == "wecom_app" else cluster.wecom.texts(phone.user)
+        row = _tally(asked, replies)
+        row["lost"] = max(row["lost"] - len(by_the_app), 0)
+        row.update(messages=len(phone.written), unacknowledged=len(phone.written) - len(asked))
+        row.update(sent_by_the_app_instead=len(by_the_app), out_of_order=0)
+        channels[phone.channel].update(row)
+        confirmed.update({MARKER.search(text)[0] for text in replies + by_the_app if "已发给" in text})
     forwards = Counter(text.split()[-1] for text in cluster.wecom.texts(COLLEAGUE))
-    for user, questions in asked.items():
-        replies = cluster.wecom.texts(user)
-        ledger["messages"] += len(questions)
-        ledger["lost"] += max(len(questions) - len(replies), 0)
-        ledger["answered_twice"] += max(len(replies) - len(questions), 0)
-        for (marker, _), reply in zip(questions, replies, strict=False):
-            apology = "ref-" not in reply and "抱歉" in reply
-            ledger["apologies"] += apology
-            ledger["out_of_order"] += not apology and marker not in reply
-            ledger["forwards_wrong"] += forwards[marker] != ("已发给" in reply)
-    shown = Counter(cluster.wecom.texts(NIGHT_OWL))
+    shown, log = Counter(cluster.wecom.texts(NIGHT_OWL)), cluster.log
     return {
-        **ledger,
+        "channels": {name: dict(sorted(row.items())) for name, row in channels.items()},
         "forwards": forwards.total(),
+        "forwards_wrong": sum(forwards[marker] != confirmed[marker] for marker in {*forwards, *confirmed}),
         "reminders": len(reminders),
         "reminders_missed": sum(shown[text] == 0 for text in reminders),
         "reminders_doubled": sum(shown[text] > 1 for text in reminders),
+        **_count_alerts(cluster),
         "resent_under_duplicate_check": cluster.wecom.absorbed,
         "processes_exited": len(cluster.exited),
-        "message_text_in_logs": cluster.log.count("ref-") + cluster.log.count("access-token"),
+        "message_text_in_logs": log.count("ref-") + log.count("access-token"),
+    }
+
+
+def _count_alerts(cluster):
+    first, last = datetime.fromisoformat(START).date(), (cluster.clock.now() - timedelta(hours=ALERT_HOUR)).date()
+    dates = (first + timedelta(days=number + 1) for number in range((last - first).days))
+    days = {f"{day.month}月{day.day}日" for day in dates}
+    told = "\n".join([*cluster.wecom.texts(NIGHT_OWL), *cluster.wecom.texts(ADMIN)])
+    sent = days.intersection(re.findall(r"晨报 (\S+)", told))
+    reported = days.intersection("、".join(re.findall(r"(\S+)的“alert”没有发出", told)).split("、")) - sent
+    return {
+        "alerts_sent": len(sent),
+        "alerts_reported_missed": len(reported),
+        "alerts_silently_missed": len(days - sent - reported),
     }
 
 
@@ -151,6 +226,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--messages", type=int, default=10_000)
     parser.add_argument("--faults", type=int, default=100)
-    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        print(json.dumps(asyncio.run(run(Path(scratch), **vars(options), long_waits=True)), indent=1))
+        result = asyncio.run(run(Path(scratch), **vars(parser.parse_args()), long=True))
+    print(json.dumps(result, indent=1))
+    sys.exit(f"Broken: {broken}" if (broken := broken_promises(result)) else 0)

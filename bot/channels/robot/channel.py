@@ -154,17 +154,16 @@ class WeComRobot(Channel):
 
     async def _spool_all(self) -> None:
         """Senders are told that their answer will be late. With the disk full too, their messages stay in memory."""
-        waiting = self._unstored[:]
-        for message in waiting[self._told :]:
+        if not (waiting := self._unstored[:]):
+            return
+        untold, self._told, self._spooled = waiting[self._told :], len(waiting), True
+        with contextlib.suppress(OSError):
+            await asyncio.to_thread(self._spool.write, waiting)
+            del self._unstored[: len(waiting)]
+            self._told = 0
+        for message in untold:
             if message.handle:
                 self._connection.spawn(Stream(message.handle, self._host.clock).say_held)
-        self._told = len(waiting)
-        if waiting:
-            with contextlib.suppress(OSError):
-                self._spooled = True
-                await asyncio.to_thread(self._spool.write, waiting)
-                del self._unstored[: len(waiting)]
-                self._told = 0
 
     async def _store_each(self, waiting: list[Message]) -> None:
         """Takes each message off the list once it is stored."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import contextlib
 import itertools
 import time
 from collections import deque
@@ -51,6 +52,8 @@ class FakeRobot(FakeServer):
         self.now = now
         self.bubbles = []
         self.received = []
+        self.finals = []  # the chat and text of each answer and push, in the order in which they were first shown
+        self.ack_delay = 0
         self.subscriptions = 0
         self.evictions = 0
         self.per_minute = None
@@ -59,9 +62,11 @@ class FakeRobot(FakeServer):
         self.on_frame = lambda frame: None
         self.socket = None
         self._requests = {}
+        self._answered = set()
         self._streams = {}
         self._written = set()
         self._uploads = {}
+        self._late = []
 
     def routes(self):
         return [web.get("/", self._serve)]
@@ -75,6 +80,9 @@ class FakeRobot(FakeServer):
 
     def texts(self, chat):
         return [unlabelled(bubble.text) for bubble in self.in_chat(chat, "stream", "markdown") if bubble.finished]
+
+    def has_shown_a_reply_to(self, frame):
+        return frame["headers"]["req_id"] in self._answered
 
     def frames(self, chat):
         """Everything that the chat showed at any moment."""
@@ -127,13 +135,24 @@ class FakeRobot(FakeServer):
                     request.transport.abort()
                     break
                 ack = {"errcode": 0, "body": outcome} if isinstance(outcome, dict) else {"errcode": outcome or 0}
-                await socket.send_json({"headers": frame["headers"], "errmsg": "", **ack})
+                await self._acknowledge(socket, {"headers": frame["headers"], "errmsg": "", **ack})
         except ConnectionError:
             pass
         finally:
             if self.socket is socket:
                 self.socket = None
         return socket
+
+    async def _acknowledge(self, socket, ack):
+        async def late(seconds):
+            await asyncio.sleep(seconds)
+            with contextlib.suppress(ConnectionError):
+                await socket.send_json(ack)
+
+        if self.ack_delay:
+            self._late.append(asyncio.create_task(late(self.ack_delay)))
+        else:
+            await socket.send_json(ack)
 
     async def _handle(self, socket, frame):
         command, body = frame["cmd"].removeprefix("aibot_"), frame.get("body", {})
@@ -147,6 +166,8 @@ class FakeRobot(FakeServer):
             self.socket = None  # and the socket stays open
         if isinstance(fault, int):
             return fault
+        if command == "respond_msg":
+            self._answered.add(frame["headers"]["req_id"])
         return getattr(self, f"_{command}")(body, *self._requests.get(frame["headers"]["req_id"], ("", ""))) or fault
 
     async def _subscribe(self, socket, body):
@@ -175,6 +196,8 @@ class FakeRobot(FakeServer):
         bubble = self._streams[stream["id"]]
         if self.now() - bubble.began > 360:
             return EXPIRED
+        if stream["finish"] and not (bubble.finished and bubble.frames):
+            self.finals.append((chat, stream["content"]))
         bubble.frames.append(stream["content"])
         bubble.finished = stream["finish"]
         return 0
@@ -187,6 +210,7 @@ class FakeRobot(FakeServer):
         if self._too_often(chat):
             return TOO_OFTEN
         if kind == "markdown" and 0 < len(content["content"].encode()) <= 20480:
+            self.finals.append((chat, content["content"]))
             self._show(chat, kind, frames=[content["content"]], feedback_id=content.get("feedback", {}).get("id"))
         elif kind == "template_card" and card_is_valid(content, [card["task_id"] for card in self.cards(chat)]):
             self._show(chat, kind, payload=content)
