@@ -42,7 +42,7 @@ def with_engine(ctx: typer.Context, config: Path | None, work: "Callable[[Engine
 
 
 async def until_stopped() -> None:
-    """Returns on the first SIGTERM or Ctrl-C. The second ends the process at once, which loses nothing."""
+    """Returns on the first SIGTERM or Ctrl-C. A second Ctrl-C ends the process at once, which loses nothing."""
     import asyncio
     import gc
     import signal
@@ -55,3 +55,5 @@ async def until_stopped() -> None:
     await stopped.wait()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.remove_signal_handler(number)
+    # `timeout` and `make` each pass it on. Dying of the second would leave the embedded servers running.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)

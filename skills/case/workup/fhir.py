@@ -79,7 +79,8 @@ def _measured(measurement: Measurement, category: str) -> Resource:
     if not _NUMBER.fullmatch(measurement.value):
         return about | {"valueString": f"{measurement.value} {measurement.unit}".strip()}
     unit = {"unit": measurement.unit} if measurement.unit else {}
-    return about | {"valueQuantity": {"value": float(measurement.value), **unit}}
+    number = float if "." in measurement.value else int  # in FHIR 88.0 claims more precision than 88
+    return about | {"valueQuantity": {"value": number(measurement.value), **unit}}
 
 
 def _concept(system: str, code: str) -> Resource:

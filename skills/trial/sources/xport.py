@@ -16,7 +16,7 @@ def read_xport(path: Path, wanted: Collection[str], encoding: str) -> list[dict[
     """The wanted variables of each row, as text. Missing values are blank."""
     data = read_bytes(path)
     if not data.startswith(HEADER + b"LIBRARY "):
-        raise UserError(f"{path.name}: 不是第 5 版的 SAS 传输文件（XPT）")
+        raise UserError(f"{path.name}: 不是第 5 版的 SAS 传输文件（XPT）。请按第 5 版导出，如 pyreadstat 的 file_format_version=5")
     try:
         variables, width, body = _layout(data)
     except (ValueError, struct.error) as error:
