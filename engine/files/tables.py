@@ -22,6 +22,7 @@ MAX_UNPACKED_BYTES = 1024 * 2**20
 MAX_CELLS = 20_000_000  # from A1 to each sheet's furthest row and column, blanks included, in all
 SMALL_TEXT_BYTES = 2**18  # takes a few megabytes whatever it holds, so it needs no child process
 HEADER_SEARCH_ROWS = 30
+MAX_COLUMN_PIXELS = 360
 DELIMITERS = ",\t;|，"
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -116,7 +117,8 @@ def write_workbook(sheets: Mapping[str, Iterable[Sequence[object]]]) -> bytes:
             for number, row in enumerate(rows):
                 sheet.write_row(number, 0, row, None if number else bold)
             sheet.freeze_panes(1, 0)
-            sheet.autofit()
+            sheet.autofit(MAX_COLUMN_PIXELS)
+            sheet.autofilter(0, 0, sheet.dim_rowmax or 0, sheet.dim_colmax or 0)
     return output.getvalue()
 
 
@@ -194,7 +196,7 @@ def _reach(xml: bytes) -> tuple[int, str, int]:
 def _grid(book: "CalamineWorkbook", title: str) -> list[list[str]]:
     """A cell merged downwards belongs to each of its rows, though only the first one stores it."""
     sheet = book.get_sheet_by_name(title, load_merged_cells=True)
-    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False)
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
         for row in rows[top + 1 : bottom + 1]:
             row[column : column + 1] = rows[top][column : column + 1]
@@ -204,8 +206,11 @@ def _grid(book: "CalamineWorkbook", title: str) -> list[list[str]]:
 
 
 def _text(cell: object) -> str:
+    """A failed formula is read as it shows, such as #REF!, and so cannot pass for a blank."""
+    if isinstance(cell, str):
+        return cell.strip()
     if isinstance(cell, float) and cell.is_integer():
         return str(int(cell))
     if isinstance(cell, datetime):
         return cell.date().isoformat() if cell.time() == time() else cell.isoformat(" ")
-    return cell.isoformat() if isinstance(cell, date) else str(cell).strip()
+    return cell.isoformat() if isinstance(cell, date) else str(getattr(cell, "value", cell))

@@ -1,27 +1,23 @@
 """Patients whose name is also a word that masking spares, such as the herb 白薇."""
 
 import re
+from collections.abc import Iterator
 
 from engine.masking import name_cues as cues
 from engine.masking.kinds import Hit, Kind
-from engine.masking.names import LIKELY_SURNAME, TELLING
+from engine.masking.name_words import COMMON_SURNAMES, TELLING_CHARACTERS
 
-PATIENT = re.compile(r"(?:患者|病人|患儿|产妇|孕妇|受试者|[\d号] ?床|(?P<label>姓 {0,3}名|名字|名叫))[ :是为叫]{0,3}\Z")
-LONGEST_CUE = 8
-NAME_SHAPE = re.compile(f"{LIKELY_SURNAME}{TELLING}{{1,2}}")
-# What is said of a drug and not of a person.
-OF_A_DRUG = re.compile(
-    r"过敏|中毒|[和与及、+]|[能可要已]?(?:停|[加减过]量|用[了量])| ?[\d.]+ ?(?:m?g|克|钱)", re.IGNORECASE
+AFTER_PATIENT = re.compile(
+    rf"(?:患者|病人|患儿|产妇|孕妇|受试者|床(?<=[\d号]床))[ :]{{0,2}}([{COMMON_SURNAMES}][{TELLING_CHARACTERS}]{{1,2}})"
 )
+ENDS = re.compile(r"\s*(?:[,。;]|\Z)|[今昨][天日晚]|[发住出入][烧热院]|的(?:家属|病|化验|医嘱)")
+# What is said of a drug and not of a person, in the same clause.
+OF_A_DRUG = re.compile(r"[^,。;]{0,6}(?:过敏|停[用药了]|[加减过]量|[用吃]完)")
 
 
-def is_a_patient(text: str, hit: Hit) -> bool:
-    """Whether a name stands where only a person would, whatever else its characters mean."""
-    cue = hit.kind is Kind.NAME and PATIENT.search(text, max(hit.start - LONGEST_CUE, 0), hit.start)
-    if not cue:
-        return False
-    if cue["label"]:
-        return True
-    if not NAME_SHAPE.fullmatch(text, hit.start, hit.end):
-        return False
-    return bool(cues.DEMOGRAPHICS.match(text, hit.end)) or not OF_A_DRUG.match(text, hit.end)
+def possible_namesakes(text: str) -> Iterator[Hit]:
+    """Words shaped like a name, where a patient's name would stand. Each counts only if it is a spared word."""
+    for found in AFTER_PATIENT.finditer(text):
+        end = found.end()
+        if cues.DEMOGRAPHICS.match(text, end) or (ENDS.match(text, end) and not OF_A_DRUG.match(text, end)):
+            yield Hit(found.start(1), end, Kind.NAME)

@@ -84,6 +84,12 @@ async def first_due(db: Executor, kind: str, payload: Mapping[str, Any]) -> date
     return due_at
 
 
+async def pull_back(db: Executor, kind: str, later_than: datetime, to: datetime) -> bool:
+    """Brings forward the jobs of a kind that are due too far ahead. Returns whether there were any."""
+    sql = "UPDATE job SET due_at = $3 WHERE kind = $1 AND done_at IS NULL AND due_at > $2 RETURNING id"
+    return bool(await db.fetch(sql, kind, later_than, to))
+
+
 async def reopen_early(db: Executor, kind: str, now: datetime) -> None:
     """Puts back the jobs that were run before they were due. Each gets a new id, by which its messages are keyed."""
     sql = """UPDATE job SET id = DEFAULT, done_at = NULL, owner = NULL, attempts = 0

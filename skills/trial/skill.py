@@ -11,13 +11,24 @@ from engine.turn.answer import Check
 from engine.turn.drafts import Draft
 from engine.turn.engine import Engine
 from engine.turn.skill import Skill
-from engine.turn.tools import Tool, ToolFunction
+from engine.turn.tools import Tool, ToolFunction, cued
 from engine.turn.turn import Turn
 from skills.trial import prompts
-from skills.trial.chat import coordinating, drugs, participant, sae, study, visits, watching
+from skills.trial.chat import (
+    booking,
+    coordinating,
+    drugs,
+    participant,
+    sae,
+    sae_awareness,
+    sae_records,
+    study,
+    visits,
+    watching,
+)
 from skills.trial.chat.commands import COMMANDS
 from skills.trial.reports import alert, overview, problems, rows, weekly
-from skills.trial.safety import clocks, escalation
+from skills.trial.safety import clocks, escalation, losses
 from skills.trial.store.studies import Studies
 from skills.trial.store.view import SYNC_JOB
 from skills.trial.study.config import Study
@@ -31,15 +42,17 @@ LOOK_UPS: Sequence[ToolFunction] = (
     visits.get_upcoming_visits,
     participant.read_clinical_data,
     participant.where_to_correct,
-    coordinating.check_visit_date,
+    booking.check_visit_date,
     drugs.check_participant_drug,
     study.get_study_figures,
     study.list_problems,
     study.get_weekly_report,
 )
 RECORDS: Sequence[ToolFunction] = (
-    coordinating.book_visit,
-    coordinating.record_contact,
+    booking.book_visit,
+    booking.change_visit,
+    booking.record_contact,
+    booking.undo_visit_note,
     coordinating.pause_reminders,
     coordinating.hand_over,
 )
@@ -47,6 +60,7 @@ RECORDS: Sequence[ToolFunction] = (
 
 class TrialSkill(Skill):
     name = "trial"
+    shares_look_ups = True
     commands = COMMANDS
     examples = {"访视": ("受试者编号",), "研究": ("数据核查",), "SAE": ("P001 住院了",)}
     cues = (
@@ -59,6 +73,7 @@ class TrialSkill(Skill):
         "周报",
         "日报",
         "预约",
+        "撤销",
         "上报",
         "登记",
         "记录",
@@ -74,10 +89,19 @@ class TrialSkill(Skill):
             *map(Tool.from_function, LOOK_UPS),
             *(Tool.recording(function, offered=self._records) for function in RECORDS),
             Tool.recording(sae.report_possible_sae),
+            Tool.from_function(sae_records.read_sae_record, needed=cued("sae", "严重不良", "报告")),
         ]
-        self.answers = {sae.WHEN_LEARNED: sae.take_learned, coordinating.WHY_PAUSED: coordinating.take_reason}
+        self.answers = {
+            sae_records.TOLD_OF: sae_awareness.take_learned,
+            coordinating.WHY_PAUSED: coordinating.take_reason,
+        }
         self.topics = {area: words for area, (_, words) in weekly.AREAS.items()}
-        self.jobs = {SYNC_JOB: sync.run_job, clocks.ESCALATION: escalation.escalate}
+        self.jobs = {
+            SYNC_JOB: sync.run_job,
+            clocks.ESCALATION: escalation.escalate,
+            escalation.FOLLOW_UP: escalation.remind_of_follow_up,
+            losses.JOB: losses.remind,
+        }
         self.actions = {
             "morning_alert": alert.morning_alert,
             "weekly_report": weekly.weekly_report,
@@ -105,6 +129,7 @@ class TrialSkill(Skill):
             await asyncio.sleep(WARM_SECONDS)
 
     async def plan(self, engine: Engine) -> None:
+        await escalation.recover_from_time_jump(engine)
         for each in self._studies.studies.values():
             if self._polled.get(each.id) != (key := sync.poll_key(each, engine.clock.now())):
                 await sync.schedule_poll(engine, each)

@@ -126,7 +126,7 @@ def test_the_command_masks_each_line_alone_and_spares_drugs(xinglin, tmp_path):
     ("text", "masked"),
     [
         ("患者白薇今天发烧", "患者[姓名1]今天发烧"),
-        ("3床白薇", "3床[姓名1]"),
+        ("3床白薇", "[床号1][姓名1]"),
         ("病人白芷，咳嗽三天。白芷能出院吗", "病人[姓名1]，咳嗽三天。[姓名1]能出院吗"),
         *((text, text) for text in ("患者白薇过敏", "患者白芷 10g", "患者在吃白薇", "患者黄疸", "患者高血压")),
     ],

@@ -1,12 +1,15 @@
 """One message about drugs or a patient: what it does to the chart, and what code answers."""
 
+from contextlib import suppress
 from dataclasses import replace
 
+from engine.errors import UserError
 from engine.turn import answer
 from engine.turn.answer import Alert, Concern, Receipt, Standing
 from engine.turn.questions import Question
 from engine.turn.skill import Skills
 from engine.turn.turn import Turn
+from skills.medication.card import card
 from skills.medication.chat import intent, wording
 from skills.medication.chat.chart import Chart, Whose, bed_in, begun, extended, whose
 from skills.medication.chat.replies import short_answer
@@ -48,7 +51,7 @@ class Dialogue:
         clash = len(message.facts.drugs) > 1 and self.checker.judge(message.facts).alerts
         if not (wants_check or urgent or clash or _is_about_a_patient(message)):
             self.restate()
-            return False
+            return self._show_card(message) and intent.fully_read(message.skeleton)
         framing = self._enter(message, relation, bed)
         if urgent:
             framing = replace(framing, instead_of_pass=wording.IN_AN_EMERGENCY)
@@ -112,7 +115,7 @@ class Dialogue:
         else:
             self.chart = begun(self.checker, old, new, maybe_same=relation is Whose.EITHER)
             changes += [wording.ANOTHER] if relation is Whose.ANOTHER and old.facts else []
-        proposed = [drug for drug in new.drugs if drug.role == "proposed"]
+        proposed = [drug for drug in new.drugs if drug.asked_about]
         if new.names_drugs:
             self.chart.asked = [drug.text for drug in proposed or (new.drugs if relation is Whose.SAME else ())]
         self.chart.at, self.chart.bed = self.turn.now, self.chart.bed if bed is None else bed
@@ -138,10 +141,13 @@ class Dialogue:
         else:
             self.restate()
             self._answer_both_ways(verdict)
-            if not has_drugs and not instead and (understood or not self._has_model) and not self._wants_another():
+            spoken_for = self._wants_another() or any(isinstance(part, Alert) for part in self.turn.answer.parts)
+            if not (has_drugs or instead or spoken_for) and (understood or not self._has_model):
                 self.turn.answer.add(Receipt("\n".join([*framing.changes, wording.noted(message.facts)])))
         if instead and not self._has_model:
             self._offer_candidates()
+        elif not understood and not intent.asks_about_safety(skeleton):
+            self._show_card(message)
         return understood and not self._wants_another()
 
     def _without_facts(self, skeleton: str) -> bool:
@@ -164,7 +170,7 @@ class Dialogue:
         follows = relation is Whose.SAME
         if any(drug.regimen and drug.regimen.has_amount for drug in facts.drugs):
             return not self._wants_another() or intent.asks_about_safety(skeleton)
-        if any(drug.role == "proposed" for drug in facts.drugs):
+        if any(drug.asked_about for drug in facts.drugs):
             return True
         lone_drug = len(facts.entities) == 1 and not follows and not any(drug.route_text for drug in facts.drugs)
         if lone_drug and facts.drugs and not facts.unknown:
@@ -214,6 +220,16 @@ class Dialogue:
         ]
         self.turn.answer.add(Receipt("\n".join([*lines, wording.UNREVIEWED])))
         return True
+
+    def _show_card(self, message: Message) -> bool:
+        """Answers a bare name with the drug's card; with no model, any other question about one drug too."""
+        drugs = [drug for drug in message.facts.drugs if not (drug.regimen and drug.regimen.has_amount)]
+        wanted = intent.fully_read(message.skeleton) or not (self._has_model or self._wants_another())
+        if wanted and len(drugs) == len(message.facts.drugs) == 1:
+            with suppress(UserError):
+                self.turn.answer.add(Receipt(card(self.checker, drugs[0].text).short()))
+                return True
+        return False
 
     def _ask(self, choices: tuple[str, ...], *, waits: bool) -> None:
         self.turn.close(KEY)

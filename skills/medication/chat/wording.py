@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from skills.medication.check.verdict import BUILTIN, Action, Finding, Subject, Verdict
 from skills.medication.concepts import LOCAL_ROUTES, REGIMEN_KINDS, ROUTE_NAMES, SEVERITY_NAMES
+from skills.medication.evidence import grounds
 from skills.medication.facts import Entity, Facts
 from skills.medication.review.candidates import Candidate
 
@@ -12,6 +13,7 @@ MESSAGE_BYTES = 2000  # WeCom splits a longer one
 IN_FULL = 2  # with more findings than this, each gets one line
 A_LIST = 5  # drugs
 ACTIONS = NOTES = 3
+UNREAD = 5
 
 MARKS = {"BLOCK": "⛔ ", "CLARIFY": "❓ ", "WARN": "⚠️ ", "PASS": ""}
 HEADINGS = {
@@ -181,9 +183,10 @@ def _title(group: Group, *, exposed: bool = False) -> str:
 
 def _sources(group: Group) -> list[str]:
     origin, *agreeing = dict.fromkeys(source for finding in group for source in finding.sources)
-    if agreeing:
-        return [f"来源：{origin}，与 {'、'.join(agreeing)} 大体一致"]
-    return [f"来源：{origin}" + ("，暂无外部资料佐证" if origin == BUILTIN else "")]
+    support = f"，与 {'、'.join(agreeing)} 大体一致" if agreeing else ""
+    if origin == BUILTIN and not (support or group[0].quotes):
+        support = "，暂无外部资料佐证"
+    return [f"来源：{origin}{support}", *grounds.evidence_lines(group)]
 
 
 def _pairs(findings: Iterable[Finding]) -> str:
@@ -250,7 +253,7 @@ def chart(facts: Facts, suggested: Facts, bed: int | None) -> str:
         elif entity.status == "allergy":
             sections["过敏"].append(entity.text)
         elif entity.kind == "drug":
-            sections["拟用" if entity.role == "proposed" else "在用"].append(in_chart(entity, with_order=True))
+            sections["拟用" if entity.asked_about else "在用"].append(in_chart(entity, with_order=True))
         else:
             sections["情况"].append(in_chart(entity))
     sections["没认出"] = [name.text for name in facts.unknown]
@@ -285,6 +288,10 @@ def limits(findings: Sequence[Finding]) -> str:
     return "\n".join(dict.fromkeys(f"剂量表：{finding.subjects[0].name}，{finding.advice}" for finding in findings))
 
 
+def confirmed(drugs: Sequence[str]) -> str:
+    return f"（{'、'.join(dict.fromkeys(drugs))}的剂量已对照剂量表）"
+
+
 def unverified(figures: Sequence[str]) -> str:
     named = list(dict.fromkeys(figures))
     return f"（模型的这些数字未经程序核实：{'、'.join(named[:8])}{'等' if named[8:] else ''}）"
@@ -301,13 +308,15 @@ def _footer(verdict: Verdict, *, in_full: bool, workings: bool) -> Iterator[str]
     left = (e for e in entities if e not in counts and not (e.status == "relative" and e.name in counted))
     if left_out := [in_chart(entity) for entity in left]:
         yield f"未计入：{'、'.join(dict.fromkeys(left_out))}"
+    if unread := verdict.facts.unread:
+        yield f"没读懂，未核对：{'、'.join(unread[:UNREAD])}" + (f"等{len(unread)}处" if unread[UNREAD:] else "")
     if carried := list(dict.fromkeys(in_chart(entity) for entity in entities if entity.carried)):
         yield f"{'、'.join(carried[:4])}{'等' if carried[4:] else ''}沿用上文，不是同一位请说“换个病人”"
     yield from (f"计算：{each.working}" for each in verdict.derived if workings)
     yield from _doses(verdict, in_full=in_full)
     if verdict.without_rules:
         yield f"{'、'.join(verdict.without_rules)}：认得药名，但没有收录它的规则"
-    if any(BUILTIN in finding.sources for finding in verdict.findings):
+    if grounds.unreviewed(verdict.findings):
         yield UNREVIEWED
 
 

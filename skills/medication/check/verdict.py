@@ -22,6 +22,15 @@ class Subject:
 
 
 @dataclass(frozen=True)
+class Quote:
+    """A verbatim part of an insert. `title` is the product's name."""
+
+    title: str
+    section: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Finding:
     """`provided` is empty when the finding holds. Otherwise it says on what the finding depends: 若为闭角型青光眼."""
 
@@ -33,6 +42,8 @@ class Finding:
     sources: tuple[str, ...]
     rule: str
     provided: str = ""
+    reviewer: str = ""  # the hospital's pharmacist who has reviewed the rule
+    quotes: tuple[Quote, ...] = ()
 
     @property
     def forbids(self) -> bool:
@@ -124,12 +135,15 @@ class Verdict:
                 for each in self.facts.entities
             ],
             "findings": [
-                vars(finding) | {"subjects": list(map(asdict, finding.subjects)), "sources": list(finding.sources)}
+                vars(finding)
+                | {"subjects": list(map(asdict, finding.subjects)), "sources": list(finding.sources)}
+                | {"quotes": list(map(asdict, finding.quotes))}
                 for finding in self.findings
             ],
             "orders": [order.to_json() for order in self.orders],
             "derived": list(map(asdict, self.derived)),
             "unrecognised": [name.text for name in self.facts.unknown],
+            "unread": self.facts.unread,
             "without_rules": self.without_rules,
             "precautions": self.precautions,
             "question": "\n".join(question.text for question in self.questions) or None,

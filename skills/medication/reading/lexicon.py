@@ -4,16 +4,19 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick
 from rapidfuzz import fuzz, process
 from rapidfuzz.distance import OSA
 
+from engine.text.segmenter import cut
 from skills.medication import words
 from skills.medication.concepts import Knowledge, Meaning, Range
 from skills.medication.reading import forms, values
 from skills.medication.reading.homophones import Homophones
+from skills.medication.reading.tokens import is_cue
 
 _JOINERS = re.compile(r"[ *\-]")
 # Between two digits a space or hyphen does separate: 维生素B1 2片.
@@ -26,6 +29,9 @@ _TEST_RESULT = re.compile(
     words.any_of(words.listed("measured"))
     + r"(?:[:是为 ]?[\d.]{1,7} ?[a-zμ]{1,4}/[dm]?l| ?(?:ig[game]|水平|[偏过很][高低]|缺乏))"
 )
+_EVERYDAY = frozenset(words.CUES["everyday"])
+_BEFORE_A_DRUG = "吃用服予加和与及、+,。:\n “"
+_CONTEXT = 6  # characters
 _STRUCK_OUT = re.compile("。[。、]+")
 _DEGREE = "(?:[也还都很太偏较过 ]|特别|非常|有[点些]|比较|明显|一直){0,3}"
 _SHORTENED_DISEASE = re.compile("([一-鿿]{4,})(?:综合征|症)")
@@ -47,7 +53,7 @@ class Span(NamedTuple):
 
 class Lexicon:
     def __init__(self, knowledge: Knowledge) -> None:
-        self._concepts = knowledge.concepts
+        self.concepts = knowledge.concepts
         self._meanings: dict[str, Sequence[Meaning]] = dict.fromkeys(words.listed("ignored"), ())
         self._meanings |= {
             name if name.isalnum() else _JOINER.sub("", name): meanings
@@ -61,10 +67,15 @@ class Lexicon:
         for name in [name for name in self._meanings if "ii" in name or "(2)" in name]:
             other = name.replace("iii", "3").replace("ii", "2") if "ii" in name else name.replace("(2)", "(ii)")
             self._meanings.setdefault(other, self._meanings[name])
+        for name in [name for name in self._meanings if name.endswith("减毒活疫苗")]:
+            for wording in ("减毒活{}疫苗", "减毒{}活疫苗", "减毒{}疫苗", "{}减毒疫苗", "{}活疫苗"):
+                self._meanings.setdefault(wording.format(name.removesuffix("减毒活疫苗")), self._meanings[name])
+        for name in [name for name in self._meanings if name.endswith("药") and len(name) > 2]:
+            self._meanings.setdefault(f"{name[:-1]}的药", self._meanings[name])
         self._meanings.pop("", None)
         self._names = list(self._meanings)
         self._automaton = AhoCorasick(self._names)
-        self._drugs = frozenset(name for name, concept in self._concepts.items() if concept.is_drug)
+        self._drugs = frozenset(name for name, concept in self.concepts.items() if concept.is_drug)
         self._drug_names = [name for name, meanings in self._meanings.items() if self.is_drug(meanings)]
         self._drug_spellings = frozenset(self._drug_names)
         phrases = [
@@ -87,7 +98,7 @@ class Lexicon:
 
     def scan(self, folded: str, typed: str) -> list[Span]:
         """The reading of the text that leaves least of it over, in the longest pieces."""
-        names = list(self._exact(folded, typed))
+        names = self._outlasting_words(folded, list(self._exact(folded, typed)))
         rest = _without(folded, (span for span in names if self.is_drug(span.meanings)))
         others = [Span(start, end, value=value) for start, end, value in values.find(rest)]
         gist = _STRUCK_OUT.sub("。", rest)  # quicker to try the many phrases on
@@ -100,10 +111,13 @@ class Lexicon:
         conditions = [span for span in names if span.meanings and not self.is_drug(span.meanings)]
         others += _remainders(conditions, others)
         others += [Span(*result.span(), penalty=1) for result in _TEST_RESULT.finditer(folded)]
-        return _best_cover([*names, *others, *self._misspelt(folded, names)])
+        return _best_cover([*names, *others, *self._outlasting_words(folded, list(self._misspelt(folded, names)))])
 
     def is_drug(self, meanings: Sequence[Meaning]) -> bool:
         return bool(meanings) and meanings[0].concept in self._drugs
+
+    def vaccine_against(self, disease: str) -> Sequence[Meaning]:
+        return self._meanings.get(f"{disease}疫苗", ())
 
     def has_a_name(self, folded: str, typed: str) -> bool:
         return any(span.meanings for span in self._exact(folded, typed))
@@ -130,16 +144,14 @@ class Lexicon:
 
     @cached_property
     def beginnings(self) -> set[str]:
-        return {name[:2] for name in self._generic_names if len(name) >= 4 and self._concepts[name].english}
+        return {name[:2] for name in self._generic_names if len(name) >= 4 and self.concepts[name].english}
 
     @cached_property
     def _generic_names(self) -> list[str]:
-        return [
-            name for name in self._drug_names if name in self._concepts and self._concepts[name].kind == "ingredient"
-        ]
+        return [name for name in self._drug_names if name in self.concepts and self.concepts[name].kind == "ingredient"]
 
     def _is_class(self, name: str) -> bool:
-        return self._concepts[self._meanings[name][0].concept].kind == "class"
+        return self.concepts[self._meanings[name][0].concept].kind == "class"
 
     def _exact(self, folded: str, typed: str) -> Iterator[Span]:
         squeezed = _JOINER.sub("", folded)
@@ -162,17 +174,68 @@ class Lexicon:
             if name in self._drug_spellings and (suffix := forms.suffix_length(folded, end)):
                 yield Span(start, end + suffix, meanings, penalty=penalty + suffix, suffix=suffix)
 
+    def _outlasting_words(self, folded: str, names: list[Span]) -> list[Span]:
+        """Short names compete with ordinary words: 无尿频 holds no 无尿, and 查出血压 no 出血."""
+        starts, ends = {name.start for name in names}, {name.end for name in names}
+        lost = set()
+        for name in filter(self._may_be_chance, names):
+            if (name.start in ends or not folded[name.start - 1 : name.start].isalpha()) and (
+                name.end in starts or not folded[name.end : name.end + 1].isalpha()
+            ):
+                continue  # no word touches it
+            rivals = _words_over(folded, name.start, name.end)
+            before = "" if name.start in ends else folded[rivals[0][0] : name.start]
+            after = "" if name.end in starts else folded[name.end : rivals[-1][1]]
+            if not (is_cue(before) and is_cue(after)) and self._loses(folded, name, rivals):
+                lost.add(name[:2])
+        return [name for name in names if name[:2] not in lost]
+
+    def _may_be_chance(self, name: Span) -> bool:
+        length = name.end - name.start
+        if not name.meanings or (length > 3 and not name.misspelt):
+            return False
+        return length < 3 or name.misspelt or self.concepts[name.meanings[0].concept].kind != "ingredient"
+
+    def _loses(self, folded: str, name: Span, rivals: list[tuple[int, int]]) -> bool:
+        """大出血 is bleeding, but 大黄鱼 is no 大黄. Words that leave a character over explain nothing: 对头 and 孢."""
+        if name.misspelt or name.end - name.start == 1:
+            return True
+        if len(rivals) == 1:
+            return self.is_drug(name.meanings)
+        if any(end - start == 1 and not is_cue(folded[start]) for start, end in rivals):
+            return False
+        placed = rivals[0][0] == name.start and folded[max(name.start - 1, 0) : name.start] in _BEFORE_A_DRUG
+        return not (placed and self.is_drug(name.meanings))
+
     def _misspelt(self, folded: str, names: list[Span]) -> Iterator[Span]:
         rest = _without(folded, (span for span in names if not self._may_be_a_part(span)))
         for start, name, wrong in self._homophones.find(rest):
-            if rest[start : start + len(name)] not in self._meanings:
+            typed = rest[start : start + len(name)]
+            if typed not in self._meanings and (name in self._drug_spellings or not _is_ordinary(typed, name)):
                 yield Span(start, start + len(name), self._meanings[name], misspelt=True, penalty=wrong)
 
     def _may_be_a_part(self, span: Span) -> bool:
         """Whether a name may be the sound part of a longer, misspelt one: 他汀 in 阿托发他汀."""
         if not self.is_drug(span.meanings):
             return False
-        return span.end - span.start <= 2 or self._concepts[span.meanings[0].concept].kind == "class"
+        return span.end - span.start <= 2 or self.concepts[span.meanings[0].concept].kind == "class"
+
+
+def _words_over(folded: str, start: int, end: int) -> list[tuple[int, int]]:
+    """Where the words stand that cover a span. Our own clinical words count too: 尿痛."""
+    floor = max(start - _CONTEXT, 0)
+    if folded[end - 1 : end + 1] in _EVERYDAY:
+        edges = [*accumulate(map(len, cut(folded[floor : end - 1])), initial=floor), end + 1]
+    else:
+        edges = list(accumulate(map(len, cut(folded[floor : end + _CONTEXT])), initial=floor))
+    return [(left, right) for left, right in pairwise(edges) if right > start and left < end]
+
+
+def _is_ordinary(typed: str, name: str) -> bool:
+    """Whether what sounds like a disease has its wrong characters in real words: 神经组织 is no 神经阻滞."""
+    in_a_word = [len(word) > 1 for word in cut(typed) for _ in word]
+    wrong = [in_a_word[at] for at, character in enumerate(name) if typed[at] != character]
+    return all(wrong) and (len(wrong) > 1 or len(name) == 3)
 
 
 def _remainders(conditions: list[Span], others: list[Span]) -> list[Span]:

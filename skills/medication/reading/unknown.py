@@ -1,151 +1,232 @@
-"""Finds what looks like a drug's name in the text that the lexicon left over.
+"""Finds the drugs that we do not know, among the words that the lexicon left over.
 
-The text comes with each known drug overwritten by D, a class by K, and anything else that is known by X.
+A stretch of words is taken for a drug by its spelling, by its dosage form, or by standing where a drug would.
 """
 
-import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 
+from engine.errors import UserError
+from engine.text.folding import fold
 from skills.medication import words
-from skills.medication.reading.forms import DOSE, FORMS, FREQUENCY
+from skills.medication.facts import Entity, Unknown
+from skills.medication.reading import forms, places, vague
+from skills.medication.reading.lexicon import Lexicon
+from skills.medication.reading.tokens import EDGE, Token, link, tags
+from skills.medication.reading.vague import ENDINGS, FOREIGN, RARE
 
-_RARE = words.listed("rare_characters")[0]
-_CHARACTER = f"[{_RARE}{words.listed('common_characters')[0].replace('加', '')}]"
-_STOPS = words.listed("stop_characters")[0]
-# Any letter beyond ASCII will do for a Chinese one here, and compiles far faster than their range.
-_WORD = rf"(?:[^\W\x00-\x7f{_STOPS}]|[他那](?>(?<={_CHARACTER}.)|(?={_CHARACTER})))"
-_FORM = words.any_of([*(form for form in FORMS if form not in ("制剂", *"液剂粉油针贴霜")), "丹", "膏"])
-_TAKING = (
-    "[在想要能再]吃|吃[着了]|服用|口服|[在想能加改换合联选]用|用着|[想再能]加|加上|[想能]开|开了|[换改]成|静滴|肌注"
-)
-_JOINED = "[、+和跟与]| [+] | and "
-_FOREIGN = r"[a-z]{5,30}|[a-z]{2,4}-?\d{3,6}"
+MAX_UNKNOWN = 100
+MAX_OPTIONS = 4
 
-_EVERYDAY = re.compile(words.any_of(words.listed("everyday")))
-_RUN = re.compile(f"{_CHARACTER}{{2,12}}")
-_HAS_RARE = re.compile(f"[{_RARE}]")
-_AROUND_A_SHORT_NAME = re.compile(f"(?<![一-鿿]){_CHARACTER}DD(?!D)|(?<!D)DD{_CHARACTER}(?![一-鿿])")
-_DISEASE = re.compile(
-    f"{_WORD}{{2,8}}(?:综合征|[症病炎癌瘤](?<![发生致疾起患看治毛得]病)(?<![炎对发]症|[消发抗]炎)(?![人房区例历情因理毒状号程变灶史假])|衰竭|缺乏|功能不全|障碍|狭窄|梗阻)"
-    f"|(?<=对){_WORD}{{1,6}}(?=过敏)"
-)
-_NOT_A_DRUG = re.compile("[病症征菌科氏酶试体]|综合|量表|评分|[医先女老教主护]|[省市县区镇村路]")
-_NAMES = re.compile(
-    "|".join(
-        [
-            f"{_WORD}{{1,5}}{words.any_of(words.listed('endings'))}",
-            f"(?<![DK]){_WORD}{{2,8}}(?:{_FORM}|汤(?![药匙圆]))",
-            f"(?<![DK])(?:{_WORD}{{3,8}}|{_CHARACTER}{{2}})(?= ?(?:{DOSE}|{FREQUENCY}))",
-        ]
-    )
-)
-_IN_A_DRUG_S_PLACE = re.compile(
-    f"(?:{_TAKING})[点个些]?(?P<taken>{_WORD}{{3,8}}|(?<=服用)可{_WORD}{{2}}|{_FOREIGN})(?=[,。;?!、 吗]|$|[可能行和])"
-    f"|(?<=[DK])(?:{_JOINED}|/)(?P<after>{_WORD}{{2,8}}|{_FOREIGN})(?=[、+/]|一起|同[时服]|[合联]用|能|可以|有没?有?冲突|$)"
-    f"|(?<![一-鿿])(?P<before>{_WORD}{{3,8}})(?:{_JOINED})(?=[DK])"
-    "|(?<![a-z])(?:on|taking|takes|add|adding) (?P<english>[a-z]{6,30})(?=[,.;?]|$)"
-    f"|(?<![a-z])(?P<foreign>{_FOREIGN})(?:{_JOINED})(?=[DK])"
-)
-_SHORTENED = re.compile(f"(?:(?<=[用吃加开和跟与、+上打输换])|^){_WORD}{{2}}(?=[,。;?!、+ 吗可能行和跟加一\\d]|$)")
-_LATIN = re.compile(r"(?<![a-z0-9\-_/.@])[a-z]{5,30}(?![a-z\-_@])")
+_BRAND = FOREIGN | frozenset(words.listed("brand_characters")[0])
+_SYLLABLES = (_BRAND | {"和"}) - {"加"}
 _LATIN_ENDINGS = tuple(words.listed("latin_endings"))
 _LATIN_WORDS = frozenset(words.listed("latin_words"))
-_DOSED = re.compile(rf" ?(?:{DOSE}|片|胶囊|注射液)")
-_CODE_NAME = re.compile(rf"(?<![a-z0-9])[a-z]{{2,4}}-?\d{{3,6}}(?= {DOSE}|片|胶囊|注射液)")
-_HALF_REMEMBERED = re.compile(
-    f"(?:{_CHARACTER}{{2,4}}|K+)(?:什么|啥)的?(?![时药问情区关影副])|(?:什么|啥|某某?|x+)(?:K+|[{_RARE}]|{words.any_of(words.listed('endings'))})"
-    "|(?:药名|名字|名称)[也都我他她]?(?:记不|不记得|没记|忘|不详|不清|不知|说不|没听|想不|看不)[^,。;]{0,3}"
-    "|(?:不知道?|不清楚|记不[清得住]|说不[清出上]|忘了|想不起)[是叫吃用的了来具体]{0,4}(?:什么|啥|哪[种个些])?(?:药|名字?)"
-    "|(?:一种|某种|几种|一堆|好几种|不明|不知名)的?[一-鿿]{0,5}?(?:药(?![物房店师])|K+)|[白红黄蓝绿粉]色的?小?(?:药片|药丸|胶囊|片)|偏方|秘方|土方|(?:祖传|自制)的?药[丸粉酒]?|保健品|成分不[明详]"
-    "|(?:(?<=[吃喝用服]着)|(?<=在[吃喝用服])|(?<=[吃喝]了))[^,。;、DK和的]{1,8}的(?:[那这][个种])?[汤中西小]?药[片丸]?(?![物房店师量有是:包D])"
-    "|(?<=[吃喝服]着)[抗治降][^,。;、DK]{1,6}的(?=[,。])"
-    "|(?:好?几|很多|不少)[样种]药(?![物有是:])|汤药|(?<=[和跟与])[这那][个种些]药|(?:(?<=有)|^)药物(?=过敏)|(?<![a-z])[a-z]{2,12}(?=皮试阳性)"
-)
-_KIND_OF_DRUG = re.compile(
-    "(?:止痛|止疼|镇痛|消炎|退烧|退热|感冒|胃|心脏|减肥|壮阳|精神科?|风湿|痛风|哮喘|甲亢|抗过敏|晕车|中成|中草?|草|试验用?|研究)药(?![房店师])"
-    "|止[痛疼]片|X+药(?![物房店师敏])"
-)
-_ADDS_TO_A_NAME = re.compile(f"(?:复方|左旋?|右旋?|去甲|脱氧|[{_RARE}]{_CHARACTER}{{0,3}}|{_CHARACTER}{{2,4}})$")
-_CONTINUES_A_NAME = re.compile(f"{_CHARACTER}{{0,3}}[{_RARE}]{_CHARACTER}{{0,3}}|{_CHARACTER}{{2,4}}")
-_ANY_WORD = re.compile(f"{_WORD}{{2}}|[a-z]{{2}}|{_CHARACTER}|[药啥么某对左右]")
-_DRUG = re.compile("D+|K+")
+_WEAK_FORMS = tuple(words.listed("weak_forms"))
+_FOODS = frozenset(words.listed("food_characters")[0])
+_NOT_A_DRUG = tuple(words.listed("not_a_drug"))
+_DISEASE_ENDINGS = tuple(words.listed("disease_endings"))
+_NO_ORDERS = ("allergy", "past", "family", "findings")
+_PARTS = tags("latin form word everyday")
+_LONGEST = 12  # characters
+
+Stretch = tuple[Token, Token]  # its first and its last token
 
 
-def has_words(text: str) -> bool:
-    """Whether enough is left over to hold a name. After a plain list of known drugs, nothing is."""
-    return bool(_ANY_WORD.search(text))
+def find(lexicon: Lexicon, typed: str, tokens: list[Token]) -> list[Token]:
+    """The tokens, with one for each unknown name in place of its parts."""
+    found = [(first, last, "drug unknown vague") for first, last in vague.find(tokens)]
+    found += [(first, last, "drug unknown") for first, last in _names(lexicon, tokens)]
+    if len(found) > MAX_UNKNOWN:
+        raise UserError(f"认不出的药名超过 {MAX_UNKNOWN} 处，请分开核对")
+    replaced: dict[Token, Token | None] = {}
+    for first, last, kind in sorted(found, key=lambda each: (each[0].start, -each[1].end)):
+        parts = [first] if first is last else [first, *first.up_to(last), last]
+        if not any(part in replaced for part in parts):
+            replaced |= dict.fromkeys(parts) | {first: _stand_in(lexicon, typed, parts, kind)}
+    return link([kept for token in tokens if (kept := replaced.get(token, token))]) if replaced else tokens
 
 
-def find(text: str, beginnings: Container[str]) -> list[tuple[int, int]]:
-    """Spans that do not overlap. One may take in a known name that is only a part of it: 泽洛沙坦.
-
-    `beginnings` are the first two characters of generic names, to which doctors shorten them: 庆大.
-    """
-    blanked = _blanked(text)
-    spans = [
-        *(
-            match.span()
-            for pattern in (_HALF_REMEMBERED, _KIND_OF_DRUG, _CODE_NAME)
-            for match in pattern.finditer(text)
-        ),
-        *(match.span() for match in _NAMES.finditer(blanked)),
-        *_in_a_drug_s_place(text, blanked),
-        *(short.span() for short in _SHORTENED.finditer(blanked) if short[0] in beginnings),
-        *_transliterations(blanked),
-        *_longer_names(blanked),
-        *_latin(text),
-    ]
-    merged: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if merged and start < merged[-1][1]:
-            merged[-1] = merged[-1][0], max(end, merged[-1][1])
-        else:
-            merged.append((start, end))
-    return merged
+def _stand_in(lexicon: Lexicon, typed: str, parts: list[Token], kind: str) -> Token:
+    """A known name inside an unknown one is still checked, and so is the only near name; both only as a guess."""
+    text = typed[parts[0].start : parts[-1].end]
+    token = parts[0].through(parts[-1], fold(text), tags(kind))
+    options = [] if token("vague") else lexicon.similar(token.text.removesuffix(forms.form_of(token.text)))
+    guesses = options if len(options) == 1 else [e.name for part in parts for e in part.entities if e.kind == "drug"]
+    token.entities = [Entity(text, name, "drug", uncertain=True, aside=True) for name in dict.fromkeys(guesses or [""])]
+    token.unknown = Unknown(text, tuple(options[:MAX_OPTIONS]))
+    return token
 
 
-def diseases(text: str) -> Iterator[tuple[int, int]]:
-    """What looks like the name of a disease or an allergen."""
-    return (match.span() for match in _DISEASE.finditer(_blanked(text)))
-
-
-def _blanked(text: str) -> str:
-    return _EVERYDAY.sub(lambda match: "_" * len(match[0]), text)
-
-
-def names_no_drug(text: str) -> bool:
-    """Whether an unknown span is a kind of drug, or an admission, rather than an attempt at a name."""
-    return bool(_KIND_OF_DRUG.fullmatch(text) or _HALF_REMEMBERED.search(text))
-
-
-def _in_a_drug_s_place(text: str, blanked: str) -> Iterator[tuple[int, int]]:
-    """After a verb of taking, or in a list of drugs: a word with enough in it that is not everyday speech."""
-    for match in _IN_A_DRUG_S_PLACE.finditer(text):
-        start, end = match.span(match.lastgroup or 0)
-        if text[start:end] in _LATIN_WORDS:
+def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
+    yield from _lines_of_orders(tokens)
+    covered = 0
+    for token in tokens:
+        if _PARTS.isdisjoint(token.tags):
             continue
-        if end - start - blanked.count("_", start, end) >= min(end - start, 3):
-            yield start, end
+        if "latin" in token.tags and _is_a_latin_name(token):
+            yield token, token.next if token.next("form") and not token.next.spaced else token
+        elif (token("form") or token.text.endswith(_WEAK_FORMS)) and (first := _start_of_a_product(token)):
+            yield first, token
+        if token("word everyday") and token.start >= covered:
+            run = _run_from(token)
+            covered = run[-1].end
+            if len(run) == 1 and _BRAND.isdisjoint(token.text) and not token.next("dose"):
+                continue
+            if _is_a_name_by_place(lexicon, run):
+                yield run[0], run[-1]
+            else:
+                yield from _transliterations(run)
 
 
-def _transliterations(text: str) -> Iterator[tuple[int, int]]:
-    for run in _RUN.finditer(text):
-        if len(run[0]) >= (3 if _HAS_RARE.search(run[0]) else 4) and not _NOT_A_DRUG.match(text, run.end()):
-            yield run.span()
+def _lines_of_orders(tokens: list[Token]) -> Iterator[Stretch]:
+    """In a list of orders a line that holds only a name is a drug, unless its words are those of the ward."""
+    openers = [token for token in tokens if token.previous.text in ("\n", "") or token.previous("heading")]
+    numbered = any(token.line and token("drug") for token in openers)
+    below_a_drug = False
+    for first in openers:
+        in_the_list = first.line if numbered else below_a_drug and not first.previous("heading")
+        last = _end_of_a_bare_name(first) if in_the_list and first.section not in _NO_ORDERS else EDGE
+        below_a_drug = first("drug") or bool(last)
+        if last:
+            yield first, last
 
 
-def _longer_names(text: str) -> Iterator[tuple[int, int]]:
-    for known in _DRUG.finditer(text):
-        start, end = known.span()
-        before = _ADDS_TO_A_NAME.search(text, max(start - 4, 0), start)
-        after = _CONTINUES_A_NAME.match(text, end)
-        if before or after:
-            yield before.start() if before else start, after.end() if after else end
-        elif known[0] == "DD" and (longer := _AROUND_A_SHORT_NAME.search(text, max(start - 2, 0), end + 2)):
-            yield longer.span()
+def _end_of_a_bare_name(first: Token) -> Token:
+    if first("drug") and len(first.text) > 2:
+        return EDGE
+    item = [first]
+    while item[-1].next.touches and item[-1].next("word drug illness form") and len(item) < _LONGEST:
+        item.append(item[-1].next)
+    last = item[-1]
+    if not first("word drug illness") or not (last.next("end dose") or last.next.spaced) or last.end - first.start < 3:
+        return EDGE
+    known = any(token("drug") and len(token.text) > 2 for token in item) or not any(token("word") for token in item)
+    a_remark = first("illness drug") and len(item) == 2 and len(last.text) > 1  # 胃溃疡多年
+    unlike_a_name = not (first.line or last.next("dose")) and _BRAND.isdisjoint("".join(token.text for token in item))
+    return EDGE if known or a_remark or unlike_a_name or last.text.endswith(_NOT_A_DRUG + _DISEASE_ENDINGS) else last
 
 
-def _latin(text: str) -> Iterator[tuple[int, int]]:
-    for word in _LATIN.finditer(text):
-        if word[0] not in _LATIN_WORDS and (word[0].endswith(_LATIN_ENDINGS) or _DOSED.match(text, word.end())):
-            yield word.span()
+def _run_from(token: Token) -> list[Token]:
+    """Words that touch. A cue such as 他 or 替 may be a syllable among them, and a capital may end them: 胃仙U."""
+    run = [token]
+    if token.previous.text in ("可", "他", "那") and token.touches and token.text[0] in FOREIGN:
+        run.insert(0, token.previous)
+    while (token := token.next).touches:
+        between_syllables = run[-1].text[-1] in _BRAND and token.next("word") and token.next.text[0] in _BRAND
+        syllable = token.text in _BRAND - {"加"} and between_syllables
+        capital = token("latin") and len(token.text) == 1 and token.next("end pause and")
+        in_a_brand = token("everyday") and token.next.text in _BRAND and run[-1]("word")
+        if not (token("word") or syllable or capital or in_a_brand) or run[0]("everyday"):
+            break
+        run.append(token)
+    return run
+
+
+def _is_a_name_by_place(lexicon: Lexicon, run: list[Token]) -> bool:
+    """The surer the place, the less the words need look like a name."""
+    first, last, text = run[0], run[-1], "".join(token.text for token in run)
+    if not 2 <= len(text) <= _LONGEST or first("everyday") or text[-1] in _FOODS or text.endswith(_NOT_A_DRUG):
+        return False
+    if last.next.touches and last.next("condition value form medicine done latin history drug"):
+        return False
+    if text in lexicon.beginnings and (len(run) > 1 or FOREIGN.issuperset(text)):
+        return first.previous("take and add switch end")  # doctors shorten 庆大霉素 to 庆大
+    # Characters that make no ordinary word, and characters that names are spelt with.
+    loose = sum(len(t.text) for t in run if len(t.text) == 1 or _BRAND.issuperset(t.text) or t.text.endswith(ENDINGS))
+    spelt = sum(character in _BRAND or character.isascii() for character in text)
+    odd = (loose >= 2 and spelt >= 1) or (spelt >= 2 and len(text) > 2)
+    if first.quoted and last.next.quoted and places.is_taken(first):
+        return True
+    if places.is_dosed(last):
+        return odd or spelt >= 2 or (first.previous("end and") and len(text) > 2)
+    if places.is_listed(first, last):
+        return odd or (loose == len(text) > 2 and "," not in (first.previous.text, last.next.text))
+    return places.is_taken(first) and len(text) > 2 and loose >= 1 and text[-1] in _BRAND and (odd or len(text) > 3)
+
+
+def _transliterations(run: list[Token]) -> Iterator[Stretch]:
+    """Syllables of the kind that drugs are spelt with, and the known name that they run into: 泽洛沙坦."""
+    syllables: list[Token] = []
+    for token in [*run, EDGE]:
+        if token and not token("everyday") and (FOREIGN.issuperset(token.text) or token.text.endswith(ENDINGS)):
+            syllables.append(token)
+            continue
+        if syllables and not syllables[-1].next.text.startswith(_NOT_A_DRUG):
+            yield from _with_what_it_touches(syllables)
+        syllables = []
+
+
+def _with_what_it_touches(syllables: list[Token]) -> Iterator[Stretch]:
+    first, last, text = syllables[0], syllables[-1], "".join(token.text for token in syllables)
+    weight = len(text) + (not RARE.isdisjoint(text)) + text.endswith(ENDINGS)
+    known = [
+        t for t, touches in ((first.previous, first.touches), (last.next, last.next.touches)) if touches and t("drug")
+    ]
+    if weight >= 4 or any(weight >= 2 or len(name.text) <= 2 for name in known):
+        yield (first.previous if first.previous in known else first), (last.next if last.next in known else last)
+
+
+def _start_of_a_product(form: Token) -> Token:
+    """Where the name begins that ends in this form. 片 and 栓 end other words too, so they need a drug's place."""
+    weak = form.text in _WEAK_FORMS or (form("word") and form.text.endswith(_WEAK_FORMS))
+    if not weak and forms.FORMS.get(form.text, "any") == "any":
+        return EDGE
+    first = form
+    while first.touches and form.end - first.previous.start <= _LONGEST and _is_a_part(first.previous):
+        first = first.previous
+    stem = form.start - first.start if form("form") else form.end - first.start - 1
+    if stem < 2 or (first("drug") and first.next is form):
+        return EDGE
+    if not weak:
+        return first
+    # Where the dictionary does not join a 片 or 丸 to what is before it, any talk of taking is place enough.
+    talk = first.earlier("drug take", until="end") or form.later("drug take", until="end")
+    placed = (
+        (talk and form.text in ("片", "丸", "丹"))
+        or places.is_taken(first)
+        or places.is_dosed(form)
+        or places.is_listed(first, form)
+    )
+    a_dish = form.text[-1] in "汤片丸" and not _FOODS.isdisjoint(form.previous.text[-1:] + form.text)
+    ends = not (form.next("word drug") and form.next.touches) or form.text in ("颗粒", "丸")
+    return first if (placed or first.quoted or form.next("can together")) and ends and not a_dish else EDGE
+
+
+def _is_a_part(token: Token) -> bool:
+    syllable = token.text in _SYLLABLES and token.touches and token.previous("word") and token.next("word")
+    letter = token("latin") and len(token.text) < 3
+    return (
+        token("word illness population everyday drug")
+        or syllable
+        or letter
+        or token.text in ("复方", "消", "退", "抗", "治")
+    )
+
+
+def _is_a_latin_name(token: Token) -> bool:
+    text, in_an_address = token.text, {token.previous.text, token.next.text} & {"_", "@"} or token.previous.text == "-"
+    if (
+        text in _LATIN_WORDS
+        or len(text) < 2
+        or in_an_address
+        or (token.touches and token.previous("dose route number"))
+    ):
+        return False
+    if (
+        places.is_dosed(token)
+        or token.next("skin_test alone")
+        or (token.next("form") and token.next.closes(over="dose") and len(text) > 3)
+    ):
+        return True
+    if (len(text) > 4 and text.endswith(_LATIN_ENDINGS)) or (token.next.text == "口服" and len(text) > 2):
+        return True
+    spelt_out = token.after("open", over="number regimen").later("drug", until="close end")
+    if spelt_out or (token.after("regimen", over="number") and token.previous.text != "+"):
+        return False  # the name of a regimen, which unread.py accounts for
+    in_english = token.spaced and token.previous.text.isalpha() and token.previous.text.isascii()
+    if in_english and (len(text) < 6 or not token.next("end pause and")):
+        return False
+    by_a_comma = "," in (token.previous.text, token.next.text) and not token.previous("and") and not token.next("and")
+    return (places.is_taken(token) and (len(text) > 2 or not text.isalpha())) or (
+        places.is_listed(token, token) and not by_a_comma
+    )

@@ -1,5 +1,6 @@
 """SAS transport files, version 5: 80-byte cards, a description of each variable, then rows of fixed width."""
 
+import codecs
 import struct
 from collections.abc import Collection
 from pathlib import Path
@@ -16,7 +17,9 @@ def read_xport(path: Path, wanted: Collection[str], encoding: str) -> list[dict[
     """The wanted variables of each row, as text. Missing values are blank."""
     data = read_bytes(path)
     if not data.startswith(HEADER + b"LIBRARY "):
-        raise UserError(f"{path.name}: 不是第 5 版的 SAS 传输文件（XPT）。请按第 5 版导出，如 pyreadstat 的 file_format_version=5")
+        raise UserError(
+            f"{path.name}: 不是第 5 版的 SAS 传输文件（XPT）。请按第 5 版导出，如 pyreadstat 的 file_format_version=5"
+        )
     try:
         variables, width, body = _layout(data)
     except (ValueError, struct.error) as error:
@@ -56,7 +59,9 @@ def _layout(data: bytes) -> tuple[list[tuple[str, bool, int, int]], int, int]:
 
 
 def _text(cell: bytes, encoding: str) -> str:
-    return cell.strip(b" \0").decode(encoding)
+    """SAS cuts text by bytes, so a cell that is full may end in half a character, which is dropped."""
+    has_room = cell.endswith((b" ", b"\0"))
+    return codecs.getincrementaldecoder(encoding)().decode(cell.strip(b" \0"), final=has_room)
 
 
 def _number(cell: bytes) -> str:

@@ -1,18 +1,21 @@
-"""Bookings, contacts and pauses from chat, laid over the source's data. Targets and windows never move."""
+"""The bookings, delays, contacts and pauses that coordinators record, and visits with those laid over them."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
-from typing import Literal
 
 from engine.db import audit
 from engine.db.pool import Connection
+from engine.errors import UserError
+from engine.people.staff import Scope
+from engine.text.dates import spell
 from engine.turn.turn import Turn
-from skills.trial.store.view import View, by_deadline
+from skills.trial.store import note_table
+from skills.trial.store.note_table import StoredNote
+from skills.trial.store.view import View
+from skills.trial.study.notes import REBOOKING, Note, with_notes
 from skills.trial.study.records import Participant
-from skills.trial.study.visits import NOTHING_ENTERED, Window
-
-Kind = Literal["booked", "no_answer", "reached", "held", "paused", "resumed"]
+from skills.trial.study.visits import NOTHING_ENTERED, Window, by_deadline, schedule
 
 
 @dataclass(slots=True)
@@ -29,16 +32,6 @@ class Appointment:
 
 
 @dataclass(frozen=True)
-class Note:
-    kind: Kind
-    visit: str = ""
-    day: date | None = None
-    text: str = ""
-    times: int = 1
-    replaces: date | None = None
-
-
-@dataclass(frozen=True)
 class Notes:
     by_subject: dict[str, list[Note]] = field(default_factory=dict)
 
@@ -47,16 +40,13 @@ class Notes:
         return switches[-1].text if switches and switches[-1].kind == "paused" else ""
 
     def on(self, window: Window) -> Appointment:
-        visit = Appointment(window, window.booked)
+        visit = Appointment(window, window.booked, held_on=window.entry.reported)
         if not (notes := self.by_subject.get(window.subject)):
             return visit
         visit.paused = self.pause(window.subject)
         for note in (note for note in notes if note.visit == window.plan.id):
-            # A booking that the source has changed since is the newer one.
-            if note.kind == "booked" and window.booked in (None, note.replaces, note.day):
-                visit.booked, visit.time, visit.attempts, visit.held_on = note.day, note.text, 0, None
-            elif note.kind == "held":
-                visit.held_on = note.day
+            if note.kind in REBOOKING and note.day == window.booked:
+                visit.time, visit.attempts = note.text if note.kind == "booked" else "", 0
             elif note.kind in ("no_answer", "reached"):
                 visit.attempts = visit.attempts + note.times if note.kind == "no_answer" else 0
                 visit.remark = note.text or visit.remark
@@ -64,31 +54,28 @@ class Notes:
 
 
 async def load_notes(view: View, subject: str | None = None) -> Notes:
-    sql = """SELECT subject, kind, visit, day, text, times, replaces FROM trial_note
-             WHERE study = $1 AND NOT settled AND ($2::text IS NULL OR subject = $2) ORDER BY id"""
-    rows = await view.engine.db.fetch(sql, view.study.id, subject)
-    notes = Notes()
-    for code, *facts in rows:
-        notes.by_subject.setdefault(code, []).append(Note(*facts))
-    return notes
+    return Notes(await note_table.live(view.engine.db, view.study.id, subject))
 
 
 async def appointments(view: View, until: date) -> list[Appointment]:
     """The visits not yet entered that are due, or open or are booked by that day. Nearest deadline first."""
-    notes = await load_notes(view)
     windows = [
         window
-        for agenda in await view.agendas()
+        for agenda in await view.agendas(until)
         for window in agenda.pending
-        if window.state != "future" or window.booked or window.subject in notes.by_subject or opens(window) <= until
+        if window.state != "future" or window.entry.reported or min(opens(window), window.booked or date.max) <= until
     ]
-    return [
-        visit
-        for visit in map(notes.on, sorted(windows, key=by_deadline))
-        if visit.window.state != "future"
-        or visit.held_on
-        or min(opens(visit.window), visit.booked or date.max) <= until
-    ]
+    return list(map(Notes(await view.notes()).on, sorted(windows, key=by_deadline)))
+
+
+async def visits_of(
+    view: View, person: Participant, until: date = date.min, *, adding: Note | None = None
+) -> list[Appointment]:
+    """One participant's whole schedule, or what it would be after `adding` a note."""
+    notes = await load_notes(view, person.id)
+    own = notes.by_subject.setdefault(person.id, [])
+    own += [_as_stored(view, person, adding)] if adding else []
+    return list(map(notes.on, schedule(view.study, with_notes(person, own, view.today), view.today, until)))
 
 
 def opens(window: Window) -> date:
@@ -96,37 +83,57 @@ def opens(window: Window) -> date:
 
 
 def add_note(turn: Turn, view: View, person: Participant, note: Note) -> None:
-    async def store(db: Connection) -> None:
-        sql = """INSERT INTO trial_note (study, subject, visit, kind, day, text, times, replaces, staff_id, at)
-                 VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)"""
-        await db.execute(
-            sql,
-            view.study.id,
-            person.id,
-            note.visit,
-            note.kind,
-            note.day,
-            note.text,
-            note.times,
-            note.replaces,
-            turn.caller.id,
-            turn.now,
-        )
-        await audit.record(db, turn.caller.id, f"trial.{note.kind}", study=view.study.id, subjects=[person.id])
+    """Saves it when the turn is committed."""
+    _check(view, person, note)
+    turn.effects.append(lambda db: save_note(db, view, person, note))
 
-    turn.effects.append(store)
+
+async def save_note(db: Connection, view: View, person: Participant, note: Note) -> None:
+    """Records a booking, a call or another note as the view's person, with or without a chat. May raise UserError."""
+    _check(view, person, note)
+    await note_table.insert(db, view.study.id, person.id, _as_stored(view, person, note), view.caller.id, view.now)
+    await audit.record(db, view.caller.id, f"trial.{note.kind}", study=view.study.id, subjects=[person.id])
+
+
+async def last_note(view: View, subject: str | None = None) -> StoredNote | None:
+    """The newest that the view's person made and has not taken back."""
+    return await note_table.newest(view.engine.db, view.study.id, view.caller.id, subject)
+
+
+async def undo_note(db: Connection, view: View, stored: StoredNote) -> None:
+    """The row stays, as a record of what was said."""
+    await note_table.mark_undone(db, stored.id, view.caller.id, view.now)
+    await audit.record(db, view.caller.id, "trial.undone", study=view.study.id, subjects=[stored.subject])
 
 
 async def settle_notes(db: Connection, study_id: str, people: Mapping[str, Participant], today: date) -> None:
     """Retires the notes on visits that the source now has, and on participants who have left."""
-    rows = await db.fetch("SELECT id, subject, visit FROM trial_note WHERE study = $1 AND NOT settled", study_id)
     done = [
         note
-        for note, subject, visit in rows
+        for note, subject, visit in await note_table.settleable(db, study_id)
         if (person := people.get(subject))
         and (
             (person.exited and (person.status_date or today) <= today)
             or (person.visits.get(visit, NOTHING_ENTERED).actual or date.max) <= today
         )
     ]
-    await db.execute("UPDATE trial_note SET settled = true WHERE id = ANY($1)", done)
+    await note_table.mark_settled(db, done)
+
+
+def _as_stored(view: View, person: Participant, note: Note) -> Note:
+    in_source = person.visits.get(note.visit, NOTHING_ENTERED).booking(view.today)
+    return replace(note, replaces=in_source) if note.kind in REBOOKING else note
+
+
+def _check(view: View, person: Participant, note: Note) -> None:
+    if not view.caller.may_record(Scope(view.study.id, person.site)):
+        raise UserError("没有记录：你对这位受试者只有查看权限。")
+    if note.kind not in ("paused", "resumed") and note.visit not in view.study.plans:
+        raise UserError("没有记录：研究中没有这个访视。")
+    if note.day is None:
+        if note.kind in ("booked", "held"):
+            raise UserError("没有记录：请说明是哪一天。")
+    elif note.kind in REBOOKING and note.day < view.today:
+        raise UserError(f"没有预约：{spell(note.day)} 已经过了。")
+    elif note.kind not in REBOOKING and note.day > view.today:
+        raise UserError(f"没有记录：{spell(note.day)} 还没到。")

@@ -1,4 +1,4 @@
-"""Rows that someone has marked by colour or strikethrough alone. Only .xlsx files show this."""
+"""What an .xlsx file shows beyond its values: rows marked by colour or strikethrough."""
 
 import io
 import re
