@@ -44,7 +44,7 @@ class Message:
 
     @classmethod
     def from_stored(cls, stored: dict[str, Any]) -> "Message":
-        return cls(**stored | {"rating": stored["rating"] and Rating(**stored["rating"])})
+        return replace(cls(**stored), rating=stored["rating"] and Rating(**stored["rating"]))
 
     @property
     def origin(self) -> Destination:

@@ -19,13 +19,15 @@ MISSED = "的“晨报”没有发出"
 async def trial(sample, deploy):
     study, staff = sample
     bot = await deploy(staff=staff, now="2027-01-04 07:00", trial={"studies": [study]})
-    await at(bot, "2027-01-04 07:00")
+    await at(bot, "2027-01-04 07:01")
     return bot
 
 
 async def at(bot, moment):
     bot.clock.set(moment)
     await bot.engine.plan(by_worker=True)
+    await bot.work()
+    bot.clock.advance(seconds=3)  # an alert waits that long for the day's first sync
     await bot.work()
 
 

@@ -115,7 +115,7 @@ class Link:
         loop = asyncio.get_running_loop()
         answer: asyncio.Future[Ack | None] = loop.create_future()
         self._acks.setdefault(req_id, []).append(answer)
-        expiry = loop.call_later(ACK_SECONDS, lambda: answer.done() or self._settle(req_id, None))
+        expiry = loop.call_later(ACK_SECONDS, lambda: None if answer.done() else self._settle(req_id, None))
         answer.add_done_callback(lambda _: expiry.cancel())
         try:
             async with asyncio.timeout(ACK_SECONDS):
