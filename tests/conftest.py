@@ -13,6 +13,7 @@ from blockbuster import blockbuster_ctx
 from hypothesis import settings
 
 from bot import wiring
+from bot.runtime import watch
 from bot.runtime.embedded import embedded_servers
 from engine.turn.skill import Skill
 from engine.turn.tools import Tool
@@ -123,11 +124,12 @@ def no_blocking_calls():
 
 
 @pytest.fixture
-async def deploy(service_settings, no_blocking_calls):
+async def deploy(service_settings, no_blocking_calls, monkeypatch):
     """Starts the product. Keywords beyond these are tables of the settings file; `model=None` runs without one.
 
     Several deployments in one test share the database, the clock and the fakes.
     """
+    monkeypatch.setattr(watch, "PATIENCE_SECONDS", float("inf"))  # a slow test must not find its jobs run for it
     clock = ShiftedClock()
     async with contextlib.AsyncExitStack() as stack:
         fake_wecom = await stack.enter_async_context(FakeWeCom(lambda: clock.now().timestamp()))

@@ -29,5 +29,4 @@ async def worker_alive(db: Executor) -> bool:
 
 
 async def try_a_write(db: Executor) -> None:
-    """Commits a row that is neither a server nor a worker, and that the next one to register clears away."""
-    await db.execute("INSERT INTO process (role, seen_at) VALUES ('probe', now() - interval '1 day')")
+    await leave(db, await register(db, "probe"))

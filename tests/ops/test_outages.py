@@ -65,7 +65,7 @@ async def test_what_ran_while_the_time_was_ahead_runs_again_when_it_is_due(trial
     await trial.ask("wangfang", "1月20日10点提醒我交报告")
     await at(trial, "2027-02-08 09:00")
     await at(trial, "2027-01-04 07:05")
-    assert having(trial, "heping", "跳回了")
+    assert await trial.db.fetchval("SELECT state FROM outbox WHERE key LIKE 'time-jump:%:heping'") == "sent"
     await at(trial, "2027-01-04 08:00")
     assert MISSED not in (await alerts_to(trial, "wangfang"))[1]
     await at(trial, "2027-02-08 08:00")

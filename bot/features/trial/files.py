@@ -3,12 +3,15 @@
 import sys
 from pathlib import Path
 
+from bot.features.trial.tracker_versions import versions_of
 from engine.errors import UserError
 from skills.trial.study.config import load_study
 
+TABLES = (".xpt", ".csv")
+
 
 def files_of(path: Path) -> list[Path]:
-    """The study's own file and its source's. A folder stands for the files in it."""
+    """The study's own file and its source's. A folder stands for the tables in it, and a tracker has its versions."""
     try:
         named = [value for _, value in load_study(path).source if isinstance(value, Path)]
     except UserError as error:
@@ -18,4 +21,6 @@ def files_of(path: Path) -> list[Path]:
 
 
 def _inside(path: Path) -> list[Path]:
-    return sorted(filter(Path.is_file, path.iterdir())) if path.is_dir() else [path]
+    if path.is_dir():
+        return sorted(file for file in path.iterdir() if file.suffix.lower() in TABLES)
+    return [path, *versions_of(path).values()]

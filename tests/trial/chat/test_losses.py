@@ -4,10 +4,11 @@ import asyncio
 
 import pytest
 
-from engine.files.tables import parse_sheets, write_workbook
+from engine.files.tables import write_workbook
 from skills.trial.store.studies import Studies
 from skills.trial.sync.sync import sync
 from tests.support.deployment import person
+from tests.support.workbooks import sheets_in
 
 PI, CRC = "zhangmingyuan", "wangfang"
 
@@ -52,7 +53,7 @@ async def test_a_long_list_of_lost_visits_comes_whole_as_a_file(trial, export):
     await keep_rows(trial, export, [row for row in export.rows if row["redcap_event_name"] < "v2"])
     assert "已做的访视 V2 不见了" in losses(trial, PI)[0]
     ((name, content),) = trial.wecom.files(PI).items()
-    assert len(parse_sheets(content, name)[0].rows) > 21
+    assert len(sheets_in(content, name)[0].rows) > 21
 
 
 async def test_an_exit_or_a_seriousness_that_is_taken_back_is_a_loss(trial, export):

@@ -6,7 +6,6 @@ import re
 import pytest
 
 from engine.errors import UserError
-from engine.files.tables import parse_sheets
 from engine.people.roster import read_roster, remove_staff
 from engine.people.staff import Caller
 from engine.turn.conversation import LastAnswer
@@ -15,6 +14,7 @@ from engine.turn.turn import Request
 from skills.trial.skill import TrialSkill
 from tests.support.deployment import person
 from tests.support.fakes.model import call
+from tests.support.workbooks import sheets_in
 from tests.trial.data.support import write_csv
 
 WORDS = {
@@ -48,7 +48,7 @@ async def outcome(bot, who, tool, arguments):
         result = await tool.call(turn, arguments)
     except UserError as error:
         result = error
-    cells = [sheet.rows for file in turn.answer.files for sheet in parse_sheets(file.content, file.name)]
+    cells = [sheet.rows for file in turn.answer.files for sheet in sheets_in(file.content, file.name)]
     text = repr(
         [result, turn.answer.parts, cells, turn.conversation.recall(LastAnswer).basis.text, turn.answer.choices]
     )

@@ -4,7 +4,6 @@ import re
 
 import pytest
 
-from engine.files.tables import parse_sheets
 from engine.people.staff import Caller, Grant, Role
 from engine.turn.store import open_turn
 from engine.turn.think import think
@@ -12,6 +11,7 @@ from engine.turn.turn import Request
 from skills.trial.safety.noticing import signs
 from tests.support.deployment import eventually
 from tests.support.fakes import model
+from tests.support.workbooks import sheets_in
 
 PI = "zhangmingyuan"
 
@@ -187,7 +187,7 @@ async def test_a_long_first_list_comes_whole_as_a_file(start_trial, export):
         export.enter("P003", form="adverse_event", instance=instance, ae_term="跌倒", ae_serious="1")
     bot = await start_trial()
     ((name, content),) = bot.wecom.files("wangfang").items()
-    assert [row[0] for row in parse_sheets(content, name)[0].rows[1:]] == ["P001", *["P003"] * 60]
+    assert [row[0] for row in sheets_in(content, name)[0].rows[1:]] == ["P001", *["P003"] * 60]
 
 
 async def test_the_question_about_the_time_takes_a_bare_answer(start_trial):

@@ -5,7 +5,6 @@ import re
 
 import pytest
 
-from engine.files.tables import parse_sheets
 from engine.people.staff import Caller, Grant, Role
 from engine.turn.store import open_turn
 from engine.turn.think import think
@@ -14,6 +13,7 @@ from skills.trial.safety.noticing import is_plainly_planned
 from skills.trial.store.studies import Studies
 from tests.support.deployment import eventually
 from tests.support.fakes import model
+from tests.support.workbooks import sheets_in
 
 PI, CRC, CRA, ADMIN = "zhangmingyuan", "wangfang", "zhaomin", "heping"
 
@@ -204,7 +204,7 @@ async def test_the_draft_and_the_export_are_filled_by_code(trial):
     assert "没有这条" in await trial.ask(CRC, "#2 首次报告")
     await trial.ask(CRC, "导出SAE")
     ((name, content),) = trial.wecom.files(CRC).items()
-    cells = str([sheet.rows for sheet in parse_sheets(content, name)])
+    cells = str([sheet.rows for sheet in sheets_in(content, name)])
     assert "=头部缝了三针" in cells and "P046" not in cells
 
 

@@ -9,10 +9,10 @@ from bot.accounts.tokens import create_token
 from engine.definitions.schema import parse_definition
 from engine.definitions.store import save_definition
 from engine.errors import UserError
-from engine.files.tables import parse_sheets
 from skills.trial.sources.read import ReadFailed
 from tests.support.deployment import eventually, person
 from tests.support.fakes.model import call
+from tests.support.workbooks import sheets_in
 
 SECRET = "a-long-random-secret"
 UPCOMING = {
@@ -87,7 +87,7 @@ async def test_a_finding_is_sent_once_closes_when_fixed_and_is_sent_again_if_it_
 async def test_deviations_come_as_a_workbook(trial):
     await trial.ask("wangfang", "导出超窗")
     (content,) = trial.wecom.files("wangfang").values()
-    rows = parse_sheets(content, "file.xlsx")[0].rows
+    rows = sheets_in(content, "file.xlsx")[0].rows
     assert [(row[0], row[2], row[7], row[8]) for row in rows[1:]] == [
         ("P007", "V4", "未做或未录入", "5"),
         ("P003", "V3", "推迟", "2"),
@@ -184,7 +184,7 @@ async def test_the_weekly_report_comes_with_a_chart_of_ones_own_sites(trial):
     await trial.ask("wangfang", "导出周报")
     for who, last_row in (("zhangmingyuan", ["2027-01-03", "25", "60"]), ("wangfang", ["2027-01-03", "17", "35"])):
         ((name, content),) = trial.wecom.files(who).items()
-        assert parse_sheets(content, name)[0].rows[-1] == last_row
+        assert sheets_in(content, name)[0].rows[-1] == last_row
         assert b"xl/charts/chart1.xml" in content
 
 
