@@ -7,6 +7,7 @@ import os
 import re
 import subprocess
 import sys
+import time
 from datetime import timedelta
 from pathlib import Path
 
@@ -32,6 +33,7 @@ class Cluster:
         self.wecom, self.robot, self.official = (
             fake(lambda: self.clock.now().timestamp()) for fake in (FakeKf, FakeRobot, FakeOfficial)
         )
+        self.wecom.duplicate_clock = time.time  # days that are skipped do not part a send from its retry
         self.model = FakeModel()
         self.model.otherwise = self._answer
         self.model_fault = None

@@ -38,7 +38,8 @@ from tests.support.deployment import person
 PEOPLE = [f"user{number}" for number in range(40)]
 COLLEAGUE, NIGHT_OWL, ADMIN = "colleague", "nightowl", "admin"
 START, ALERT_HOUR = "2027-01-04 23:59:30", 8
-SECONDS_PER_FAULT = 2  # on average, over which the messages are spread
+# In a short run and a long one: the least time that a fault is given, and about what it takes, which paces the load.
+SECONDS_PER_FAULT = {False: (0.2, 1.8), True: (2, 3.5)}
 LETTERS = str.maketrans("0123456789", "abcdefghij")  # a long number would be masked, and a short word may be a drug
 MARKER = re.compile("ref-[a-j]{10}")
 
@@ -60,7 +61,8 @@ def broken_promises(counts):
 
 async def run(folder, seed, messages, faults, long=False):
     """A long run also meets rate limits of a minute, and gives each fault its full time."""
-    rng, seconds = random.Random(seed), faults * SECONDS_PER_FAULT
+    least, usual = SECONDS_PER_FAULT[long]
+    rng, seconds = random.Random(seed), faults * usual
     async with (
         Cluster(folder, START).running() as cluster,
         open_engine(Settings(**cluster.settings), wiring.features(), cluster.clock) as engine,
@@ -76,7 +78,7 @@ async def run(folder, seed, messages, faults, long=False):
             for phone in phones:
                 tasks.create_task(_converse(phone, messages // len(PEOPLE), seconds))
             tasks.create_task(reminders.spread(messages // 20, seconds))
-            struck = await _strike(strikes, rng, faults, SECONDS_PER_FAULT if long else 0.2)
+            struck = await _strike(strikes, rng, faults, least)
         await _until_quiet(cluster, engine.db, phones)
         return {"faults": struck.total(), "kinds_of_fault": len(struck)} | _count(cluster, phones, reminders.texts)
 

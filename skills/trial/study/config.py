@@ -261,7 +261,7 @@ def parse_study(text: str, name: str, folder: Path) -> Study:
         return Study.model_validate(tomllib.loads(text), context={"folder": folder})
     except tomllib.TOMLDecodeError as error:
         raise UserError(
-            f"{name}: 不是有效的 TOML（{error}）；中文的键名要加引号，引号外不能有全角或不换行的空格"
+            f"{name}: 不是有效的 TOML（{error}）；中文的键名要加引号，空格要用半角"
         ) from error
     except RecursionError as error:
         raise UserError(f"{name}: 嵌套过深") from error

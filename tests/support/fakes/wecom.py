@@ -82,7 +82,7 @@ class Shown:
 
 class FakeWeCom(FakeServer):
     def __init__(self, now=time.time):
-        self.now = now
+        self.now = self.duplicate_clock = now
         self.shown = []
         self.sends = []
         self.absorbed = 0  # by the duplicate check
@@ -180,10 +180,10 @@ class FakeWeCom(FakeServer):
             return reply(invaliduser=user.lower())
         if user in self.unlicensed:
             return reply(unlicenseduser=user.lower())
-        if body.get("enable_duplicate_check") and self.now() < self._seen.get(raw, 0):
+        if body.get("enable_duplicate_check") and self.duplicate_clock() < self._seen.get(raw, 0):
             self.absorbed += 1
         elif self._within_rate(user):
-            self._seen[raw] = self.now() + body.get("duplicate_check_interval", 1800)
+            self._seen[raw] = self.duplicate_clock() + body.get("duplicate_check_interval", 1800)
             self.shown.append(self._as_shown(body))
         if fault == "drop" and request.transport:
             request.transport.abort()

@@ -140,7 +140,7 @@ def test_a_staff_files_sites_never_widen_or_vanish_by_their_spelling(tmp_path):
         return read_roster(write_csv(tmp_path / "staff.csv", rows))[0].grants[0].sites
 
     assert [sites(cell) for cell in ("全部中心", "ALL", "01中心、02")] == [(), (), ("01", "02")]
-    with pytest.raises(UserError, match="中心“/”无效"):
+    with pytest.raises(UserError, match="没有填中心"):
         sites("/")
 
 
