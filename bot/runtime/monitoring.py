@@ -14,7 +14,7 @@ from bot.messaging import inbox
 from bot.runtime.process import Process
 from engine.db.pool import Outage
 from engine.files.paths import FULL_BYTES, LOW_BYTES, free_bytes
-from engine.queues import jobs, outbox, processes
+from engine.queues import jobs, outbox, planning, processes
 from engine.turn import budget
 
 READY_SECONDS = 2
@@ -47,12 +47,12 @@ def monitoring_routes(process: Process) -> Sequence[web.RouteDef]:
 async def _status(process: Process) -> str:
     if (free := await asyncio.to_thread(free_bytes)) < FULL_BYTES:
         return "disk full"
-    failure = "no database"
+    db, failure = process.engine.db, "no database"
     try:
         async with asyncio.timeout(READY_SECONDS):
-            working = await processes.worker_alive(process.engine.db)
+            working = await processes.worker_alive(db) and not await planning.is_stalled(db)
             failure = "cannot write"
-            await processes.beat(process.engine.db, process.id, process.role)
+            await processes.beat(db, process.id, process.role)
     except (Outage, TimeoutError, asyncpg.PostgresError):
         return failure
     if not working:

@@ -21,3 +21,8 @@ async def worker_tick(db: Executor) -> datetime | None:
     """When a worker last planned. It stands still while the workers or Redis are gone."""
     at: datetime | None = await db.fetchval("SELECT worker_at FROM planning")
     return at
+
+
+async def is_stalled(db: Executor) -> bool:
+    """Whether the workers have stopped ticking, as they do without Redis though they are alive."""
+    return bool(await db.fetchval("SELECT worker_at < now() - interval '1 minute' FROM planning"))

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import itertools
 import json
+import logging
 import random
 import re
 import sys
@@ -228,6 +229,7 @@ if __name__ == "__main__":
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--messages", type=int, default=10_000)
     parser.add_argument("--faults", type=int, default=100)
+    logging.getLogger("asyncpg").setLevel(logging.CRITICAL)  # this process meets each outage too
     with tempfile.TemporaryDirectory() as scratch:
         result = asyncio.run(run(Path(scratch), **vars(parser.parse_args()), long=True))
     print(json.dumps(result, indent=1))

@@ -94,6 +94,11 @@ async def readiness(bot):
         return reply.status, (await reply.json())["status"]
 
 
+async def test_a_worker_that_is_alive_without_redis_counts_as_none(bot):
+    await bot.db.execute("INSERT INTO planning (planned_at, worker_at) VALUES (now(), now() - interval '2 minutes')")
+    assert await readiness(bot) == (200, "no worker")
+
+
 async def test_readiness_and_the_admins_follow_the_free_space(deploy, monkeypatch):
     monkeypatch.setattr(watch, "LOOK_SECONDS", 0.05)
     bot = await deploy()

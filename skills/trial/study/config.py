@@ -260,9 +260,7 @@ def parse_study(text: str, name: str, folder: Path) -> Study:
     try:
         return Study.model_validate(tomllib.loads(text), context={"folder": folder})
     except tomllib.TOMLDecodeError as error:
-        raise UserError(
-            f"{name}: 不是有效的 TOML（{error}）；中文的键名要加引号，空格要用半角"
-        ) from error
+        raise UserError(f"{name}: 不是有效的 TOML（{error}）；中文的键名要加引号，空格要用半角") from error
     except RecursionError as error:
         raise UserError(f"{name}: 嵌套过深") from error
     except ValidationError as error:
