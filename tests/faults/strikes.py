@@ -106,7 +106,7 @@ class Strikes:
 
     async def _kill(self, name):
         self._cluster.kill(name)
-        await asyncio.sleep(self._rng.uniform(0, 1))
+        await asyncio.sleep(self._rng.uniform(0, 0.5))
         await self._cluster.start(name)
 
     async def _stop(self, how):
@@ -120,7 +120,7 @@ class Strikes:
         self._cluster.model_fault = None
 
     async def _pause(self):
-        await asyncio.sleep(self._rng.uniform(0.5, 1.5))
+        await asyncio.sleep(self._rng.uniform(0.3, 1))
 
 
 KINDS = [name for name in vars(Strikes) if not name.startswith("_")]
