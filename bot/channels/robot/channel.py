@@ -14,6 +14,7 @@ from bot.channels.api import Refused
 from bot.channels.base import (
     UNREADABLE,
     Abilities,
+    Attachment,
     Channel,
     Host,
     Message,
@@ -26,6 +27,7 @@ from bot.channels.envelope import clean
 from bot.channels.markup import as_markdown, button_card
 from bot.channels.robot.connection import Connection, RobotSettings
 from bot.channels.robot.link import Frame, Link
+from bot.channels.robot.media import Media
 from bot.channels.robot.pushing import push
 from bot.channels.robot.reading import CHANNEL, read_event, read_message
 from bot.channels.robot.spool import Spool, read_spooled
@@ -33,7 +35,7 @@ from bot.channels.robot.stream import FOLLOWS, TEXT_BYTES, Stream
 from bot.channels.wecom.app import RATES, WeComApp
 from engine.db.pool import Outage, transaction
 from engine.people.staff import find_staff
-from engine.queues.outbox import Destination
+from engine.queues.outbox import Destination, File
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +55,7 @@ class WeComRobot(Channel):
         self._host = host
         self._app = app
         self._connection = Connection(settings, host, self._on_callback)
+        self._media = Media(host, str(settings.url), self._is_staff)
         self._streams: dict[str, Stream] = {}
         # The platform takes no acknowledgement and promises no second delivery, so these wait out a database outage.
         self._unstored: list[Message] = []
@@ -74,6 +77,7 @@ class WeComRobot(Channel):
             await self._spool_all()
             with contextlib.suppress(Outage):
                 await self._store_all()
+            self._media.close()
 
     async def diagnose(self) -> None:
         await self._connection.diagnose()
@@ -102,6 +106,12 @@ class WeComRobot(Channel):
 
     def progress(self, to: Destination, turn_id: int) -> Callable[[str], None] | None:
         return (lambda text: self._open_stream(to.handle, turn_id).show(text)) if to.handle else None
+
+    async def fetch(self, attachment: Attachment) -> File:
+        return await self._media.fetch(attachment)
+
+    async def _is_staff(self, account: str) -> bool:
+        return bool(await find_staff(self._host.db, await self.staff_id_of(account) or account))
 
     async def send(self, parcel: Parcel) -> None:
         link, to = self._connection.link, parcel.to
@@ -192,6 +202,7 @@ class WeComRobot(Channel):
         for message, turn_id in zip(messages, turn_ids, strict=True):
             if turn_id and message.handle:
                 self._open_stream(message.handle, turn_id)
+                self._media.fetch_ahead(message)
         self._host.wake()
 
     def _open_stream(self, handle: Mapping[str, Any], turn_id: int) -> Stream:
