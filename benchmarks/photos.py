@@ -199,7 +199,7 @@ def outcome(order, reading, checker):
 
 
 def child_seconds():
-    return sum(psutil.Process(ocr.CHILD.process.pid).cpu_times()[:2]) if ocr.CHILD.process else 0
+    return sum(sum(psutil.Process(child.pid).cpu_times()[:2]) for child in ocr.CHILD.idle)
 
 
 def rendered(layouts, seed, pages, blur, show):

@@ -10,6 +10,7 @@ from engine.masking.english_names import find_english_names
 from engine.masking.identifiers import find_identifiers
 from engine.masking.kinds import Hit, Kind
 from engine.masking.names import find_names
+from engine.masking.namesakes import possible_namesakes
 from engine.masking.places import find_places
 
 Spared = Callable[[str], Iterable[tuple[int, int]]]
@@ -49,10 +50,13 @@ class Masker:
     def mask(self, text: str) -> str:
         plain = _narrow(text)
         hits = [hit for find in FINDERS for hit in find(plain)]
-        if not hits and not (self._known and any(self._repeats(plain, ()))):
+        namesakes = list(possible_namesakes(plain))
+        if not (hits or namesakes) and not (self._known and any(self._repeats(plain, ()))):
             return _quote(text)
-        keep = _Protected(text, self._spared(text))
-        hits = list(_leftmost_longest(list(keep.allowed(hits))))
+        spared = set(self._spared(text))
+        namesakes = [hit for hit in namesakes if hit[:2] in spared]
+        keep = _Protected(text, self._without_names(spared, plain, namesakes))
+        hits = list(_leftmost_longest(list(keep.allowed(hits + namesakes))))
         for hit in hits:
             if (value := plain[hit.start : hit.end]) not in self._known:
                 self._known[value] = hit.kind
@@ -67,6 +71,12 @@ class Masker:
 
     def restore(self, text: str) -> str:
         return LOOKALIKE.sub(self._original, text)
+
+    def _without_names(self, spared: set[tuple[int, int]], plain: str, names: list[Hit]) -> list[tuple[int, int]]:
+        """A word that is a patient's name is not spared anywhere in that conversation."""
+        values = {plain[hit.start : hit.end] for hit in names}
+        values.update(value for value, kind in self._known.items() if kind is Kind.NAME)
+        return [(start, end) for start, end in spared if plain[start:end] not in values]
 
     def _original(self, match: re.Match[str]) -> str:
         if placeholder := PLACEHOLDER.fullmatch(match[0]):

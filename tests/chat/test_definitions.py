@@ -118,3 +118,16 @@ def test_the_commands_add_list_try_and_remove(xinglin, config_file, tmp_path):
     assert xinglin("skills", "run", "nudge", "--dry-run", *config).stdout == "--- to doc\n【nudge】\n该写病历了\n"
     xinglin("skills", "remove", "nudge", *config)
     assert "nudge" in xinglin("skills", "run", "nudge", *config, ok=False).stderr
+
+
+async def test_a_field_that_no_row_has_is_named_instead_of_never_matching(with_skill, deploy):
+    async def labs(_):
+        return [{"ALT": 135, "doses": [{"mg": 5}]}, {"ALT": None, "doses": []}]
+
+    with_skill(rows={"labs": labs})
+    bot = await deploy(now="2027-01-04 08:00")
+    tests = [{">": [{"var": "alt"}, 120]}, {"some": [{"var": "doses"}, {"==": [{"var": "mg"}, 9]}]}]
+    await define(bot, hard_rules=[{"rows": "labs", "logic": logic, "message": "高"} for logic in tests])
+    await sent_by(bot, "2027-01-04 09:00")
+    [text] = bot.wecom.texts("doc")
+    assert "“alt”" in text and "mg" not in text

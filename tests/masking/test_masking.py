@@ -120,3 +120,16 @@ def test_the_command_masks_each_line_alone_and_spares_drugs(xinglin, tmp_path):
     assert [json.loads(line)["text"] for line in lines] == ["患者[姓名1]，青霉素过敏", "患者[姓名1]\u2028吃麻黄素", ""]
     file.write_text('{"text": "a"}\n{"txt": "b"}')
     assert "第2行" in xinglin("mask", "--jsonl", file, ok=False).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("患者白薇今天发烧", "患者[姓名1]今天发烧"),
+        ("3床白薇", "[床号1][姓名1]"),
+        ("病人白芷，咳嗽三天。白芷能出院吗", "病人[姓名1]，咳嗽三天。[姓名1]能出院吗"),
+        *((text, text) for text in ("患者白薇过敏", "患者白芷 10g", "患者在吃白薇", "患者黄疸", "患者高血压")),
+    ],
+)
+def test_a_patient_may_bear_the_name_of_a_herb(text, masked):
+    assert Masker(CHECKER.get().spans).mask(text) == masked

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 from benchmarks import photos
 from bot.features.medication.commands import app
 from engine.errors import UserError
-from engine.files import ocr
+from engine.files import child, ocr
 from skills.medication.checker import CHECKER
 from skills.medication.photos.reading import check_photo
 from tests.support.sheets import Sheet, encoded, needs_fonts, picture
@@ -105,11 +105,12 @@ def test_what_is_no_page_is_refused_in_words(data, cause):
 def test_the_child_leaves_when_idle_and_comes_back_after_a_crash(monkeypatch):
     data = picture(ORDER)
     read(data)
-    ocr.CHILD.process.kill()
-    ocr.CHILD.process.wait()
-    monkeypatch.setattr(ocr, "IDLE_SECONDS", 0.5)
+    [process] = ocr.CHILD.idle
+    process.kill()
+    process.wait()
+    monkeypatch.setattr(child, "IDLE_SECONDS", 0.5)
     assert "地高辛" in ocr.read_picture(data).text
-    assert ocr.CHILD.process is None or ocr.CHILD.process.wait(30) == 0
+    assert all(process.wait(30) for process in list(ocr.CHILD.idle))
 
 
 def test_the_command_checks_an_image(tmp_path):

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from engine.errors import UserError
+from engine.files.child import in_child
 from engine.files.documents.blocks import MAX_CHARS, Block
 from engine.files.documents.outline import with_headings
 
@@ -18,10 +19,7 @@ class Contents(NamedTuple):
 
 def read_document(data: bytes, name: str) -> Contents:
     """The kind of file is told from its bytes. `name` is for errors."""
-    try:
-        blocks, pages = _read(data)
-    except UserError as error:
-        raise UserError(f"{name}: {error}") from error
+    blocks, pages = in_child(name, _read_named, data, name)
     read = {block.page for block in blocks if len(block.text) >= MIN_PAGE_CHARS}
     unread = [page for page in range(1, pages + 1) if page not in read]
     if not blocks or len(unread) > pages / 2:
@@ -29,6 +27,13 @@ def read_document(data: bytes, name: str) -> Contents:
     if sum(len(block.text) for block in blocks) > MAX_CHARS:
         raise UserError(f"{name}: 超过 {MAX_CHARS // 10_000} 万字，请拆成几份")
     return Contents(list(with_headings(blocks)), unread)
+
+
+def _read_named(data: bytes, name: str) -> tuple[list[Block], int]:
+    try:
+        return _read(data)
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from error
 
 
 def _read(data: bytes) -> tuple[list[Block], int]:

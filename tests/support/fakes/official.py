@@ -18,7 +18,7 @@ class FakeOfficial(FakeServer):
         self.quota = Quota(now)
         self.shown = []
         self.media = MediaStore(now)
-        self.faults = deque()  # errcodes for the next sends
+        self.faults = deque()  # for the next sends: an errcode, or "drop" to deliver and then cut the connection
 
     def routes(self):
         return [
@@ -53,9 +53,11 @@ class FakeOfficial(FakeServer):
         body = await request.json()
         if request.query["access_token"] != "stable":
             return reply(40001)
-        if self.faults and (code := self.faults.popleft()):
-            return reply(code)
+        if isinstance(fault := self.faults.popleft() if self.faults else None, int) and fault:
+            return reply(fault)
         if code := {None: 0, "count": 45047, "window": 45015}[self.quota.spend(body["touser"])]:
             return reply(code)
         self.shown.append((body["touser"], cut(body["text"]["content"])))
+        if fault == "drop" and request.transport:
+            request.transport.abort()
         return reply()

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from engine.errors import UserError
+from engine.files.child import in_child
 from engine.files.tables import parse_sheets, read_bytes
 from engine.text.folding import label_key, narrow
 from skills.trial.sources import words
@@ -13,7 +14,7 @@ from skills.trial.sources.dates import infer_order
 from skills.trial.sources.tracker import headings
 from skills.trial.sources.tracker.columns import unread_columns, verify_columns
 from skills.trial.sources.tracker.layout import Layout, Line, find_layout, letter
-from skills.trial.sources.tracker.looks import error_cells, marked_rows
+from skills.trial.sources.tracker.looks import marked_rows
 from skills.trial.sources.tracker.visit_cells import VisitCells
 from skills.trial.study.config import Study, Tracker
 from skills.trial.study.fields import PER_ROW
@@ -31,10 +32,6 @@ class TrackerReader:
         sheets = [
             s for s in parse_sheets(self.data, self.name) if s.name not in source.skip_sheets and any(map(any, s.rows))
         ]
-        for sheet in sheets:
-            for number, place, error in error_cells(self.data, sheet.name):
-                if number < len(sheet.rows) and place < len(sheet.rows[number]):
-                    sheet.rows[number][place] = error
         found = {sheet.name: find_layout(study, sheet) for sheet in sheets}
         self.layouts = [layout for layout in found.values() if layout and layout.roles.keys() & {"id", "aliases.0"}]
         if not any(layout.roster for layout in self.layouts):
@@ -165,7 +162,9 @@ class TrackerReader:
             if lines and layout.roster:
                 place = next(iter(lines.values()))[1].id_place
                 every_row = {number for number, row in enumerate(layout.sheet.rows) if place < len(row) and row[place]}
-                marks = marked_rows(self.data, layout.sheet.name, letter(place), every_row - set(layout.header))
+                marks = in_child(
+                    self.name, marked_rows, self.data, layout.sheet.name, letter(place), every_row - set(layout.header)
+                )
                 for number in sorted(marks.keys() & lines.keys()):
                     subject, line = lines[number]
                     self.builder.unread(subject, line.cell(place), f"这一行有{marks[number]}，但状态没有写明；仍会提醒")
