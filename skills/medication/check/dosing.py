@@ -201,6 +201,8 @@ def _words(step: Step) -> str:
         return str(step.regimen.dose or step.regimen.daily or drug.text)
     if step.regimen.dose and str(step.regimen.dose) in before and not step.regimen.per_day:
         return str(step.regimen.dose)  # 30片艾司唑仑4小时了
+    if drug.regimen and drug.regimen.understood and after.rstrip("?？").endswith(_ASKS):
+        after = drug.order[len(before + drug.text) : drug.regimen.understood[-1][1]]
     return after.strip(" \t,，:：") or drug.order or drug.text
 
 
