@@ -4,34 +4,52 @@ from collections.abc import Iterator
 from itertools import product
 
 from engine.text.folding import fold
+from skills.medication import words
 from skills.medication.check.ceilings import ROUNDING, Comparison, compare
 from skills.medication.check.quantities import Quantity, absolute, full_name
 from skills.medication.check.regimens import Step
-from skills.medication.concepts import INJECTED, ROUTE_NAMES
+from skills.medication.concepts import INJECTED, LOCAL_ROUTES, ROUTE_NAMES
 from skills.medication.limits import DILUENT_NAMES, Excess, Infusion, grave
 from skills.medication.orders import PIECE, VOLUME, Amount, Rate, Strength, figure
 from skills.medication.rules.graph import ConflictGraph
 
 # The table need not list each surface that a drug may be put on.
 _JUDGED_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "intrathecal", "epidural", "inhaled")
-_SWALLOWED = ("片", "胶囊", "口服液", "糖浆")
+_SWALLOWED = ("oral", "sublingual")
+_NOT_INJECTED = {*LOCAL_ROUTES, "oral", "rectal", "transdermal"}
+_FORMS = words.headings("forms")
+_OF_SEVERAL_ROUTES = ("混悬液", "混悬剂", "凝胶", "凝胶剂", "酊剂", "气雾剂")
 _INTO_THE_CORE = ("iv", "iv_push", "intrathecal")
 
 
 def wrong_route(step: Step) -> Iterator[Excess]:
     typed = step.regimen.route
     routes = list(dict.fromkeys(route for form in step.dosing.forms for route in form.routes))
-    if typed not in _JUDGED_ROUTES or not routes:
+    name = ROUTE_NAMES.get(typed)
+    if _against_its_form(step, typed):
+        mechanism = f"{ROUTE_NAMES[step.drug.route]}剂型不能{name}给药"
+        yield Excess("route", mechanism, "核对剂型和途径", typed in _INTO_THE_CORE)
+    elif typed not in _JUDGED_ROUTES or not routes:
         return
-    name = ROUTE_NAMES[typed]
-    if typed in INJECTED and step.drug.route == "oral" and fold(step.drug.text).endswith(_SWALLOWED):
-        yield Excess("route", f"口服剂型不能{name}给药", "核对剂型和途径", typed in _INTO_THE_CORE)
     elif typed == "iv_push" and typed not in routes and "iv" in routes:
         yield Excess("route", "该药没有静推给药的用法", "稀释后静滴")
     elif typed not in routes and not (typed == "iv" and "iv_push" in routes):
         blocks = typed == "intrathecal" or (typed in _INTO_THE_CORE and step.dosing.dangerous)
         listed = "、".join(ROUTE_NAMES[route] for route in routes[:4])
         yield Excess("route", f"该药没有{name}给药的用法", f"核对途径，已收录的是{listed}", blocks)
+
+
+def _against_its_form(step: Step, typed: str) -> bool:
+    """Whether a form that is not for injection is injected, or one that is not for the mouth is swallowed."""
+    text, meant = fold(step.drug.text), step.drug.route
+    injected = typed in INJECTED and typed != "local"
+    if meant not in _NOT_INJECTED or not (injected or (typed in _SWALLOWED and meant not in ("oral", "mouth"))):
+        return False
+    form = max((each for each in _FORMS if text.endswith(each)), key=len, default="")
+    listed = {route for each in step.dosing.forms if each.name in text for route in each.routes}
+    if not form or "注射" in form or not listed.isdisjoint([typed] if injected else _SWALLOWED):
+        return False
+    return bool(listed) or form not in _OF_SEVERAL_ROUTES or (injected and form == "气雾剂")
 
 
 def broken_open(step: Step) -> Iterator[Excess]:
@@ -75,7 +93,7 @@ def wrong_bag(graph: ConflictGraph, step: Step, row: Infusion) -> Iterator[Exces
         strength, working = found
         most = row.max_concentration
         each = compare(Quantity((strength,)), most.amount.times(1 / (most.ml or 1)), step.body.sizes)
-        if each and each.times > ROUNDING:
+        if each and each.times / _swelling(step) > ROUNDING:
             mechanism = f"{working}，是浓度上限（{most}）的{each.times:.1f}倍"
             yield _excess(row, mechanism, "增加溶媒量", each.times)
 
@@ -120,6 +138,17 @@ def _volume(step: Step) -> float | None:
     """Of the bag, with the drug's own where that is written."""
     own = step.doses[0].like(Amount(1, VOLUME)) if step.doses else None
     return step.regimen.diluent_ml and step.regimen.diluent_ml + (own.value if own and not own.per else 0)
+
+
+def _swelling(step: Step) -> float:
+    """How many times larger the drug's own volume makes the bag, at the least, where only its weight is written."""
+    bag = step.regimen.diluent_ml
+    if not (bag and step.doses) or _volume(step) != bag:
+        return 1
+    sold = [step.regimen.strength] if step.regimen.strength else [s for form in step.forms for s in form.strengths]
+    doses = ((step.doses[0].like(each.amount), each) for each in sold)
+    own = [dose.base / each.amount.base * (each.ml or 0) for dose, each in doses if dose and each.amount.value]
+    return 1 + min(own, default=0) / bag
 
 
 def concentration(step: Step, row: Infusion | None = None) -> tuple[Amount, str] | None:

@@ -198,7 +198,8 @@ def _timing(step: Step, choice: Choice, limit: Limit, dose: Quantity | None) -> 
     elif regimen.per_day and limit.least_often and _too_seldom(step, limit.least_often):
         mechanism = f"{frequency(regimen.per_day)}给药，难以维持疗效，{scope()}至少应{frequency(limit.least_often)}"
         yield Excess("frequency", mechanism, _advice("分次给药", limit), layer=limit.layer)
-    if regimen.days and limit.max_days and regimen.days > limit.max_days * 1.02:
+    # With a cycle, a length beyond it is that of the whole treatment: d1-14 q3w 半年.
+    if regimen.days and limit.max_days and limit.max_days * 1.02 < regimen.days <= (regimen.cycle_days or regimen.days):
         length = "长期使用" if regimen.days >= LONG_TERM_DAYS else f"疗程{figure(regimen.days)}天"
         mechanism = f"{length}，超过{scope()}最长疗程{figure(limit.max_days)}天"
         yield Excess(

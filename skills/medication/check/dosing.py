@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from engine.text.folding import fold
 from skills.medication import words
-from skills.medication.check import administration, ceilings
+from skills.medication.check import administration, ceilings, gross
 from skills.medication.check.body import Body
 from skills.medication.check.quantities import absolute, ingredients
 from skills.medication.check.regimens import FROM_ADULTS, Choice, Step
@@ -89,6 +89,7 @@ def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> No
     gaps = []
     for step, outcome in zip(steps, outcomes, strict=True):
         excesses = [*outcome.excesses, *administration.wrong_route(step), *administration.broken_open(step)]
+        excesses += gross.overdose(step, outcome)
         if row := administration.infusion_of(step):
             excesses += [*administration.wrong_bag(graph, step, row), *administration.too_fast(step, row)]
         result.findings += [_finding(step, excess, outcome) for excess in excesses]

@@ -10,15 +10,16 @@ from skills.medication.check.body import Body
 from skills.medication.check.quantities import Quantity, forms_meant, full_name, quantities
 from skills.medication.concepts import INJECTED
 from skills.medication.facts import Entity
-from skills.medication.limits import LOADING, PUMPED, Dosing, Form, Limit
+from skills.medication.limits import FIRST, LOADING, PUMPED, Dosing, Form, Limit
 from skills.medication.orders import MASS, PIECE, Amount, Regimen
 
 _COMMON_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "inhaled")
 _DAY_OF_A_CYCLE = re.compile(r"(?<![a-z])d\d")  # so are infusions written: 1g d2-d6
+_FIRST_DOSE = re.compile(r"(?:首[剂次日]|[起初]始|第[一1]天)[^\d,;]{0,5}(\d+(?:\.\d+)?)")
 # Whose rows judge a route that has none of its own.
 _STANDS_IN = {"iv_push": "iv", "iv": "iv_push", "oral": "sublingual", "sublingual": "oral"}
 _SLOW_RELEASE = {"缓释", "控释"}
-_LARGEST_SYRINGE_ML, _LONGEST_PUSH_MINUTES = 30, 10
+_LARGEST_SYRINGE_ML, _LONGEST_PUSH_MINUTES, _LONGEST_SLOW_PUSH_MINUTES = 30, 10, 60
 # Children clear some drugs faster, so limits that are scaled from an adult's are wide and catch only a gross error.
 _CHILD_BY_WEIGHT, _CHILD_BY_SURFACE = 3, 1.5 / 1.73
 FROM_ADULTS = "未收录儿童上限，此上限由成人上限从宽推算"
@@ -44,6 +45,9 @@ class Step:
         route = route or ("injection" if "注射" in full_name(self.drug) else "")
         if route in ("", "injection") and (regimen.diluent or (regimen.rate and regimen.pump)):
             return "iv" if any("iv" in form.routes for form in self.dosing.forms) else route
+        hourly = (regimen.rate and regimen.rate.minutes > 1) or (regimen.minutes or 0) > _LONGEST_SLOW_PUSH_MINUTES
+        if route == "iv_push" and hourly:  # 微泵静推 5ml/h
+            return "iv"
         slow = (regimen.diluent_ml or 0) > _LARGEST_SYRINGE_ML or (regimen.minutes or 0) > _LONGEST_PUSH_MINUTES
         bare = regimen.route == "iv" and not (regimen.drip or regimen.pump or regimen.rate or slow)
         return "iv_push" if bare and not self.drug.order.isascii() and "静脉" not in self.drug.order else route
@@ -76,12 +80,19 @@ class Step:
         strength = self.regimen.strength
         return bool(strength and (strength.ml or 0) > 1 and self.regimen.route in INJECTED)
 
+    @cached_property
+    def _is_the_first_dose(self) -> bool:
+        """Only the amount that follows 首剂 is one: not the 5mg of 首剂1mg，维持5mg."""
+        written, first = self.regimen.dose or self.regimen.daily, _FIRST_DOSE.search(fold(self.drug.order))
+        return bool(written and first and float(first[1]) == written.value)
+
     def quantities(self, written: Amount | None) -> list[Quantity]:
         return quantities(written, self.regimen, self.drug, self.forms)
 
     def states(self, uses: tuple[str, ...]) -> bool:
         """Whether the chart or the order gives one of these uses. What may only raise a finding gives none."""
         said = {*self.drug.uses, *[LOADING] * self.regimen.loading, *[PUMPED] * self.regimen.pump}
+        said = said | {FIRST} if self._is_the_first_dose else said - {FIRST}
         return any(use in said or any(not each.risk_only for each in self.body.having(use)) for use in uses)
 
     def names(self, form: tuple[str, ...]) -> bool:
@@ -114,6 +125,8 @@ def choices(step: Step) -> list[Choice]:
             found += [Choice(route, *each) for each in _by_use(step, own + _daily_caps(form, rows, own))]
     # A stated use has the last word, but a loading dose may come before any course.
     stated = [choice for choice in found if LOADING not in choice.uses and step.states(choice.uses)]
+    if first := [choice for choice in stated if FIRST in choice.uses]:
+        return first
     return stated + [choice for choice in found if LOADING in choice.uses] if stated else found
 
 

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from engine.text.folding import fold
+from skills.medication import words
 from skills.medication.facts import Entity
 from skills.medication.orders import Regimen
 from skills.medication.reading.regimen import MAX_ORDER_CHARS, read_regimen
@@ -13,6 +14,8 @@ from skills.medication.reading.regimen_tokens import DILUENT, ROUTE
 from skills.medication.rules.dose_table import DoseTable
 
 _DILUENT = re.compile(DILUENT)
+_FLUIDS = words.headings("fluids")
+_PERCENT = re.compile(r"(?<![\d.])(?!0\d)(\d\d?(?:\.\d+)?) ?% ?$")
 _BAG = (
     rf"(?:{DILUENT}[ (]{{0,2}}\d{{1,4}} ?(?:ml|毫升)\)?|\d{{1,4}} ?ml ?{DILUENT}) {{0,2}}(?:[+/]|[内中]?加入?)? {{0,2}}"
 )
@@ -40,7 +43,7 @@ class Named(NamedTuple):
 
 def attach(text: str, folded: str, names: list[Named]) -> None:
     """Sets `order` and `regimen` on the entities of these names, which are in the order of the text."""
-    drugs = [name for name in names if not _DILUENT.fullmatch(folded, name.start, name.end)]
+    drugs = [name for name in names if not _only_dilutes(folded, name, alone=len(names) == 1)]
     starts = [min(_start(folded, drug, drugs[at - 1].end if at else 0), drug.lead) for at, drug in enumerate(drugs)]
     bags: list[list[Entity]] = [[]]
     for drug, start, following in zip(drugs, starts, [*starts[1:], len(text)], strict=False):
@@ -56,6 +59,15 @@ def attach(text: str, folded: str, names: list[Named]) -> None:
     for bag in bags:
         share_bag(bag)
     _lend_bags(folded, names)
+
+
+def _only_dilutes(folded: str, name: Named, *, alone: bool = False) -> bool:
+    """Hypertonic saline is a drug in its own right. So are strong glucose and plain water, with nothing in them."""
+    if not (fluid := _DILUENT.fullmatch(folded, name.start, name.end)):
+        return False
+    percent = _PERCENT.search(folded, max(name.start - 7, 0), fluid.start(1))
+    kind, strength = _FLUIDS[fluid[1]], float(percent[1]) if percent else 0
+    return not (strength > 1 if kind == "NS" else alone and (kind == "WFI" or strength > 10))
 
 
 def _read(text: str, folded: str, drug: Named, start: int, end: int) -> tuple[str, Regimen]:
@@ -94,7 +106,7 @@ def _lend_bags(folded: str, names: list[Named]) -> None:
     for name in names if len(names) <= _MOST_ROWS else ():
         start, end = folded.rfind("\n", 0, name.start) + 1, folded.find("\n", name.end)
         line = folded[start : end if end >= 0 else None]
-        if not _DILUENT.fullmatch(folded, name.start, name.end):
+        if not _only_dilutes(folded, name):
             rows += [each for each in name.entities[:1] if each.regimen and _takes_a_bag(each, each.regimen)]
         elif sum(start <= other.start < start + len(line) for other in names) == 1:
             rows.append(read_regimen(line))

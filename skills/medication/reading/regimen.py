@@ -160,7 +160,7 @@ class _Step:
         amount, follows = token.value, self.last.kind if len(gap.strip()) <= 3 and "," not in gap else ""
         if amount.unit == "ml" and self._is_the_bag(token, gap, follows):
             self.fields["diluent_ml"] = amount.value
-        elif token.kind == "each" or follows == "at_a_time":
+        elif token.kind == "each" or follows == "at_a_time" or (follows == "loading" and amount.per):
             self.fields.setdefault("dose", amount)
         elif _SPECIFICATION.search(gap):
             self.fields.setdefault("strength", Strength(amount))
