@@ -7,7 +7,8 @@ from skills.medication.concepts import Layer, Range
 from skills.medication.orders import Amount, Rate, Strength
 
 ONCE = 0.0  # as a frequency
-LOADING, PUMPED, FIRST = "负荷", "泵入", "首剂"
+LOADING, PUMPED, FIRST, SUSTAINED = "负荷", "泵入", "首剂", "持续"
+OPIOID_NAIVE = "阿片初治"
 DILUENT_NAMES = {"NS": "0.9%氯化钠", "GS": "葡萄糖注射液", "GNS": "葡萄糖氯化钠", "LR": "林格液", "WFI": "注射用水"}
 _GROWN = 22  # years; no row for children reaches further
 

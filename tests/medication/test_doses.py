@@ -67,6 +67,18 @@ def test_an_order_is_read(checker, text, dose, per_day):
         ("NS 100ml+头孢曲松 2g+葡萄糖酸钙 1g ivgtt", None, "administration", "不能同瓶"),
         ("酚麻美敏片 2片 q6h，对乙酰氨基酚片 0.5g q6h", "WARN", "dose", "合计"),
         ("女 83岁 42kg 肌酐160 西格列汀 100mg qd", "WARN", "dose", "CKD-EPI"),
+        ("去甲肾上腺素 2mg 静推", "BLOCK", "dose", "静推每次上限"),
+        ("右美托咪定 负荷 1mg/kg 10分钟", "BLOCK", "dose", "负荷"),
+        ("多巴胺 200g+NS 50ml 泵入", "BLOCK", "dose", "各种用法"),
+        ("肝素 180U/kg/h 静滴", "WARN", "administration", "速度上限"),
+        ("阿托品滴眼液 1ml 静推", "BLOCK", "route", "眼用剂型"),
+        ("甲硝唑栓 0.5g 口服", "WARN", "route", "剂型不能口服"),
+        ("10%氯化钾 10ml 入壶", "BLOCK", "route", "静推"),
+        ("替莫唑胺 200mg/m2 qd 连服60天", "WARN", "duration", "60天"),
+        ("特拉唑嗪 首剂10mg", "WARN", "dose", "首剂"),
+        ("癌痛 阿片初治 吗啡缓释片 100mg q12h", "WARN", "dose", "阿片初治"),
+        ("10%氯化钠 500ml 静滴", "WARN", "dose", "50000mg"),
+        ("注射用水 500ml 静滴", "BLOCK", "dose", "溶血"),
         ("头痛 吗啡缓释片 300mg q12h", None, "dose", "上限"),
         ("不是癌痛，吗啡缓释片 300mg q12h", None, "dose", "上限"),
     ],
@@ -93,6 +105,25 @@ def test_an_error_is_found_with_its_working(checker, text, action, kind, working
 def test_a_right_order_is_quiet_and_says_what_was_checked(checker, text, said):
     verdict = checker.check(text)
     assert verdict.action == "PASS" and said in render(verdict)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "去甲肾上腺素 18mg+NS 32ml 微泵静推 5ml/h",
+        "胰岛素 50U+NS 50ml 泵入 5ml/h",
+        "利多卡因 1000mg+5%GS 500ml ivgtt，然后改为 1mg/min",
+        "硫酸镁 5g+10%GS 20ml 静推20分钟",
+        "低钠 3%氯化钠 150ml 20分钟静滴",
+        "特拉唑嗪 首剂1mg，维持5mg qd",
+        "替莫唑胺 75mg/m2 qd 42天",
+        "卡培他滨 1250mg/m2 bid 21天一个疗程",
+        "替吉奥 60mg bid 术后辅助1年",
+        "磷酸铝凝胶 20g 口服 tid",
+    ],
+)
+def test_a_right_order_that_resembles_an_error_raises_no_alarm(checker, text):
+    assert checker.check(text).alerts == []
 
 
 async def test_a_child_s_weight_is_asked_for_and_the_answer_is_used(bot):

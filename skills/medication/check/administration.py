@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import product
 
-from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.check.ceilings import ROUNDING, Comparison, compare
 from skills.medication.check.quantities import Quantity, absolute, full_name
@@ -26,8 +25,8 @@ def wrong_route(step: Step) -> Iterator[Excess]:
     typed = step.regimen.route
     routes = list(dict.fromkeys(route for form in step.dosing.forms for route in form.routes))
     name = ROUTE_NAMES.get(typed)
-    if _against_its_form(step, typed):
-        mechanism = f"{ROUTE_NAMES[step.drug.route]}剂型不能{name}给药"
+    if meant := _contradicted_form(step, typed):
+        mechanism = f"{ROUTE_NAMES[meant]}剂型不能{name}给药"
         yield Excess("route", mechanism, "核对剂型和途径", typed in _INTO_THE_CORE)
     elif typed not in _JUDGED_ROUTES or not routes:
         return
@@ -39,17 +38,18 @@ def wrong_route(step: Step) -> Iterator[Excess]:
         yield Excess("route", f"该药没有{name}给药的用法", f"核对途径，已收录的是{listed}", blocks)
 
 
-def _against_its_form(step: Step, typed: str) -> bool:
-    """Whether a form that is not for injection is injected, or one that is not for the mouth is swallowed."""
-    text, meant = fold(step.drug.text), step.drug.route
-    injected = typed in INJECTED and typed != "local"
-    if meant not in _NOT_INJECTED or not (injected or (typed in _SWALLOWED and meant not in ("oral", "mouth"))):
-        return False
+def _contradicted_form(step: Step, typed: str) -> str:
+    """The route of a form that is injected though not made for it, or swallowed though not made for the mouth."""
+    text, injected = full_name(step.drug), typed in INJECTED and typed != "local"
+    if "注射" in text or not (injected or typed in _SWALLOWED):
+        return ""
+    listed = [route for each in step.dosing.forms if each.name in text for route in each.routes]
     form = max((each for each in _FORMS if text.endswith(each)), key=len, default="")
-    listed = {route for each in step.dosing.forms if each.name in text for route in each.routes}
-    if not form or "注射" in form or not listed.isdisjoint([typed] if injected else _SWALLOWED):
-        return False
-    return bool(listed) or form not in _OF_SEVERAL_ROUTES or (injected and form == "气雾剂")
+    if not listed and (not form or form in _OF_SEVERAL_ROUTES):
+        return ""
+    meant = step.drug.route if step.drug.route in _NOT_INJECTED - {typed} else "".join(listed[:1])
+    fits = typed in listed if injected else not {meant, *listed}.isdisjoint((*_SWALLOWED, "mouth"))
+    return meant if meant in _NOT_INJECTED and not fits else ""
 
 
 def broken_open(step: Step) -> Iterator[Excess]:
@@ -70,11 +70,9 @@ def broken_open(step: Step) -> Iterator[Excess]:
 
 def infusion_of(step: Step) -> Infusion | None:
     """The row for this form, route and use."""
-    if step.route not in ("iv", "iv_push") and (
-        step.route not in ("", "injection") or not (step.regimen.rate or step.regimen.minutes)
-    ):
-        return None
-    rows = step.dosing.infusions
+    timed = step.route in ("", "injection") and (step.regimen.rate or step.regimen.minutes)
+    by_vein = timed or step.route in ("iv", "iv_push")
+    rows = [row for row in step.dosing.infusions if by_vein or step.route in row.routes]
     rows = [row for row in rows if step.names(row.form)] or [row for row in rows if not row.form]
     rows = [row for row in rows if not row.uses or step.states(row.uses)]
     rows = [row for row in rows if step.route in row.routes] or [row for row in rows if "iv" in row.routes]
@@ -103,8 +101,9 @@ def too_fast(step: Step, row: Infusion) -> Iterator[Excess]:
     if over := [(working, most, each) for working, most, each in compared_rates(step, row) if each.times > ROUNDING]:
         working, most, each = over[0]
         limit = Rate(absolute(most.amount, each.size), most.minutes)
-        words = f"{each.size.words('kg')} × {most} = {limit}" if most.amount.per and not each.given.per else most
-        yield _excess(row, f"{working}，是速度上限（{words}）的{each.times:.1f}倍", "减慢速度", each.times)
+        per = "" if each.given.per else most.amount.per
+        shown = f"{each.size.words(per)} × {most} = {limit}" if per else most
+        yield _excess(row, f"{working}，是速度上限（{shown}）的{each.times:.1f}倍", "减慢速度", each.times)
     elif minutes and row.min_minutes and _binds(step, row) and minutes * ROUNDING < row.min_minutes:
         mechanism = f"{figure(minutes)}分钟给完，而至少需要{figure(row.min_minutes)}分钟"
         yield _excess(row, mechanism, "延长给药时间", row.min_minutes / minutes)
@@ -113,6 +112,8 @@ def too_fast(step: Step, row: Infusion) -> Iterator[Excess]:
 def compared_rates(step: Step, row: Infusion) -> Iterator[tuple[str, Rate, Comparison]]:
     """The order's rate, as its working, beside each limit that it can be compared with."""
     for most, (rate, working) in product(row.max_rates, rates(step, row)):
+        if step.regimen.diluent_ml and rate.amount.dimension == VOLUME != most.amount.dimension:
+            continue  # millilitres of the bag are not millilitres of the ampoule
         given = step.quantities(rate.amount.times(most.minutes / rate.minutes))[0]
         if each := compare(given, most.amount, step.body.sizes):
             yield working, most, each

@@ -1,5 +1,6 @@
 """Judges one step's amount, frequency and length against the regimens that it may be following."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -10,13 +11,16 @@ from skills.medication.check.body import Size
 from skills.medication.check.quantities import Quantity, absolute
 from skills.medication.check.regimens import Choice, Step, choices
 from skills.medication.concepts import ROUTE_NAMES
-from skills.medication.limits import ONCE, Excess, Limit, grave
+from skills.medication.limits import ONCE, SUSTAINED, Excess, Limit, grave
 from skills.medication.limits_wording import frequency, usual_line
 from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, VOLUME, Amount, figure
 
 ROUNDING = 1.1  # a dose by weight is rounded to what can be measured, and four weeks are a month
 _TOO_SMALL = 200  # times under the least usual dose: only a wrong unit explains it
 _SHORT_COURSE_DAYS, _LONGEST_CYCLE_DAYS = 5, 21
+_A_TREATMENT_DAYS = 84
+_IN_CYCLES = re.compile("周期|方案|[一1每]个?疗程|(?<![不无])(?:停|休|间歇)")
+_WITHOUT_A_BREAK = re.compile("连[续服用吃]|持续|不停|[不无]间[断歇]|不休|每[天日]|天天|长期|一直")
 _A_PUMP_RUNS_MINUTES = 360  # at least, where the order does not say
 
 
@@ -104,7 +108,7 @@ def _pumped(step: Step) -> Amount | None:
     regimen = step.regimen
     if not regimen.rate or not regimen.pump or regimen.dose or regimen.rate.amount.dimension == VOLUME:
         return None
-    if any(row.max_rates for row in step.dosing.infusions):
+    if any(row.max_rates and SUSTAINED not in row.uses for row in step.dosing.infusions):
         return None
     minutes = regimen.minutes or (regimen.days or 0) * MINUTES_A_DAY or _A_PUMP_RUNS_MINUTES
     return regimen.rate.amount.times(min(minutes, MINUTES_A_DAY) / regimen.rate.minutes)
@@ -198,13 +202,22 @@ def _timing(step: Step, choice: Choice, limit: Limit, dose: Quantity | None) -> 
     elif regimen.per_day and limit.least_often and _too_seldom(step, limit.least_often):
         mechanism = f"{frequency(regimen.per_day)}给药，难以维持疗效，{scope()}至少应{frequency(limit.least_often)}"
         yield Excess("frequency", mechanism, _advice("分次给药", limit), layer=limit.layer)
-    # With a cycle, a length beyond it is that of the whole treatment: d1-14 q3w 半年.
-    if regimen.days and limit.max_days and limit.max_days * 1.02 < regimen.days <= (regimen.cycle_days or regimen.days):
+    if regimen.days and limit.max_days and regimen.days > limit.max_days * 1.02 and _unbroken(step, limit.max_days):
         length = "长期使用" if regimen.days >= LONG_TERM_DAYS else f"疗程{figure(regimen.days)}天"
         mechanism = f"{length}，超过{scope()}最长疗程{figure(limit.max_days)}天"
         yield Excess(
             "duration", mechanism, "。".join(filter(None, ("缩短疗程，或重新评估", limit.note))), layer=limit.layer
         )
+
+
+def _unbroken(step: Step, most_days: float) -> bool:
+    """Whether the order's length is of one run of doses, and not of a cycle, a whole treatment or a deadline."""
+    regimen, days = step.regimen, step.regimen.days or 0
+    if "抗肿瘤药" not in step.tags:
+        return bool(regimen.per_day or regimen.daily or most_days > 2)  # 3天内服
+    if (regimen.per_day or 1) < 1 or days > (regimen.cycle_days or days) or _IN_CYCLES.search(step.drug.order):
+        return False
+    return days < _A_TREATMENT_DAYS or bool(_WITHOUT_A_BREAK.search(step.drug.order))
 
 
 def _too_often(step: Step, limit: Limit, per_day: float, dose: Quantity | None) -> bool:

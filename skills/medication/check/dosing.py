@@ -78,9 +78,10 @@ def steps_of(graph: ConflictGraph, body: Body, drug: Entity) -> list[Step]:
 
 
 def _step(graph: ConflictGraph, body: Body, drug: Entity, regimen: Regimen) -> Step:
-    return Step(
-        drug, regimen, graph.doses.of(drug.name) if regimen != _UNSAID else Dosing(), body, graph.tags(drug.name)
-    )
+    concept = graph.knowledge.concepts.get(drug.name)
+    held = {tag for name in (concept.ingredients if concept else ()) for tag in graph.tags(name)} - {_HERBS}
+    dosing = graph.doses.of(drug.name) if regimen != _UNSAID else Dosing()
+    return Step(drug, regimen, dosing, body, graph.tags(drug.name) | held)
 
 
 def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> None:

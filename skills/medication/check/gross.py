@@ -14,8 +14,10 @@ _PUMPED, _SWALLOWED, _TITRATED = 8, 4, 20
 
 
 def overdose(step: Step, outcome: Outcome) -> Iterator[Excess]:
-    if outcome.compared or not step.doses or step.route in (*LOCAL_ROUTES, "local"):
+    if outcome.compared or not step.doses or step.route in (*LOCAL_ROUTES, "local", "transdermal"):
         return
+    if outcome.choice and any(row.max_single for row in outcome.choice.limits) and not step.regimen.pump:
+        return  # its own ceiling is in other units
     rows = [row for row in step.dosing.limits if row.routes[0] not in LOCAL_ROUTES]
     rows = [row for row in rows if not row.stated or step.states(row.uses)]
     found = [

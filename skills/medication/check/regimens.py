@@ -10,16 +10,19 @@ from skills.medication.check.body import Body
 from skills.medication.check.quantities import Quantity, forms_meant, full_name, quantities
 from skills.medication.concepts import INJECTED
 from skills.medication.facts import Entity
-from skills.medication.limits import FIRST, LOADING, PUMPED, Dosing, Form, Limit
-from skills.medication.orders import MASS, PIECE, Amount, Regimen
+from skills.medication.limits import FIRST, LOADING, OPIOID_NAIVE, PUMPED, SUSTAINED, Dosing, Form, Limit
+from skills.medication.orders import MASS, PIECE, VOLUME, Amount, Regimen
 
 _COMMON_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "inhaled")
 _DAY_OF_A_CYCLE = re.compile(r"(?<![a-z])d\d")  # so are infusions written: 1g d2-d6
 _FIRST_DOSE = re.compile(r"(?:首[剂次日]|[起初]始|第[一1]天)[^\d,;]{0,5}(\d+(?:\.\d+)?)")
+_SPINAL = re.compile(r"\d ?(?:ml|[mμu]g)[ ,]*[行作]?[腰脊]麻(?![前后])")
 # Whose rows judge a route that has none of its own.
 _STANDS_IN = {"iv_push": "iv", "iv": "iv_push", "oral": "sublingual", "sublingual": "oral"}
+_STARTING = {FIRST, OPIOID_NAIVE}  # uses that only ever lower a ceiling
 _SLOW_RELEASE = {"缓释", "控释"}
-_LARGEST_SYRINGE_ML, _LONGEST_PUSH_MINUTES, _LONGEST_SLOW_PUSH_MINUTES = 30, 10, 60
+_LARGEST_SYRINGE_ML, _LONGEST_PUSH_MINUTES = 30, 10
+_LONGEST_BOLUS_MINUTES, _LONG_INFUSION_MINUTES = 60, 180
 # Children clear some drugs faster, so limits that are scaled from an adult's are wide and catch only a gross error.
 _CHILD_BY_WEIGHT, _CHILD_BY_SURFACE = 3, 1.5 / 1.73
 FROM_ADULTS = "未收录儿童上限，此上限由成人上限从宽推算"
@@ -45,12 +48,38 @@ class Step:
         route = route or ("injection" if "注射" in full_name(self.drug) else "")
         if route in ("", "injection") and (regimen.diluent or (regimen.rate and regimen.pump)):
             return "iv" if any("iv" in form.routes for form in self.dosing.forms) else route
-        hourly = (regimen.rate and regimen.rate.minutes > 1) or (regimen.minutes or 0) > _LONGEST_SLOW_PUSH_MINUTES
-        if route == "iv_push" and hourly:  # 微泵静推 5ml/h
+        if route == "iv_push" and self._runs_on:
             return "iv"
+        if _SPINAL.search(fold(self.drug.order)) and any("intrathecal" in row.routes for row in self.dosing.limits):
+            return regimen.route or "intrathecal"
         slow = (regimen.diluent_ml or 0) > _LARGEST_SYRINGE_ML or (regimen.minutes or 0) > _LONGEST_PUSH_MINUTES
         bare = regimen.route == "iv" and not (regimen.drip or regimen.pump or regimen.rate or slow)
         return "iv_push" if bare and not self.drug.order.isascii() and "静脉" not in self.drug.order else route
+
+    @property
+    def _runs_on(self) -> bool:
+        """Whether what is called a push is a pump's work: 微泵静推 5ml/h."""
+        regimen = self.regimen
+        syringe = regimen.pump or (regimen.diluent_ml and "泵" in self.drug.order and not regimen.then)
+        hourly = regimen.rate and regimen.rate.minutes > 1
+        return bool(syringe or hourly or (regimen.minutes or 0) > _LONGEST_BOLUS_MINUTES)
+
+    @cached_property
+    def _is_sustained(self) -> bool:
+        """Whether it runs for hours, so that a rate which suits a bolus is too fast."""
+        regimen, rate = self.regimen, self.regimen.rate
+        if not rate or not rate.amount.value:
+            return (regimen.minutes or 0) >= _LONG_INFUSION_MINUTES
+        by_volume = rate.amount.dimension == VOLUME and regimen.diluent_ml
+        held = Amount(by_volume, VOLUME) if by_volume else regimen.dose
+        minutes = regimen.minutes
+        if held and (held.dimension, held.per) == (rate.amount.dimension, rate.amount.per):
+            minutes = minutes or held.base / rate.amount.base * rate.minutes
+        return (
+            minutes >= (_LONGEST_BOLUS_MINUTES if regimen.pump else _LONG_INFUSION_MINUTES)
+            if minutes
+            else not regimen.loading
+        )
 
     @cached_property
     def forms(self) -> list[Form]:
@@ -92,7 +121,8 @@ class Step:
     def states(self, uses: tuple[str, ...]) -> bool:
         """Whether the chart or the order gives one of these uses. What may only raise a finding gives none."""
         said = {*self.drug.uses, *[LOADING] * self.regimen.loading, *[PUMPED] * self.regimen.pump}
-        said = said | {FIRST} if self._is_the_first_dose else said - {FIRST}
+        said -= {FIRST, SUSTAINED}
+        said |= {*[FIRST] * self._is_the_first_dose, *[SUSTAINED] * self._is_sustained}
         return any(use in said or any(not each.risk_only for each in self.body.having(use)) for use in uses)
 
     def names(self, form: tuple[str, ...]) -> bool:
@@ -125,7 +155,7 @@ def choices(step: Step) -> list[Choice]:
             found += [Choice(route, *each) for each in _by_use(step, own + _daily_caps(form, rows, own))]
     # A stated use has the last word, but a loading dose may come before any course.
     stated = [choice for choice in found if LOADING not in choice.uses and step.states(choice.uses)]
-    if first := [choice for choice in stated if FIRST in choice.uses]:
+    if first := [choice for choice in stated if not _STARTING.isdisjoint(choice.uses)]:
         return first
     return stated + [choice for choice in found if LOADING in choice.uses] if stated else found
 
@@ -138,6 +168,8 @@ def _routes(step: Step) -> list[str]:
     routes = [route for row in named or limits for route in row.routes if not step.route or route in INJECTED]
     if step.regimen.dose and step.regimen.dose.unit == "片":
         routes = [route for route in routes if route not in INJECTED] or routes
+    if routes[:1] == ["iv"] and any(_by_rate(row) for row in limits if "iv" in row.routes):
+        return ["iv"]  # the amount is a bag's, and no push's ceiling binds it
     by_day_of_cycle = step.regimen.per_day == 1 and _DAY_OF_A_CYCLE.search(fold(step.drug.order))
     if routes[:1] == ["oral"] and (step.regimen.per_day or step.regimen.daily) and not by_day_of_cycle:
         # An order that repeats and names no route is by mouth, unless its stated use has no such regimen.
@@ -174,6 +206,10 @@ def _daily_caps(form: tuple[str, ...], rows: list[Limit], own: list[Limit]) -> l
 
 def _by_use(step: Step, rows: list[Limit]) -> list[tuple[tuple[str, ...], tuple[Limit, ...]]]:
     rows = [row for row in rows if step.fits(row) and (step.states(row.uses) or not (row.stated or PUMPED in row.uses))]
+    if step.regimen.diluent_ml and not (step.regimen.dose and step.regimen.dose.per):
+        # Of a drug that is dosed by its rate, a bag holds more than the loading dose.
+        by_rate = any(map(_by_rate, rows))
+        rows = [row for row in rows if not (by_rate and LOADING in row.uses)]
     general = [row for row in rows if row.who and not row.uses]
     found = []
     for uses in dict.fromkeys(row.uses for row in sorted(rows, key=lambda row: bool(row.uses))):
@@ -181,6 +217,7 @@ def _by_use(step: Step, rows: list[Limit]) -> list[tuple[tuple[str, ...], tuple[
         adults: list[Limit | None] = [row for row in rows if not row.who and row.uses == uses]
         for adult in adults or [None]:
             special = bool(adult and step.states(uses) and (adult.stated or _by_size(adult)))
+            special = special and _STARTING.isdisjoint(uses)
             kept = bands + [row for row in general if uses and _still_holds(step, row, bands, special=special)]
             if step.regimen.loading:
                 kept = [row for row in kept if "egfr" not in row.measures]
@@ -193,6 +230,10 @@ def _still_holds(step: Step, band: Limit, own: list[Limit], *, special: bool) ->
     if band.for_children:
         return not (special or any(row.for_children for row in own))
     return not any(row.measures == band.measures and not row.for_children for row in own)
+
+
+def _by_rate(limit: Limit) -> bool:
+    return not (limit.uses or limit.max_single or limit.max_daily)
 
 
 def _by_size(limit: Limit) -> bool:
