@@ -73,7 +73,7 @@ def test_an_order_is_read(checker, text, dose, per_day):
         ("肝素 180U/kg/h 静滴", "WARN", "administration", "速度上限"),
         ("阿托品滴眼液 1ml 静推", "BLOCK", "route", "眼用剂型"),
         ("甲硝唑栓 0.5g 口服", "WARN", "route", "剂型不能口服"),
-        ("10%氯化钾 10ml 入壶", "BLOCK", "route", "静推"),
+        ("10%氯化钾 10ml 入壶", "BLOCK", "route", "静脉推注"),
         ("替莫唑胺 200mg/m2 qd 连服60天", "WARN", "duration", "60天"),
         ("特拉唑嗪 首剂10mg", "WARN", "dose", "首剂"),
         ("癌痛 阿片初治 吗啡缓释片 100mg q12h", "WARN", "dose", "阿片初治"),
