@@ -7,10 +7,12 @@ A line holds `id` and `messages`. With `model_says`, those are the model's answe
 """
 
 import asyncio
+import contextlib
 import json
 import re
 import sys
 import tempfile
+from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 
 import aiohttp
@@ -27,25 +29,36 @@ WAITING = """SELECT EXISTS (SELECT FROM inbox WHERE answered_at IS NULL AND lane
     OR EXISTS (SELECT FROM clinical_case WHERE status = 'running' AND staff_id = $1)"""
 
 
-async def play(bot: Deployment, who: str, conversation: dict, planted: dict[str, list]) -> None:
+async def play(bot: Deployment, who: str, conversation: dict, planted: dict[str, list], watched: tuple = ()) -> None:
     turns = []
     for number, message in enumerate(conversation["messages"], 1):
         if number == len(conversation["messages"]) and "model_says" in conversation:
             planted[who] = list(conversation["model_says"])
-        before = len(bot.wecom.shown)
+        before, last = len(bot.wecom.shown), await bot.db.fetchval("SELECT coalesce(max(id), 0) FROM turn")
         await bot.say(who, message)
         while await bot.db.fetchval(WAITING, who):  # noqa: ASYNC110 - only the database knows
             await asyncio.sleep(2)
-        trace = await bot.db.fetchval("SELECT trace FROM turn WHERE staff_id = $1 ORDER BY id DESC LIMIT 1", who)
-        replies = [shown.text for shown in bot.wecom.shown[before:] if shown.user == who]
+        rows = await bot.db.fetch("SELECT trace FROM turn WHERE staff_id = $1 AND id > $2", who, last)
+        trace = [step for row in rows for step in row["trace"]]  # a notice that came meanwhile is a turn too
+        told = [shown for shown in bot.wecom.shown[before:] if shown.user in watched and shown.text]
+        notices = {shown.text for shown in told}
+        own = [shown for shown in bot.wecom.shown[before:] if shown.user == who and shown.text not in notices]
+        replies = [shown.text or f"<{shown.kind}>" for shown in own]
         calls = sum(step["step"] in ("model", "judged") for step in trace)
         removed = [each for step in trace if step["step"] == "removed" for each in step["sentences"]]
         turns.append({"said": message, "replies": replies, "model_calls": calls, "removed": removed})
+        if told:
+            turns[-1]["told_meanwhile"] = [f"{shown.user}: {shown.text}" for shown in told]
     print(json.dumps(conversation | {"turns": turns}, ensure_ascii=False), flush=True)
 
 
-async def main(conversations: list[dict], url: str, database: str) -> None:
-    clock, planted = ShiftedClock(), {}
+@contextlib.asynccontextmanager
+async def deployed(
+    url: str, database: str, staff: list, planted: dict[str, list], now: str = "", **tables: dict
+) -> AsyncIterator[Deployment]:
+    clock = ShiftedClock()
+    if now:
+        clock.set(now)
     timeout = aiohttp.ClientTimeout(PATIENCE)
     async with (
         FakeModel() as model,
@@ -69,15 +82,24 @@ async def main(conversations: list[dict], url: str, database: str) -> None:
         limits = {"throttle": False, "seconds_per_turn": PATIENCE, "seconds_with_findings": PATIENCE}
         settings = {"server": {"port": 0}, "database": {"url": database}, "wecom": {"app": wecom.settings}}
         settings |= {"model": model.settings | {"timeout_seconds": PATIENCE}, "limits": limits}
-        staff = [person(f"doctor{n}", f"doctor{n}") for n in range(len(conversations))]
-        bot = await Deployment(settings, clock, wecom, model, worker=False).start(staff)
-        await asyncio.gather(
-            *(play(bot, who.id, each, planted) for who, each in zip(staff, conversations, strict=True))
-        )
+        bot = await Deployment(settings | tables, clock, wecom, model, worker=False).start(staff)
+        yield bot
         await bot.stop()
 
 
-if __name__ == "__main__":
+async def main(conversations: list[dict], url: str, database: str) -> None:
+    staff, planted = [person(f"doctor{n}", f"doctor{n}") for n in range(len(conversations))], {}
+    async with deployed(url, database, staff, planted) as bot:
+        await asyncio.gather(
+            *(play(bot, who.id, each, planted) for who, each in zip(staff, conversations, strict=True))
+        )
+
+
+def run(main: Callable) -> None:
     lines = Path(sys.argv[1]).read_text("utf-8").splitlines()
     with tempfile.TemporaryDirectory() as folder, embedded_servers(Path(folder), "conda-forge") as urls:
         asyncio.run(main([json.loads(line) for line in lines if line.strip()], sys.argv[2], urls.database))
+
+
+if __name__ == "__main__":
+    run(main)
