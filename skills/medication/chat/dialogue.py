@@ -230,7 +230,7 @@ class Dialogue:
     def _show_card(self, message: Message) -> bool:
         """Answers a bare name with the drug's card; with no model, any other question about one drug too."""
         drugs = [drug for drug in message.facts.drugs if not (drug.regimen and drug.regimen.has_amount)]
-        wanted = intent.fully_read(message.skeleton) or not (self._has_model or self._wants_another())
+        wanted = intent.is_a_bare_name(message.skeleton) or not (self._has_model or self._wants_another())
         if wanted and len(drugs) == len(message.facts.drugs) == 1:
             with suppress(UserError):
                 self.turn.answer.add(Receipt(card(self.checker, drugs[0].text).short()))

@@ -47,6 +47,11 @@ def fully_read(skeleton: str) -> bool:
     return not _FILLER.sub("", skeleton)
 
 
+def is_a_bare_name(skeleton: str) -> bool:
+    """Whether the message asks nothing in particular of its drug."""
+    return fully_read(skeleton) and not re.search("[吗么几停吃用换]", skeleton)
+
+
 def starts_anew(skeleton: str) -> bool:
     """Whether the message says that it is about another patient."""
     return bool(_ANOTHER.search(skeleton))
