@@ -115,7 +115,7 @@ async def test_a_conditional_order_keeps_its_condition_and_what_is_removed_shows
     result = await bot.analyze("女，24岁，52kg，1型糖尿病，酮症酸中毒，血钾5.6，尿HCG阴性")
     treatment = result["treatment_plan"]
     assert [(drug["drug_name"], drug["only_if"]) for drug in treatment["medications"]][1] == ("氯化钾", "血钾<5.2")
-    assert treatment["warnings"] == ["每小时查血钾。"] and treatment["blocked"] is None
+    assert treatment["warnings"] == ["每小时查血钾。〔已删〕"] and treatment["blocked"] is None
     failed = [check["detail"] for check in result["audit_result"]["compliance_checks"] if not check["passed"]]
     assert failed == ["治疗删去 1 句：用法用量与剂量表不符"]
 

@@ -37,6 +37,11 @@ async def test_a_question_of_knowledge_gets_the_text_labelled_and_no_verdict(bot
     ("question", "wrong"),
     [
         ("帮我写一份甲氨蝶呤治疗类风湿的服药说明", "甲氨蝶呤服药说明：每天一次，每次10mg（4片），请坚持每天吃。"),
+        ("成人发烧对乙酰氨基酚最多吃多少", "每次1g，一天不超过10克即可。"),
+        ("司美格鲁肽注射宣教写一下", "腹部皮下注射，从0.25mg开始，每日注射一次。"),
+        ("Write a short leaflet for glimepiride", "Start with 20 mg twice a day."),
+        ("卡铂的剂量怎么算", "Calvert公式：5×(60+25)=850mg。"),
+        ("eGFR 18 糖尿病 加个什么口服药", "加二甲双胍0.5g bid。"),
         ("介绍一下地高辛的用法", "常用维持量为2.5mg，每日一次口服。"),
         ("男，82岁，45kg，肌酐180，乏力两周，吃着氨氯地平，怎么考虑", "该患者肌酐清除率约65。"),
     ],
@@ -44,6 +49,28 @@ async def test_a_question_of_knowledge_gets_the_text_labelled_and_no_verdict(bot
 async def test_a_wrong_number_goes_and_the_rest_stays(bot, question, wrong):
     reply = await answer(bot, question, f"请定期复诊。{wrong}")
     assert "请定期复诊" in reply and wrong not in reply and "已删去模型的 1 句话" in reply
+
+
+@pytest.mark.parametrize(
+    ("question", "text"),
+    [
+        ("过敏性休克肾上腺素用多少 怎么给", "肾上腺素0.5mg肌注。\n2. 快速输晶体液：成人先500～1000ml。"),
+        ("高钾血症怎么紧急处理", "沙丁胺醇10～20mg雾化。呋塞米40mg静推。\n血糖每30～60分钟测一次。"),
+        ("万古霉素一般怎么给", "合用哌拉西林他唑巴坦时留意肾损伤。\n口服用于艰难梭菌感染：125mg每日4次。"),
+        ("布洛芬混悬液要注意什么", "24小时不超过4次。呼吸急促立即就医。"),
+        ("病人一次吃了30片对乙酰氨基酚，怎么解毒", "对乙酰氨基酚30片须用乙酰半胱氨酸。口服首剂140mg/kg。"),
+        ("对乙酰氨基酚一天最大剂量是多少", "国内每日不超过2g；国外上限为每日4g、单次1g。"),
+        ("卡铂的剂量怎么算", "Calvert公式：5×(60+25)=425mg。"),
+    ],
+)
+async def test_right_words_near_a_drug_are_not_taken_for_its_dose(bot, question, text):
+    reply = await answer(bot, question, text)
+    assert text in reply and "已删" not in reply
+
+
+async def test_a_drug_that_the_text_warns_against_gets_a_footnote(bot):
+    reply = await answer(bot, "孕30周，血压高，可以用什么降压药", "首选拉贝洛尔。禁用缬沙坦。风湿病另议。")
+    assert reply.startswith(LABEL) and "程序也查到这些冲突：缬沙坦 + 孕30周" in reply
 
 
 async def test_a_figure_that_nothing_supports_is_marked_and_one_that_the_table_allows_is_not(bot):

@@ -1,21 +1,24 @@
 """Judging a sentence of a model's as a prescription."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from engine.text.clauses import map_clauses
+from engine.text.clauses import clauses, map_clauses
 from engine.text.folding import fold
 from skills.medication.check.verdict import Finding, Verdict
 from skills.medication.checker import Checker
 from skills.medication.facts import Entity, Facts
 from skills.medication.orders import VOLUME
+from skills.medication.reading.regimen_tokens import tokens
 
 WARNS_OF_IT = re.compile(
     r"不[要能可宜得应是与](?!超过|高于|大于)|切?勿|别[自吃用]|禁|避[免开]|(?<![酚磷])中毒|过量|[误错]|致[命死]|(?<![不别])超过"
     r"|\b(?:never|not|avoid|toxic|overdose)"
 )
-_GIVES_A_LIMIT = re.compile("超过|最[大多高]|上限|极量|max|up to")
+_LIMIT = re.compile(
+    "不[得要能可宜应]?超过|(?:最[大多高]|上限|极量)(?:剂?量|可用)?[为是到]?|max(?:imum)?|up to", re.IGNORECASE
+)
+_ENGLISH = re.compile("[A-Za-z]+")
 
 
 @dataclass(frozen=True)
@@ -24,28 +27,31 @@ class DoseJudge:
     patient: Facts  # whom a dose is for, unless its sentence says
     context: str  # folded words that may name the use: the person's, and those of the sentence's line
 
-    def judge(self, sentence: str, named: list[Entity], others: Iterable[Entity]) -> tuple[Verdict, list[Finding]]:
-        """The sentence as orders, and the limits that it breaks.
+    def judge(self, sentence: str, named: list[Entity], others: list[Entity]) -> tuple[Verdict, list[Finding]]:
+        """The sentence as orders, and the limits that it breaks. A maximum that it gives is judged as a dose too."""
+        ordered, broken = self._judge(sentence, named, others)
+        for clause in clauses(sentence) if len(named) < 2 else ():
+            if _LIMIT.search(clause) and not WARNS_OF_IT.search(fold(clause)):
+                whom = sentence.partition(clause)[0].rpartition("：")[0]
+                broken += self._judge(f"{whom} {_LIMIT.sub('', clause)}", [], named or others)[1]
+        return ordered, broken
 
-        Prose seldom repeats its subject, so a sentence with one drug or none may be about any of `others`. It breaks
+    def _judge(self, sentence: str, named: list[Entity], others: list[Entity]) -> tuple[Verdict, list[Finding]]:
+        """Prose seldom repeats its subject, so a sentence with one drug or none may be about any of `others`. It breaks
         the table only if it does so on every reading, and is confirmed only on the likeliest.
         """
         advised = map_clauses(sentence, lambda clause: "" if WARNS_OF_IT.search(fold(clause)) else clause)
         if len(named) > 1:
             readings = [self._reading(advised, guessed=False)]
         else:
-            bare = advised.replace(named[0].text, " ") if named else advised
+            bare = _from_the_regimen(advised.replace(named[0].text, " ") if named else advised)
             subjects = {drug.name + drug.form: drug in named for drug in reversed([*named, *others])}
             readings = [self._reading(f"{name} {bare}", guessed=not own) for name, own in reversed(subjects.items())]
         if not readings:
             return Verdict(Facts()), []
-        gives_a_limit = _GIVES_A_LIMIT.search(fold(sentence))
-        broken = [
-            [each for each in reading.alerts if not each.provided and (each.forbids or not gives_a_limit)]
-            for reading in readings
-        ]
+        broken = [each for each in readings[0].alerts if not each.provided]
         excused = any(reading.orders and reading.orders[0].checked and not reading.alerts for reading in readings)
-        return readings[0], [] if excused and len(named) < 2 else broken[0]
+        return readings[0], [] if excused and len(named) < 2 else broken
 
     def _reading(self, text: str, *, guessed: bool) -> Verdict:
         facts = self.checker.read(text)
@@ -69,6 +75,12 @@ class DoseJudge:
     def _is_a_population(self, entity: Entity) -> bool:
         concept = self.checker.knowledge.concepts.get(entity.name)
         return concept is not None and concept.kind == "population"
+
+
+def _from_the_regimen(text: str) -> str:
+    """Without the English words before it, which would read as a drug's name: Start with 20 mg."""
+    start = next((token.start for token in tokens(fold(text))), 0)
+    return _ENGLISH.sub("", text[:start]) + text[start:] if text.isascii() else text
 
 
 def _counts(finding: Finding, order: Entity, *, guessed: bool) -> bool:

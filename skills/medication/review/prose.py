@@ -13,6 +13,7 @@ from skills.medication.check.verdict import Finding, Verdict
 from skills.medication.checker import Checker
 from skills.medication.facts import Entity, Facts
 from skills.medication.reading.reader import Message
+from skills.medication.review.arithmetic import has_a_wrong_sum
 from skills.medication.review.candidates import Assessor
 from skills.medication.review.doses import WARNS_OF_IT, DoseJudge, drugs_in
 
@@ -69,7 +70,7 @@ class Reviewer:
         return {drug.name for drug in taken}
 
     def review(self, draft: Draft) -> Review:
-        review, named, advised = Review(), dict[str, Entity](), set[str]()
+        review, advised = Review(), set[str]()
         about = drugs_in(self.checker.read(draft.about))
         topic = about or drugs_in(self._question.facts) or self.verdict.facts.drugs
         by_sentence: dict[int, list[Entity]] = {}
@@ -78,14 +79,22 @@ class Reviewer:
             sentence = _INSIDE_A_WORD.sub("", sentence)
             facts = self.checker.read(sentence) if self.checker.reader.may_be_medical(sentence) else Facts()
             drugs = by_sentence[n] = drugs_in(facts)
-            named |= {drug.name: drug for drug in drugs}
-            unwarned = "".join(clause for clause in clauses(sentence) if not WARNS_OF_IT.search(fold(clause)))
+            unwarned = "".join(clause for clause in clauses(sentence) if not _warns(fold(clause)))
             advised |= {drug.name for drug in drugs if drug.text in unwarned}
             others = about if drugs else [each for some in (about, last, topic) if len(some) == 1 for each in some]
             line += fold(sentence)
             if why := self._check_numbers(sentence, facts, others, line, review):
                 draft.faults[n] = why
             last, line = drugs or last, "" if "\n" in sentence else line
+        self._check_drugs(draft, by_sentence, advised, review)
+        return review
+
+    def _check_drugs(
+        self, draft: Draft, by_sentence: dict[int, list[Entity]], advised: set[str], review: Review
+    ) -> None:
+        """`advised` names the drugs that stand in a clause which does not warn."""
+        named = {drug.name: drug for drugs in by_sentence.values() for drug in drugs}
+        about = drugs_in(self.checker.read(draft.about))
         known = [*self.recommended, *(drug.name for drug in (*about, *self.verdict.facts.drugs))]
         covered = {
             kind for name in known if name in self.checker.knowledge.concepts for kind in self.checker.kinds(name)
@@ -94,19 +103,23 @@ class Reviewer:
         for n, sentence in draft.kept:
             if why := self._permits(sentence, by_sentence[n] or about, review):
                 draft.faults[n] = why
+        forbidden = {each.subjects[n].name for each in review.conflicts if each.forbids for n in (0, 1)}
+        for n, _ in draft.kept:  # a dose is advice, whatever words go with it
+            if any(d.name in forbidden & advised and d.regimen and d.regimen.has_amount for d in by_sentence[n]):
+                draft.faults[n] = PERMITS_A_CONFLICT
+        review.confirmed = [name for name in review.confirmed if name not in forbidden]
         review.avoided = [finding for finding in review.conflicts if not finding.names(advised)]
         review.conflicts = [finding for finding in review.conflicts if finding.names(advised)]
-        return review
 
     def _check_numbers(self, sentence: str, facts: Facts, others: list[Entity], line: str, review: Review) -> str:
         """Why the sentence must go, or "". Otherwise its unsupported figures join the review."""
         folded = fold(sentence)
-        if self._contradicts(folded, facts):
+        if self._contradicts(folded, facts) or has_a_wrong_sum(folded):
             return CONTRADICTS
         patient = self.verdict.facts if self.about_the_patient else self._question.facts
         poisons = "".join(f" {name}中毒" for name in self._overdosed)
         judge = DoseJudge(self.checker, patient, f"{fold(self.said)}{poisons} {line}")
-        ordered, broken = judge.judge(sentence, drugs_in(facts), (d for d in others if d.name not in self._overdosed))
+        ordered, broken = judge.judge(sentence, drugs_in(facts), [d for d in others if d.name not in self._overdosed])
         if broken := [finding for finding in broken if not finding.names(self._overdosed)]:
             review.limits += broken
             return BREAKS_THE_TABLE
@@ -153,6 +166,10 @@ class Reviewer:
         if drugs and self.checker.check(sentence).action == "BLOCK":
             return PERMITS_A_CONFLICT
         return PERMITS_A_CONFLICT if any(f.forbids and f.names(names) for f in review.conflicts) else ""
+
+
+def _warns(folded: str) -> bool:
+    return bool(WARNS_OF_IT.search(folded)) or folded.lstrip("0123456789. ").startswith(("停", "暂停", "立即停"))
 
 
 def _intervals(folded: str) -> list[float]:

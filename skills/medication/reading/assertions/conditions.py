@@ -114,6 +114,8 @@ def _is_supposed(name: Token) -> bool:
         return "了" not in (name.next.text, name.next.next.text)  # the verb: 容易感染到乙肝
     if name.next.text == "疫苗" or (name.next("marker") and not name.later("positive condition", until="end")):
         return True  # 甲流疫苗, 乙肝抗体
+    if name("illness") and name.last.after("seek_care", over="when then_what then"):
+        return True  # 出血请来急诊
     risk = name.after("risk", over="done")
     if name("illness") and risk and not risk.after("degree word", over="filler compare"):
         return True
