@@ -57,7 +57,7 @@ class Draft:
         )
         lines = (re.sub(f"(?:{GAP})+", GAP, line) for line in text.split("\n"))
         text = "\n".join(line for line in lines if line != GAP)
-        return text.strip() if any(map(str.isalpha, text.replace(GAP, ""))) else ""
+        return text.strip() if not self.faults or any(map(str.isalpha, text.replace(GAP, ""))) else ""
 
 
 def remarks(drafts: Sequence[Draft]) -> list[Part]:
@@ -83,7 +83,7 @@ async def remove_softening(drafts: Sequence[Draft], warning: str, judge: Judge) 
     """Holds the drafts against a warning: by the word filter, then by a model that sees nothing else."""
     for draft in drafts:
         draft.faults |= {n: SOFTENS for n, sentence in draft.kept if _REASSURES.search(fold(sentence))}
-    left = [(draft, n, sentence) for draft in drafts if draft.text for n, sentence in draft.kept]
+    left = [(draft, n, sentence) for draft in drafts if any(map(str.isalpha, draft.text)) for n, sentence in draft.kept]
     if not left:
         return
     numbered = "\n".join(

@@ -144,7 +144,7 @@ async def test_the_daily_cap_holds_and_every_token_is_counted(clinic):
     Script(bot.model)
     assert (await bot.analyze(INPATIENT))["status"] == "completed"
     assert await bot.db.fetchval("SELECT tokens FROM token_use") == 840
-    assert "治疗：今天的模型用量已到上限" in (await bot.analyze(INPATIENT))["errors"]
+    assert "诊断：今天的模型用量已到上限" in (await bot.analyze(INPATIENT))["errors"]
     assert "用量已到上限" in await bot.chat(f"病例 {INPATIENT}")
     assert len(bot.model.requests) == 6
 

@@ -83,8 +83,10 @@ class Work:
 
     async def judge(self, shape: type[Judgement], instruction: str, material: str) -> Judgement:
         """The second call that holds a draft against a warning. It does not see the case."""
-        if self._model is None or self.tokens >= self._allowance:
+        if self._model is None:
             raise ModelUnavailable("there is no model to judge a draft")
+        if self.tokens >= self._allowance:
+            raise UserError(NO_TOKENS)
         async with self._masking:
             masked = await asyncio.to_thread(self._masker.mask, material)
         self.sent.append(masked)
