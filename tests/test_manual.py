@@ -20,7 +20,7 @@ from tests.conftest import SHARED
 from tests.support.processes import free_port, running
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", ROOT / "CONTRIBUTING.md", *sorted(ROOT.glob("docs/*.md"))]
 COMMAND = re.compile(r"^(?:    )?xinglin (.+)", re.MULTILINE)
 PACK_FOLDERS = {
     "inserts": "labels/data/inserts/inserts.jsonl.gz",
@@ -90,21 +90,40 @@ def test_the_commands_run(page, desk, xinglin, state_dir):
             xinglin(*words, ok=words[:2] != ["person", "erase"] or "--yes" in words)
 
 
+@pytest.mark.parametrize("page", ["README.md", "docs/privacy.md"])
+def test_the_output_shown_is_real(page, xinglin):
+    [session] = blocks(page, "console")
+    command, _, shown = session.removeprefix("$ xinglin ").partition("\n")
+    assert xinglin(*shlex.split(command)).stdout == shown
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.+)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    links = re.findall(r'(?:\]\(|src=")(?!https?:|#)([^)"#\s]+)', page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for path, anchor in re.findall(r'(?:\]\(|src=")(?!https?:)([^)"#\s]*)#?([^)"\s]*)', page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme] == []
 
 
 async def test_the_example_skill_works(deploy, tmp_path, monkeypatch):
     """Its file is saved in a folder of `skills`, and its line is written into the wiring."""
     skill, test = blocks("CONTRIBUTING.md", "python")
     [line] = re.findall(r"Add the line `(.+?)`", (ROOT / "CONTRIBUTING.md").read_text())
-    (tmp_path / "calculators").mkdir()
-    (tmp_path / "calculators" / "__init__.py").write_text(skill)
+    (tmp_path / "bmi").mkdir()
+    (tmp_path / "bmi" / "__init__.py").write_text(skill)
     monkeypatch.setattr(skills, "__path__", [*skills.__path__, str(tmp_path)])
     example, last = {}, "        CoreFeature(),\n"
     exec(inspect.getsource(wiring).replace(last, line + last) + test, example)
     monkeypatch.setattr(wiring, "features", example["features"])
-    await asyncio.to_thread(importlib.import_module, "skills.calculators")
+    await asyncio.to_thread(importlib.import_module, "skills.bmi")
     await example["test_bmi"](await deploy())
