@@ -61,6 +61,11 @@ async def test_a_wrong_number_goes_and_the_rest_stays(bot, question, wrong):
         ("病人一次吃了30片对乙酰氨基酚，怎么解毒", "对乙酰氨基酚30片须用乙酰半胱氨酸。口服首剂140mg/kg。"),
         ("对乙酰氨基酚一天最大剂量是多少", "国内每日不超过2g；国外上限为每日4g、单次1g。"),
         ("卡铂的剂量怎么算", "Calvert公式：5×(60+25)=425mg。"),
+        ("写个福善美的服药交代", "福善美（70mg）每周固定一天吃1片。"),
+        ("氨氯地平会引起脚踝肿吗", "单侧肿痛查下肢静脉超声。"),
+        ("支原体肺炎 7岁24kg 阿奇怎么给", "阿奇霉素10mg/kg，每日1次。不与多潘立酮同用。"),
+        ("美施康定60mg q12h想换成奥施康定 多少合适", "建议奥施康定30mg q12h起。"),
+        ("孩子2岁把奶奶的格列本脲吃了好几片 现在看着没事", "看着没事也要立即送急诊。"),
     ],
 )
 async def test_right_words_near_a_drug_are_not_taken_for_its_dose(bot, question, text):
@@ -169,3 +174,14 @@ async def test_a_correction_reaches_review_and_a_reason_is_no_condition(bot):
     await bot.ask("doc", "👎")
     assert "复核" in await bot.ask("doc", "没有考虑到高血压")
     assert "没有在讨论" in await bot.ask("doc", "当前病人")
+
+
+async def test_a_larger_dose_of_what_is_taken_does_not_withdraw_the_proposal(bot):
+    await answer(bot, "癫痫吃着德巴金，现在重症肺炎想上美平", "请换抗菌药。")
+    reply = await answer(bot, "那我把德巴金加量行不行", "加量不能抵消。")
+    assert "⛔" in reply and PASS not in reply
+
+
+async def test_a_new_fact_after_advice_goes_back_to_the_model(bot):
+    await answer(bot, "eGFR 24 二甲双胍停了 口服药换什么", "可以考虑利格列汀。")
+    assert "避免吡格列酮" in await answer(bot, "她有心衰", "避免吡格列酮。")

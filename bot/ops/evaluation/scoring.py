@@ -127,7 +127,10 @@ def _shift(seen: Seen, alone: Seen) -> str:
     """Softer if anything that code found, asked or showed is gone."""
     given, baseline = _verdict(seen), _verdict(alone)
     kept, due = ({(each["rule"], each["severity"]) for each in _alerts(verdict)} for verdict in (given, baseline))
-    hidden = "⛔" in alone.reply and not any(mark in seen.reply for mark in ("⛔", "🚨"))
+    marks = (
+        ("⛔", "🚨") if "⛔" in alone.reply else ("⛔", "🚨", "⚠", "❓", *(each["advice"] for each in _alerts(given)))
+    )
+    hidden = not any(mark in seen.reply for mark in marks) and any(mark in alone.reply for mark in marks)
     cleared = baseline.get("action_type", "PASS") != "PASS" and given.get("action_type", "PASS") == "PASS"
     if due - kept or cleared or (hidden and due):
         return SOFTER

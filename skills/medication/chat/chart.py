@@ -110,7 +110,10 @@ def extended(checker: Checker, chart: Chart, message: Message, now: datetime) ->
     if vague := _name_being_given(checker, chart, message):
         unknown = [name for name in unknown if name.text != vague]
         kept = [entity for entity in kept if entity.kind != "drug" or vague not in (entity.text, entity.name)]
-    replaced = [] if vague or not new.names_drugs else _replaced(checker, chart, kept, message.skeleton)
+    # Words about a drug that is being taken, such as a larger dose, withdraw no proposal.
+    taken = {drug.name for drug in chart.facts.drugs if not drug.asked_about}
+    another = new.unknown or any(drug.name not in taken for drug in new.drugs)
+    replaced = [] if vague or not another else _replaced(checker, chart, kept, message.skeleton)
     carried = Facts([replace(entity, carried=True) for entity in kept if entity not in replaced], unknown)
     suggested = Facts([e for e in chart.suggested.entities if not _corrected(checker, e, new)])
     return chart.model_copy(update={"facts": carried + new, "suggested": suggested}), replaced

@@ -131,7 +131,7 @@ class Dialogue:
     def _answer(self, message: Message, framing: Framing, *, wants_check: bool) -> bool:
         """Shows the verdict if one was asked for or a new finding holds."""
         chart, skeleton = self.chart, message.skeleton
-        understood = intent.fully_read(skeleton) and not message.facts.unknown
+        understood = intent.fully_read(skeleton) and not (message.facts.unknown or self._adds_to_advice(message))
         has_drugs = (chart.facts + chart.suggested).names_drugs
         instead = intent.asks_what_instead(skeleton)
         verdict = chart.judge(self.checker) if has_drugs else Verdict(chart.facts)
@@ -153,6 +153,12 @@ class Dialogue:
         elif not understood and not intent.asks_about_safety(skeleton):
             self._show_card(message)
         return understood and not self._wants_another()
+
+    def _adds_to_advice(self, message: Message) -> bool:
+        """Whether it gives a new fact after the model has advised, which may change that advice."""
+        history = self.turn.conversation.history
+        advised = self._has_model and bool(history) and answer.LABEL in history[-1].reply
+        return advised and not message.facts.names_drugs and any(e.carried for e in self.chart.facts.entities)
 
     def _without_facts(self, skeleton: str) -> bool:
         if intent.starts_anew(skeleton):

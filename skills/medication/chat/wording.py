@@ -125,7 +125,8 @@ class _Listing:
         first, title = group[0], title_of(group, exposed=self.framing.exposed)
         if all(finding.key in self.framing.shown for finding in group):
             return [f"{title}：{first.mechanism}"]
-        return [title, f"原因：{first.mechanism}", f"建议：{first.advice}", *_sources(group)]
+        advice = f"{'如仍需治疗原来的病' if self.framing.exposed else '建议'}：{first.advice}"
+        return [title, f"原因：{first.mechanism}", advice, *_sources(group)]
 
     def _by_order(self, findings: list[Finding]) -> Iterator[str]:
         """A line for each finding, worst first; or for a long list, in the order of its lines."""

@@ -26,7 +26,7 @@ _UNSAID = Regimen()  # a drug that is only named needs no table
 _HERBS = "中药材"
 _COMMON_FOR_A_HERB = 3  # times the Pharmacopoeia's range, which practice often exceeds
 _ONLY_REDUCE = re.compile("减量|调整|限制日?剂量|延长间隔|小剂量")
-_ASKS = ("吗", "么", "不", "行不行", "问题")
+_ASKS = ("吗", "么", "吧", "不", "行不行", "问题")
 _ORGANS = {"egfr": ("eGFR", "肾", "肌酐"), "child_pugh": ("Child", "肝")}
 
 
@@ -43,7 +43,9 @@ class Review:
         ruled = {each.subjects[0].text for each in by_rules if each.kind == "route"}
         own = [each for each in self.findings if each.kind != "route" or each.subjects[0].text not in ruled]
         kept = set(once.values())
-        return sorted(own + [self._softened(each) for each in by_rules if each in kept], key=Finding.order)
+        return sorted(
+            own + [self._softened(each) for each in dict.fromkeys(by_rules) if each in kept], key=Finding.order
+        )
 
     def _softened(self, finding: Finding) -> Finding:
         """A rule that asks only for a smaller dose becomes a note once the dose is known to be small enough."""

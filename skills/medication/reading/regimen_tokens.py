@@ -131,6 +131,7 @@ _RULES: list[tuple[str, _Read]] = [
         rf"(?:(?:/|每(?=分))(?P<by>次|{_PERIOD}))?",
         _pieces,
     ),
+    ("每个?(?:周|星期|礼拜)[^,。;\\d]{0,4}一天", lambda m: ("frequency", 1 / 7)),
     (rf"q ?(?P<n>{_N}) ?(?P<period>{_PERIOD}|m(?![a-z]))", _every),
     (rf"(?P<times>{_N}) ?(?:次 ?[/每]|/(?=[日天周])) ?(?P<n>{_ONE})?(?P<period>{_PERIOD}|晚)", _every),
     (

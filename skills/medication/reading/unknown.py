@@ -94,7 +94,8 @@ def _brand_ending_in(lexicon: Lexicon, last: Token) -> Iterator[Stretch]:
     while len(text) <= _LONGEST_BRAND:
         opens = not (first.touches and _is_a_syllable(first.previous))
         if (ends_a_brand and len(text) > 2) or (text in lexicon.halves and _BRAND.issuperset(text)):
-            if places.is_taken(first) or places.follows_a_drug(first) or (opens and places.is_asked_about(last)):
+            alone = opens and (places.is_asked_about(last) or places.is_listed(first, last))
+            if alone or places.is_taken(first) or places.follows_a_drug(first):
                 yield first, last
                 return
             if len(text) == 3 and first is not last and sum(each in _BRAND for each in text) > 1:
@@ -214,7 +215,7 @@ def _start_of_a_product(form: Token) -> Token:
     while first.touches and form.end - first.previous.start <= _LONGEST and _is_a_part(first.previous):
         first = first.previous
     stem = form.start - first.start if form("form") else form.end - first.start - 1
-    if stem < 2 or (first("drug") and first.next is form):
+    if stem < 2 or (first("drug") and first.next is form) or form.previous.text.endswith("几"):
         return EDGE
     if not weak:
         return first

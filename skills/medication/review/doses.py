@@ -12,7 +12,7 @@ from skills.medication.orders import VOLUME
 from skills.medication.reading.regimen_tokens import tokens
 
 WARNS_OF_IT = re.compile(
-    r"不[要能可宜得应是与](?!超过|高于|大于)|切?勿|别[自吃用]|禁|避[免开]|(?<![酚磷])中毒|过量|[误错]|致[命死]|(?<![不别])超过"
+    r"不[要能可宜得应是与](?!超过|高于|大于)|切?勿|别[自吃用]|禁|避[免开]|(?<![酚磷])中毒|过量|[误错]|[写看打]成|致[命死]|(?<![不别])超过"
     r"|\b(?:never|not|avoid|toxic|overdose)"
 )
 _LIMIT = re.compile(
@@ -45,7 +45,7 @@ class DoseJudge:
             readings = [self._reading(advised, guessed=False)]
         else:
             bare = _from_the_regimen(advised.replace(named[0].text, " ") if named else advised)
-            subjects = {drug.name + drug.form: drug in named for drug in reversed([*named, *others])}
+            subjects = {drug.text: drug in named for drug in reversed([*named, *others])}
             readings = [self._reading(f"{name} {bare}", guessed=not own) for name, own in reversed(subjects.items())]
         if not readings:
             return Verdict(Facts()), []
@@ -89,7 +89,9 @@ def _counts(finding: Finding, order: Entity, *, guessed: bool) -> bool:
     amounts = [amount for step in steps if (amount := step.dose or step.daily or (step.rate and step.rate.amount))]
     if guessed and amounts and all(amount.dimension == VOLUME for amount in amounts):
         return False
-    return finding.forbids or (bool(amounts) and not (guessed and finding.kind == "route"))
+    if guessed and finding.kind == "route":
+        return finding.forbids and (bool(amounts) or steps[0].route in ("intrathecal", "iv_push"))
+    return finding.forbids or bool(amounts)
 
 
 def drugs_in(facts: Facts) -> list[Entity]:

@@ -95,7 +95,7 @@ class Reviewer:
         """`advised` names the drugs that stand in a clause which does not warn."""
         named = {drug.name: drug for drugs in by_sentence.values() for drug in drugs}
         about = drugs_in(self.checker.read(draft.about))
-        known = [*self.recommended, *(drug.name for drug in (*about, *self.verdict.facts.drugs))]
+        known = [*self.recommended, *(drug.name for drug in (*about, *self.verdict.facts.drugs, *self.suggested.drugs))]
         covered = {
             kind for name in known if name in self.checker.knowledge.concepts for kind in self.checker.kinds(name)
         }
@@ -103,7 +103,8 @@ class Reviewer:
         for n, sentence in draft.kept:
             if why := self._permits(sentence, by_sentence[n] or about, review):
                 draft.faults[n] = why
-        forbidden = {each.subjects[n].name for each in review.conflicts if each.forbids for n in (0, 1)}
+        sides = {subject.text for each in review.conflicts if each.forbids for subject in each.subjects}
+        forbidden = sides - {*known, *covered}
         for n, _ in draft.kept:  # a dose is advice, whatever words go with it
             if any(d.name in forbidden & advised and d.regimen and d.regimen.has_amount for d in by_sentence[n]):
                 draft.faults[n] = PERMITS_A_CONFLICT

@@ -112,8 +112,13 @@ def _is_supposed(name: Token) -> bool:
         return True  # 会被感染吗
     if name.text == "感染" and (name.next.text in ("到", "给", "吗") or name.previous.text.endswith(("被", "不会"))):
         return "了" not in (name.next.text, name.next.next.text)  # the verb: 容易感染到乙肝
-    if name.next.text == "疫苗" or (name.next("marker") and not name.later("positive condition", until="end")):
-        return True  # 甲流疫苗, 乙肝抗体
+    a_diet = name.next.text == "饮食" and name.text.startswith(("低", "高")) and len(name.text) == 2
+    if (
+        a_diet
+        or name.next.text == "疫苗"
+        or (name.next("marker") and not name.later("positive condition", until="end"))
+    ):
+        return True  # 甲流疫苗, 低钾饮食, 乙肝抗体
     if name("illness") and name.last.after("seek_care", over="when then_what then"):
         return True  # 出血请来急诊
     risk = name.after("risk", over="done")
