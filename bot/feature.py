@@ -29,7 +29,7 @@ class MenuEntry(NamedTuple):
 
 
 class Panel(NamedTuple):
-    """A feature's share of the Today page. Its template defines the macros `stats`, `urgent` and `side` of `values`."""
+    """A feature's share of the Today page. Its template defines the macros `stats`, `urgent`, `work` and `side`."""
 
     template: str
     values: Mapping[str, object]
@@ -69,8 +69,17 @@ class Feature:
     def menu(self, caller: Caller) -> Sequence[MenuEntry]:
         return ()
 
-    async def today(self, engine: Engine, caller: Caller) -> Panel | None:
+    async def today(self, engine: Engine, caller: Caller, query: Mapping[str, str]) -> Panel | None:
+        """`query` is that of the page's address."""
         return None
+
+    async def subjects_in(self, engine: Engine, study: str, text: str) -> Iterable[str]:
+        """The study's participants that a text names, for the audit log."""
+        return ()
+
+    async def sites(self, engine: Engine) -> Mapping[str, Sequence[str]]:
+        """The studies in which a role can be given, each with the sites that are known."""
+        return {}
 
     def endpoints(self) -> Sequence[Endpoint]:
         return ()

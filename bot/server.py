@@ -12,7 +12,7 @@ from aiohttp.typedefs import Handler
 
 from bot.api.app import build_api
 from bot.channels.base import Malformed
-from bot.console.app import add_console
+from bot.console.app import add_console, to_console
 from bot.endpoint import PREFIX
 from bot.runtime.monitoring import monitoring_routes
 from bot.runtime.process import Process
@@ -26,9 +26,10 @@ PROCESS = web.AppKey("process", Process)
 JOBS_AT_ONCE = 50
 
 
-def build_app(process: Process) -> web.Application:
+def build_app(process: Process, front_page: Handler = to_console) -> web.Application:
     app = web.Application(middlewares=[_errors_as_statuses, _hold_until_started])
     app[PROCESS] = process
+    app.router.add_get("/", front_page)
     app.router.add_get("/healthz", _healthy)
     app.add_routes(monitoring_routes(process.engine))
     endpoints = [endpoint for feature in process.features for endpoint in feature.endpoints()]

@@ -39,16 +39,23 @@ async def holder_of(db: Executor, kind: Kind, key: str, now: datetime) -> Caller
     return Caller.from_row(dict(row)) if row else None
 
 
-async def redeem_link(db: Pool, link: str, now: datetime) -> str | None:
-    """Uses the link up, and returns the key of a new session."""
+async def redeem_link(db: Pool, link: str, nonce: str, now: datetime) -> str | None:
+    """Uses the link up, and returns the key of a new session.
+
+    `nonce` is a key that only one copy of the sign-in page holds. A second tap there, which makes the browser drop the
+    first answer, gets the same session again.
+    """
+    session = digest(f"{link}:{nonce or new_key()}").hex()
     async with transaction(db) as connection:
         sql = "DELETE FROM console_key WHERE digest = $1 AND kind = 'link' AND expires_at > $2 RETURNING staff_id"
-        staff_id = await connection.fetchval(sql, digest(link), now)
-        return await open_session(connection, staff_id, now) if staff_id else None
+        if staff_id := await connection.fetchval(sql, digest(link), now):
+            return await open_session(connection, staff_id, now, session)
+        just_opened = now + LIFETIMES["session"] - LIFETIMES["link"]
+        return session if await holder_of(connection, "session", session, just_opened) else None
 
 
-async def open_session(db: Executor, staff_id: str, now: datetime) -> str:
-    session = new_key()
+async def open_session(db: Executor, staff_id: str, now: datetime, session: str = "") -> str:
+    session = session or new_key()
     await store_key(db, "session", session, staff_id, now)
     await audit.record(db, staff_id, "console.sign_in")
     return session

@@ -32,6 +32,8 @@ MAX_FORM_BYTES = 2**20
 MAX_UPLOAD_BYTES = 50 * 2**20
 PAGE_ROWS = 30
 DONE = {"saved": "已保存。", "removed": "已移除。", "resent": "已重新排队发送。", "imported": "已导入。"}
+DONE |= {"undone": "已撤销。", "forgotten": "记忆已清除。", "unbound": "已解绑。"}
+DONE |= {"stopped": "已停用，可以在下面重新启用。", "resumed": "已启用。"}
 
 Row = TypeVar("Row")
 Rule = Callable[[Caller], bool]
@@ -126,10 +128,12 @@ class Viewer:
         if seen := set(subjects):
             await audit.record(self.engine.db, self.caller.id, "view", study=study, subjects=seen, detail=where)
 
-    async def saw_text(self, scopes: Iterable[Scope], where: str) -> None:
-        """For a stored text, which records its studies and sites but not the participants that it names."""
+    async def saw_text(self, scopes: Iterable[Scope], where: str, texts: Iterable[str] = ()) -> None:
+        """For stored texts, which record their studies and sites. The participants are found by their codes."""
+        engine, text = self.engine, "\n".join(texts)
         for study in sorted({scope.study for scope in scopes}):
-            await audit.record(self.engine.db, self.caller.id, "view", study=study, detail=where)
+            named = [code for each in self.process.features for code in await each.subjects_in(engine, study, text)]
+            await audit.record(engine.db, self.caller.id, "view", study=study, subjects=named, detail=where)
 
     def render(self, template: str, **values: object) -> web.Response:
         return render(
@@ -213,6 +217,11 @@ async def read_form(request: web.Request, max_bytes: int = MAX_FORM_BYTES) -> Ma
 def field_of(form: Mapping[str, object], name: str) -> str:
     value = form.get(name)
     return _storable(value).replace("\r\n", "\n").strip() if isinstance(value, str) else ""
+
+
+def fingerprint(*shown: object) -> str:
+    """Goes into a page and comes back, to tell whether what the page showed is still so."""
+    return digest(repr(shown)).hex()[:16]
 
 
 def see_other(location: str) -> web.Response:

@@ -4,7 +4,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from bot.accounts import keys
-from bot.console.access import FRAGMENT, PROCESS, Refusal, not_found
+from bot.console.access import FRAGMENT, PROCESS, Refusal, not_found, see_other
 from bot.console.pages import chat, logs, ratings, sign_in, skills, staff, today
 from bot.console.render import STATIC, render
 from bot.runtime.process import Process
@@ -27,6 +27,10 @@ def add_console(app: web.Application, process: Process) -> None:
     console.router.add_static("/static", STATIC)
     app[PROCESS] = process
     app.add_subapp(keys.PREFIX, console)
+
+
+async def to_console(_: web.Request) -> web.Response:
+    return see_other(f"{keys.PREFIX}/")
 
 
 @web.middleware

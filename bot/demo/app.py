@@ -5,6 +5,7 @@ import contextlib
 import fcntl
 from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from aiohttp import web
@@ -29,6 +30,7 @@ from bot.console.pages.chat import read_thread
 from bot.demo.protocol import add_sample_protocol
 from bot.demo.sample import write_sample_study
 from bot.feature import Feature
+from bot.messaging import inbox
 from bot.runtime.process import Process, database_url, open_process
 from bot.runtime.worker import working
 from bot.server import build_app, serving
@@ -46,6 +48,10 @@ from skills.trial.sync.sync import sync
 
 HOST = "127.0.0.1"
 MORNING_ALERT = "morning-alert"
+PRESCRIPTION = """男 72岁，房颤，胃溃疡
+华法林钠片 3mg qd
+布洛芬缓释胶囊 0.3g bid
+氨氯地平片 10mg tid"""
 
 
 @dataclass(frozen=True)
@@ -73,7 +79,7 @@ PERSONAS = {
     "chenli": Persona(
         "医生",
         "核对用药，看不到受试者",
-        ["患者有消化道溃疡史，能用布洛芬吗", "28岁女性，想用异维A酸", "华法林和胺碘酮能一起用吗"],
+        [PRESCRIPTION, "患者有消化道溃疡史，能用布洛芬吗", "28岁女性，想用异维A酸", "华法林和胺碘酮能一起用吗"],
     ),
     "zhangmingyuan": Persona("PI", "全部中心的例外和 SAE", ["入组进度", "安全性", "SAE", "超窗", "周报", "入排标准"]),
     "heping": Persona("管理员", "在控制台管理人员和技能", ["帮助", "你记了我啥"]),
@@ -115,7 +121,7 @@ async def running_demo(settings: Settings, features: Sequence[Feature], clock: C
     async with open_process(settings, features, "all", clock) as process:
         engine = process.engine
         await engine.start()
-        process.channels[WebChat.name] = WebChat(push=True)
+        process.channels[WebChat.name] = WebChat(partial(inbox.keep_progress, engine.db), push=True)
         await save_staff(engine.db, staff, "(demo)")
         # Nothing is caught up: each person's alert is sent when they are picked, so that it is seen to arrive.
         await engine.db.execute("UPDATE definition SET since = $1", clock.now())
@@ -127,10 +133,10 @@ async def running_demo(settings: Settings, features: Sequence[Feature], clock: C
 
 
 def _demo_app(process: Process) -> web.Application:
-    app = build_app(process)
+    app = build_app(process, _chat_page)
     app[IS_DEMO] = True
     app.middlewares.extend([as_page, _only_by_a_loopback_name])
-    app.add_routes([web.get("/", _chat_page), *pages])
+    app.add_routes(pages)
     return app
 
 

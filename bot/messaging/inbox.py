@@ -133,8 +133,16 @@ class Inbox:
 
 
 async def unanswered(db: Executor, channel: str, account: str) -> list[asyncpg.Record]:
-    sql = "SELECT id, message ->> 'text' AS text FROM inbox WHERE answered_at IS NULL AND lane = $1 ORDER BY id"
+    sql = """SELECT id, message ->> 'text' AS text, message #>> '{handle,progress}' AS progress
+             FROM inbox WHERE answered_at IS NULL AND lane = $1 ORDER BY id"""
     return await db.fetch(sql, f"{channel}:{account.lower()}")
+
+
+async def keep_progress(db: Executor, message_id: int, text: str) -> None:
+    """Keeps the answer so far inside its message, so that any server can show it and it goes when that is answered."""
+    sql = """UPDATE inbox SET message = jsonb_set(message, '{handle,progress}', to_jsonb($2::text))
+             WHERE id = $1 AND answered_at IS NULL"""
+    await db.execute(sql, message_id, text)
 
 
 async def expire(db: Executor, before: datetime) -> None:

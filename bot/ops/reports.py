@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import IO
 
 from bot.terminal.files import new_private_file
+from engine.db import audit
 from engine.db.pool import transaction
 from engine.errors import UserError
 from engine.files.tables import write_workbook
-from engine.text.codes import spelling
 from engine.turn.engine import Engine
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
@@ -43,18 +43,16 @@ async def audit_rows(
     zone = engine.clock.zone
     start = period.since and datetime.combine(period.since, time(), zone)
     end = period.until and datetime.combine(min(period.until, date(9000, 1, 1)) + timedelta(days=1), time(), zone)
-    ids, codes = await _ids_of(engine, person), await _codes_of(engine, participant)
+    ids, codes = await audit.ids_of(engine.db, person), await audit.codes_of(engine.db, participant)
     yield "id", "time", "person", "action", "study", "participants", "detail"
     async with transaction(engine.db) as db:
-        sql = """SELECT id, at, actor, action, study, subjects, detail FROM audit
-                 WHERE ($1::timestamptz IS NULL OR at >= $1) AND ($2::timestamptz IS NULL OR at < $2)
-                   AND ($3::text[] IS NULL OR lower(actor) = ANY($3) OR action ~ '^(staff|person|token)[.]'
-                        AND $3 && string_to_array(lower(replace(detail, ':', ' ')), ' '))
-                   AND ($4::text[] IS NULL OR subjects && $4)
+        sql = f"""SELECT id, at, actor, action, study, subjects, detail FROM audit
+                 WHERE {audit.ABOUT}
+                   AND ($3::timestamptz IS NULL OR at >= $3) AND ($4::timestamptz IS NULL OR at < $4)
                    AND ($5::text IS NULL OR lower(study) = lower($5))
                  ORDER BY id"""
         async for number, at, actor, action, in_study, subjects, detail in db.driver.cursor(
-            sql, start, end, ids, codes, study, prefetch=1000
+            sql, ids, codes, start, end, study, prefetch=1000
         ):
             when = at.astimezone(zone).isoformat(" ", "seconds")
             for first in range(0, len(subjects) or 1, SUBJECTS_PER_ROW):
@@ -69,7 +67,7 @@ async def usage_rows(engine: Engine, period: Period, person: str | None) -> Rows
                AND ($3::text[] IS NULL OR lower(staff_id) = ANY($3))
              ORDER BY day, tokens DESC"""
     for day, staff_id, name, tokens in await engine.db.fetch(
-        sql, period.since, period.until, await _ids_of(engine, person)
+        sql, period.since, period.until, await audit.ids_of(engine.db, person)
     ):
         yield day.isoformat(), staff_id, name or "", tokens, 100 * tokens // engine.limits.tokens_per_day
 
@@ -91,22 +89,6 @@ async def save(rows: Rows, path: Path) -> None:
             text = io.TextIOWrapper(file, "utf-8-sig", newline="")  # the mark makes Excel read it as UTF-8
             await write_csv(rows, text)
             text.detach()
-
-
-async def _ids_of(engine: Engine, person: str | None) -> list[str] | None:
-    """A name typed for an id must not read as "they saw nothing"."""
-    if not person:
-        return None
-    namesakes = await engine.db.fetch("SELECT lower(id) FROM staff WHERE name = $1", person.strip())
-    return [person.strip().lower(), *(staff_id for (staff_id,) in namesakes)]
-
-
-async def _codes_of(engine: Engine, participant: str | None) -> list[str] | None:
-    """As in chat, p5 is P005."""
-    if not participant:
-        return None
-    logged = await engine.db.fetch("SELECT DISTINCT unnest(subjects) FROM audit")
-    return [code for (code,) in logged if spelling(code) == spelling(participant)]
 
 
 async def _for_workbook(rows: Rows) -> list[Sequence[str | int]]:

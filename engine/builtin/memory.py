@@ -92,7 +92,7 @@ async def _show(turn: Turn, _: Words) -> Part:
         for i in turn.conversation.profile.items
     ]
     if up or down:
-        lines.append(f"· 评价：👍 {up} 次，👎 {down} 次")
+        lines.append(f"· 评价：👍 {up} 次，👎 {down} 次" + ("（评为“不准确”的留给复核，不会清除）" if down else ""))
     return Receipt(
         "\n".join(["我记得：", *lines, "回复“都忘了吧”可全部清除。"]) if lines else "还没有记下你的任何偏好。"
     )

@@ -107,7 +107,7 @@ class Profile:
 def describe(item: Item) -> str:
     value = item.value
     return {
-        Field.STYLE: "回答要简练（concise）" if value == CONCISE else "回答要详细（detailed）",
+        Field.STYLE: "回答要简练" if value == CONCISE else "回答要详细",
         Field.PROSE_LIMIT: "回答不限字数" if value == "0" else f"回答不超过 {value} 字",
         Field.ROLE_TAG: f"身份像是 {value}（不影响权限）",
         Field.FOCUS: f"关注 {value}",

@@ -10,8 +10,9 @@ INACCURATE = "不准确"  # the reason that puts an answer up for review
 
 # $1 is null for an admin. A PI's queue holds the turns that read a study of theirs.
 _RATED = f"""
-SELECT turn_id, rating.at, comment, reviewed_by, staff.name, turn.text, reply, scopes, trace
-FROM rating JOIN turn ON turn.id = turn_id JOIN staff ON staff.id = rating.staff_id
+SELECT turn_id, rating.at, comment, reviewed_by, review_note, coalesce(staff.name, rating.staff_id) AS name,
+       turn.text, reply, scopes, trace
+FROM rating JOIN turn ON turn.id = turn_id LEFT JOIN staff ON staff.id = rating.staff_id
 WHERE reason = '{INACCURATE}'
   AND ($1::text[] IS NULL OR EXISTS (SELECT FROM jsonb_array_elements(scopes) s WHERE lower(s ->> 0) = ANY($1)))
 """
@@ -63,8 +64,8 @@ async def complaints_about(db: Executor, studies: list[str] | None, turn_id: int
     return await db.fetch(f"{_RATED} AND turn_id = $2", studies, turn_id)
 
 
-async def mark_reviewed(db: Executor, turn_id: int, by: str) -> None:
-    await db.execute("UPDATE rating SET reviewed_by = $2 WHERE turn_id = $1", turn_id, by)
+async def mark_reviewed(db: Executor, turn_id: int, by: str, note: str) -> None:
+    await db.execute("UPDATE rating SET reviewed_by = $2, review_note = $3 WHERE turn_id = $1", turn_id, by, note)
 
 
 async def forget(db: Executor, staff_id: str) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from itertools import takewhile
 
 import asyncpg
 
@@ -136,6 +137,16 @@ async def last_answer(db: Executor, staff_id: str, chat: str) -> int:
         chat,
     )
     return latest or 0
+
+
+async def turns_before(db: Executor, turn_id: int) -> list[asyncpg.Record]:
+    """What came before in that turn's conversation, as the model saw it. Oldest first."""
+    sql = f"""SELECT earlier.masked_text, earlier.masked_reply, earlier.scopes,
+                     lag(earlier.at, 1, this.at) OVER (ORDER BY earlier.id DESC) - earlier.at AS pause
+              FROM turn this JOIN turn earlier USING (staff_id, chat) WHERE this.id = $1 AND earlier.id < $1
+              ORDER BY earlier.id DESC LIMIT {HISTORY_TURNS}"""
+    together = takewhile(lambda row: row["pause"] < CONVERSATION_GAP, await db.fetch(sql, turn_id))
+    return [row for row in together if row["masked_text"]][::-1]
 
 
 async def asker_of(db: Executor, turn_id: int) -> str | None:

@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 import asyncpg
 from aiohttp import web
 
-from bot.accounts.tokens import digest
 from bot.channels.base import Message
 from bot.channels.web import NAME
-from bot.console.access import Pages, Viewer, download, not_found
+from bot.console.access import Pages, Refusal, Viewer, download, fingerprint, not_found
 from bot.messaging import inbox
 from engine.errors import UserError
 from engine.people.staff import scopes_from
@@ -21,6 +20,7 @@ from engine.turn.think import MAX_MESSAGE_CHARS
 from engine.turn.turn import Rating
 
 SHOWN = 60
+MAX_SHOWN = 3000
 MAX_WAITING = 20
 
 pages = Pages()
@@ -39,25 +39,29 @@ class Entry:
 class Thread:
     entries: list[Entry] = field(default_factory=list)
     waiting: list[str] = field(default_factory=list)
+    progress: str = ""  # of the answer that is being written
+    more: int = 0  # how many entries to ask for, if there may be earlier ones
 
     @property
     def version(self) -> str:
         shown = [(entry.row["id"], entry.row["helpful"], entry.readable) for entry in self.entries]
-        return digest(repr((shown, self.waiting))).hex()[:16]
+        return fingerprint(shown, self.waiting, self.progress)
 
 
 async def read_thread(viewer: Viewer) -> Thread:
-    me, db = viewer.caller, viewer.engine.db
+    me, db, asked = viewer.caller, viewer.engine.db, viewer.field("shown")
+    shown = min(int(asked[:6]), MAX_SHOWN) if asked.isdecimal() else SHOWN
     # In this order, a message that is answered in between is seen twice and not missed.
-    waiting, rows = await _waiting(viewer), await outbox.web_thread(db, me.id, SHOWN)
-    thread, answered = Thread(), set()
+    waiting, rows = await _waiting(viewer), await outbox.web_thread(db, me.id, shown)
+    thread, answered = Thread(more=shown + SHOWN if len(rows) == shown < MAX_SHOWN else 0), set()
     for row in rows:
         readable = me.may_see_all(scopes_from(row["scopes"]))
         opens = row["kind"] == REPLY and row["turn_id"] not in answered
         thread.entries.append(Entry(row, row["question"] or "" if opens and readable else "", readable))
         if opens:
             answered.add(row["turn_id"])
-    thread.waiting = [row["text"] for row in waiting if row["id"] not in answered]
+    waiting = [row for row in waiting if row["id"] not in answered]
+    thread.waiting, thread.progress = [row["text"] for row in waiting], "".join(row["progress"] or "" for row in waiting)
     return thread
 
 
@@ -73,6 +77,8 @@ async def chat(viewer: Viewer) -> web.Response:
 
 @pages.get("/chat/thread")
 async def news(viewer: Viewer) -> web.Response:
+    if viewer.field("person") not in ("", viewer.caller.id):  # a browser's tabs share one session
+        raise Refusal(409, "这个浏览器已换了身份，请刷新。")
     thread = await read_thread(viewer)
     unchanged = thread.version == viewer.field("version")
     return web.Response(status=204) if unchanged else viewer.render("thread", thread=thread)

@@ -5,6 +5,7 @@ from datetime import date, timedelta
 from aiohttp import web
 
 from bot.console.access import PAGE_ROWS, Pages, Viewer, admins
+from engine.db import audit
 from engine.errors import UserError
 from engine.people.staff import Scope
 
@@ -24,6 +25,11 @@ ACTIONS = {
     "message.resend": "重发消息",
     "message.dismiss": "不再重发",
     "rating.review": "复核回答",
+    "skill.resume": "启用技能",
+    "token.create": "创建 API 令牌",
+    "token.revoke": "吊销 API 令牌",
+    "person.export": "导出个人数据",
+    "person.erase": "删除个人数据",
     "memory.forget": "清除记忆",
 }
 
@@ -32,19 +38,15 @@ pages = Pages()
 
 @pages.get("/audit", admins)
 async def audit_log(viewer: Viewer) -> web.Response:
-    actor = viewer.field("actor")
-    sql = f"""SELECT entry.*, staff.name FROM (
-                  SELECT id, at, actor, action, study, detail, subjects[:{PAGE_ROWS}], cardinality(subjects) AS seen
-                  FROM audit WHERE {"actor = $2" if actor else "$2 = ''"}
-                  ORDER BY id DESC OFFSET $1 LIMIT {PAGE_ROWS + 1}) entry
-              LEFT JOIN staff ON staff.id = actor ORDER BY entry.id DESC"""
-    rows, paging = viewer.paged(await viewer.engine.db.fetch(sql, viewer.offset, actor))
+    db, actor, subject = viewer.engine.db, viewer.field("actor"), viewer.field("subject")
+    ids, codes = await audit.ids_of(db, actor), await audit.codes_of(db, subject)
+    rows, paging = viewer.paged(await audit.latest(db, ids, codes, viewer.offset, PAGE_ROWS + 1))
     # An entry does not record its sites, so its participants are shown only to someone who may see every site.
     studies = {row["study"] for row in rows if row["study"] and viewer.caller.may_see(Scope(row["study"]))}
-    for study in studies:
-        await viewer.saw(study, (code for row in rows if row["study"] == study for code in row["subjects"]), "console")
     labels = ACTIONS | {key: text for feature in viewer.process.features for key, text in feature.audit_actions.items()}
-    return viewer.render("audit", entries=rows, paging=paging, actor=actor, open_studies=studies, actions=labels)
+    return viewer.render(
+        "audit", entries=rows, paging=paging, actor=actor, subject=subject, open_studies=studies, actions=labels
+    )
 
 
 @pages.get("/usage", admins)

@@ -1,12 +1,13 @@
 """Today: what was not delivered, what was sent, and each feature's panel."""
 
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import asyncpg
 from aiohttp import web
 
-from bot.console.access import PAGE_ROWS, Pages, Viewer, not_found
+from bot.console.access import PAGE_ROWS, Pages, Refusal, Viewer
 from engine.db import audit
 from engine.db.pool import transaction
 from engine.definitions.store import load_definitions
@@ -15,6 +16,7 @@ from engine.people.staff import Caller, find_staff, scopes_from
 from engine.queues import outbox, processes
 from engine.queues.outbox import FAILURE_NOTICE, FORWARD, REPLY, SECRET, File, Outgoing, queue
 
+RESENT = "【补发，写于 "
 KINDS = {
     REPLY: "回答",
     FORWARD: "转告",
@@ -53,10 +55,11 @@ async def today(viewer: Viewer) -> web.Response:
     await viewer.saw_text(
         scopes_from(scope for row in read for scope in row["scopes"]),
         "console messages " + ",".join(str(row["id"]) for row in read),
+        [row["text"] for row in read],
     )
     return viewer.render(
         "today",
-        panels=[panel for feature in features if (panel := await feature.today(engine, me))],
+        panels=[panel for feature in features if (panel := await feature.today(engine, me, viewer.request.query))],
         undelivered=[lines[row["id"]] for row in (*retrying, *failed)],
         paging=paging,
         sent=[lines[row["id"]] for row in sent],
@@ -79,7 +82,7 @@ async def settle(viewer: Viewer) -> web.Response:
         why = "未送达，已重发" if resend else "未送达，已另行处理"
         row = await outbox.dismiss(db, None if me.is_admin else me.id, int(viewer.path("id")), why)
         if row is None:
-            raise not_found()
+            raise Refusal(404, "这条消息已经有人重发或处理过了，或者不是发给你的。")
         if resend:
             await queue(db, _again(viewer, row, await find_staff(db, row["staff_id"] or "")))
         await audit.record(db, me.id, f"message.{viewer.path('action')}", detail=f"message {row['id']}")
@@ -94,10 +97,12 @@ def _again(viewer: Viewer, row: asyncpg.Record, recipient: Caller | None) -> Out
         raise UserError("登录链接和绑定码不能重发，请本人重新获取。")
     if not (recipient and recipient.may_see_all(scopes)):
         raise UserError("没有重发：收件人已不在名单上，或已无权查看这条消息。")
-    written = row["created_at"].astimezone(viewer.now.tzinfo)
+    first_written, text = f"{row['created_at'].astimezone(viewer.now.tzinfo):%F %R}", row["text"]
+    if before := re.match(rf"{RESENT}([-\d :]+).*\n", text):
+        first_written, text = before[1], text[before.end() :]
     return Outgoing(
         recipient.id,
-        f"【补发，写于 {written:%F %R}】\n{row['text']}",
+        f"{RESENT}{first_written}，{viewer.now:%T} 重发】\n{text}",
         row["kind"],
         scopes=scopes,
         urgent=row["urgent"],
