@@ -66,6 +66,13 @@ def remove(ctx: typer.Context, kind: Kind) -> None:
     print(f"已移除 {kind}")
 
 
+@app.command()
+def undo(ctx: typer.Context, kind: Kind) -> None:
+    """Take back the last install or removal of a pack."""
+    _named(ctx, kind).undo()
+    print(f"已撤销 {kind} 的上一次改动")
+
+
 def _named(ctx: typer.Context, name: str) -> "PackKind":
     kinds = packs_of(ctx.obj)
     if name.lower() not in kinds:

@@ -35,6 +35,7 @@ def list_(ctx: typer.Context, config: Config = None) -> None:
 def add(ctx: typer.Context, file: Path, config: Config = None) -> None:
     """Add a skill from a JSON file, or replace the one of that name."""
     from engine.db.audit import COMMAND_LINE
+    from engine.definitions.checking import check_definition
     from engine.definitions.schema import parse_definition
     from engine.definitions.store import save_definition
     from engine.files.tables import read_text
@@ -42,7 +43,9 @@ def add(ctx: typer.Context, file: Path, config: Config = None) -> None:
     text = read_text(file)
 
     async def work(engine: "Engine") -> None:
+        await engine.start()
         definition = parse_definition(text, engine)
+        await check_definition(engine, definition)
         await save_definition(engine, definition, COMMAND_LINE)
         print(f"Saved {definition.name}.")
 

@@ -9,7 +9,7 @@ import orjson
 from aiohttp import web
 from jinja2.runtime import Context
 
-from engine.people.staff import Caller, Role
+from engine.people.staff import STUDY_ROLES, Caller, Grant, Role
 
 STATIC = Path(__file__).with_name("static")
 TEMPLATES = list(Path(__file__).parents[1].glob("**/templates/*.html"))  # the console's and each feature's
@@ -17,11 +17,16 @@ TEMPLATES = list(Path(__file__).parents[1].glob("**/templates/*.html"))  # the c
 ROLES = {Role.DOCTOR: "医生", Role.PI: "PI", Role.CRC: "CRC", Role.CRA: "CRA", Role.ADMIN: "管理员"}
 
 
+def role_name(grant: Grant) -> str:
+    """Says how far the role reaches in fact."""
+    if grant.role not in STUDY_ROLES:
+        return f"{ROLES[grant.role]} {grant.study}".strip()
+    sites = "全部" if grant.role is Role.PI or not grant.sites else "、".join(grant.sites)
+    return f"{ROLES[grant.role]} {grant.study} {sites}中心" if grant.study else f"{ROLES[grant.role]}（没有研究）"
+
+
 def roles_of(person: Caller) -> list[str]:
-    return [
-        f"{ROLES[grant.role]} {grant.study} {'、'.join(grant.sites)}{'中心' if grant.sites else ''}".strip()
-        for grant in person.grants
-    ]
+    return list(map(role_name, person.grants))
 
 
 @jinja2.pass_context
@@ -51,7 +56,7 @@ _pages = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_pages.filters.update(roles=roles_of, when=when, span=span, indented=indented, thousands="{:,}".format)
+_pages.filters.update(role=role_name, roles=roles_of, when=when, span=span, indented=indented, thousands="{:,}".format)
 _pages.globals["release"] = hashlib.sha256(b"".join(map(Path.read_bytes, sorted(STATIC.iterdir())))).hexdigest()[:8]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import orjson
 
+from engine.db.audit import COMMAND_LINE
 from engine.definitions.logic import holds
 from engine.definitions.schema import PAYLOAD, Definition, HardRule, SoftInstruction
 from engine.definitions.store import load_definition
@@ -16,7 +17,7 @@ from engine.llm.model import ModelUnavailable
 from engine.people.staff import Caller, scopes_from
 from engine.queues.jobs import Job, Later, finish
 from engine.queues.outbox import Outgoing
-from engine.turn import gate, prompts
+from engine.turn import budget, gate, prompts
 from engine.turn.answer import Footnote, Receipt
 from engine.turn.engine import Engine
 from engine.turn.react import opening_messages, react
@@ -43,13 +44,16 @@ async def run_job(engine: Engine, job: Job) -> None:
     await commit(turn, "\n\n".join(message.text for message in messages), keyed)
 
 
-async def dry_run(engine: Engine, definition: Definition, person: Caller, payload: Mapping[str, Any]) -> list[Outgoing]:
-    """What would be sent now. Nothing is stored or sent."""
-    turn = await open_turn(engine, person.id, Request(SCHEDULED, definition.name))
+async def dry_run(engine: Engine, definition: Definition, person: Caller, payload: Mapping[str, Any], payer: str = COMMAND_LINE) -> list[Outgoing]:
+    """What would be sent now. Nothing is sent, and only the tokens are stored, as the payer's."""
+    if not (turn := await open_turn(engine, person.id, Request(SCHEDULED, definition.name))):
+        return []
     try:
-        return await _run(turn, definition, payload) if turn else []
+        return await _run(turn, definition, payload)
     except Later as later:
         raise UserError("数据还在等待同步。请先运行 xinglin study sync") from later
+    finally:
+        await budget.spend(engine.db, payer, turn.now.date(), turn.budget.tokens)
 
 
 async def _run(turn: Turn, definition: Definition, payload: Mapping[str, Any]) -> list[Outgoing]:
@@ -84,20 +88,26 @@ async def _look(turn: Turn, definition: Definition, payload: Mapping[str, Any]) 
 
 async def _apply(turn: Turn, rule: HardRule, payload: Mapping[str, Any]) -> list[str]:
     rows = [payload] if rule.rows == PAYLOAD else await turn.engine.service(Skills).rows[rule.rows](turn)
-    return await asyncio.to_thread(_hits, rule, rows)
+    lines, shown = await asyncio.to_thread(_hits, rule, rows)
+    for study in {scope.study for scope in turn.conversation.scopes}:
+        theirs = (row for row in shown if "subject" in row and str(row.get("study")).casefold() == study.casefold())
+        turn.saw(study, (), (str(row["subject"]) for row in theirs))
+    return lines
 
 
-def _hits(rule: HardRule, rows: Sequence[Mapping[str, Any]]) -> list[str]:
-    lines, unchecked = [], 0
+def _hits(rule: HardRule, rows: Sequence[Mapping[str, Any]]) -> tuple[list[str], list[Mapping[str, Any]]]:
+    """The lines to send, and the rows that they are about."""
+    found, unchecked = [], 0
     for row in rows:
         try:
             if holds(rule.logic, row):
-                lines.append(_worded(rule.message, row))
+                found.append(row)
         except UserError:
             unchecked += 1
-    more = [f"另有 {len(lines) - MAX_HITS_SHOWN} 条"] if len(lines) > MAX_HITS_SHOWN else []
+    more = [f"另有 {len(found) - MAX_HITS_SHOWN} 条"] if len(found) > MAX_HITS_SHOWN else []
     gaps = [f"{unchecked} 条记录的值类型不符，未能检查"] if unchecked else []
-    return [*lines[:MAX_HITS_SHOWN], *more, *gaps]
+    shown = found[:MAX_HITS_SHOWN]
+    return [*(_worded(rule.message, row) for row in shown), *more, *gaps], shown
 
 
 def _worded(message: str, row: Mapping[str, Any]) -> str:

@@ -10,7 +10,6 @@ from pydantic import AliasChoices, Field, ValidationError, field_validator, mode
 
 from engine.definitions.logic import check_rule
 from engine.errors import UserError
-from engine.llm.model import explain
 from engine.people.staff import Caller, Role
 from engine.settings import Section
 from engine.turn.engine import Engine
@@ -18,6 +17,20 @@ from engine.turn.skill import Skills
 
 MAX_DEFINITION_CHARS = 50_000
 PAYLOAD = "payload"
+# By the type of pydantic's error.
+FAULTS = {
+    "value_error": "{error}",
+    "missing": "必须填写",
+    "extra_forbidden": "没有这一项，请核对拼写",
+    "string_pattern_mismatch": "应为 1 到 60 个字，不含空格、/ 和 :",
+    "string_too_short": "不能为空",
+    "too_long": "最多 {max_length} 项",
+    "string_type": "应为带引号的文字",
+    "list_type": "应为 [ ] 列表",
+    **dict.fromkeys(("literal_error", "enum"), "只能是 {expected}"),
+    **dict.fromkeys(("dict_type", "model_type"), "应为 {{ }} 对象"),
+    **dict.fromkeys(("bool_type", "bool_parsing"), "应为 true 或 false"),
+}
 
 
 class HardRule(Section):
@@ -93,7 +106,7 @@ def parse_definition(text: str, engine: Engine) -> Definition:
     except orjson.JSONDecodeError as error:
         raise UserError(f"第{error.lineno}行不是合法的 JSON（不能有注释或多余的逗号）") from error
     except ValidationError as error:
-        raise UserError(explain(error)) from error
+        raise UserError(_in_chinese(error)) from error
     skills = engine.service(Skills)
     tools = {name: tool for name, tool in skills.tools.items() if tool.in_scheduled_runs}
     _must_exist("action", [definition.action] if definition.action else [], skills.actions)
@@ -102,6 +115,14 @@ def parse_definition(text: str, engine: Engine) -> Definition:
     _must_exist("rows", [rule.rows for rule in definition.hard_rules], {PAYLOAD: None, **skills.rows})
     _must_exist("tools", [name for soft in definition.soft_instructions for name in soft.tools], tools)
     return definition
+
+
+def _in_chinese(error: ValidationError) -> str:
+    faults = (
+        (".".join(map(str, each["loc"])), FAULTS.get(each["type"], "写法不对").format_map(each.get("ctx", {})))
+        for each in error.errors()[:8]
+    )
+    return "；".join(f"{place}: {fault.replace(' or ', ' 或 ')}".lstrip(": ") for place, fault in faults)
 
 
 def _must_exist(key: str, names: list[str], known: Mapping[str, object]) -> None:

@@ -6,6 +6,7 @@ import hashlib
 import json
 import math
 import os
+import shutil
 import sqlite3
 import tempfile
 import threading
@@ -100,6 +101,13 @@ class PackKind:
             draft.write_bytes(header(summary).line + b"\n" + data)
         return header(summary)
 
+    def preview(self, source: Path) -> tuple[str, Sequence[str]]:
+        """The summary and the losses of what `add` would install."""
+        if isinstance(self.convert, Database):
+            with contextlib.closing(sqlite3.connect("")) as scratch:
+                return self.convert.fill(source, scratch), ()
+        return self.convert(source)[1:]
+
     def fetch(self, mirror: str = "") -> Installed:
         """Downloads the publisher's files, or files of the same names under `mirror`, and adds them."""
         if not self.urls:
@@ -113,18 +121,40 @@ class PackKind:
 
     def remove(self) -> None:
         try:
-            self.path.unlink()
+            self.path.replace(_previous(self.path))
         except FileNotFoundError:
             raise UserError(f"没有安装 {self.name}") from None
 
+    def undo(self) -> None:
+        """Takes back the last install or removal. That can be undone in turn."""
+        if not self.can_undo():
+            raise UserError(f"{self.name} 没有可以撤销的改动")
+        if self.previous():
+            with _replacing(self.path) as draft:
+                shutil.copyfile(_previous(self.path), draft)
+        else:
+            self.remove()
+
+    def can_undo(self) -> bool:
+        return _previous(self.path).exists()
+
+    def previous(self) -> Installed | None:
+        """What `undo` would bring back."""
+        with contextlib.suppress(UserError):  # empty, or damaged
+            return self._installed_at(_previous(self.path))
+        return None
+
     def installed(self) -> Installed | None:
+        return self._installed_at(self.path)
+
+    def _installed_at(self, path: Path) -> Installed | None:
         try:
-            with self.path.open("rb") as file:
+            with path.open("rb") as file:
                 line = file.readline()
         except FileNotFoundError:
             return None
         if line.startswith(SQLITE_SIGNATURE):
-            with contextlib.closing(self._connect()) as db:
+            with contextlib.closing(_connect(path)) as db:
                 return self._header_in(db)
         return self._header(line)
 
@@ -132,7 +162,7 @@ class PackKind:
         """What a `Database` filled, read-only. It stays as it is now, whatever is installed later."""
         if not self.path.exists():
             return None
-        db = self._connect()
+        db = _connect(self.path)
         self._refuse_other_format(self._header_in(db))
         return db
 
@@ -152,9 +182,6 @@ class PackKind:
         except FileNotFoundError:
             return None
         return status.st_ino, status.st_mtime_ns
-
-    def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(f"{self.path.absolute().as_uri()}?immutable=1", uri=True, check_same_thread=False)
 
     def _refuse_other_format(self, header: Installed) -> None:
         if header.format != self.format:
@@ -200,16 +227,30 @@ class Live(Generic[T]):
         return await asyncio.to_thread(self.get)
 
 
+def _connect(path: Path) -> sqlite3.Connection:
+    return sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True, check_same_thread=False)
+
+
+def _previous(path: Path) -> Path:
+    """The pack before the last change. An empty file means that there was none."""
+    return path.with_suffix(".previous")
+
+
 @contextlib.contextmanager
 def _replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft, which takes the path's place once it is whole."""
+    """Yields a draft, which takes the path's place once it is whole. What was there is kept for an undo."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=path.parent) as folder:
             yield (draft := Path(folder, path.name))
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
+            kept = Path(folder, "kept")
+            kept.touch()
+            with contextlib.suppress(FileNotFoundError):
+                shutil.copyfile(path, kept)
             draft.replace(path)
+            kept.replace(_previous(path))
     except (OSError, sqlite3.OperationalError) as error:
         raise UserError(f"{path}: 无法写入（{getattr(error, 'strerror', error)}）") from error
 

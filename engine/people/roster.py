@@ -2,21 +2,23 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from engine.db import audit
-from engine.db.pool import Pool, transaction
+from engine.db.pool import Connection, Executor, Pool, transaction
 from engine.errors import UserError
 from engine.files.tables import Record, read_records
-from engine.people.staff import Caller, Grant, Role
+from engine.people import ratings
+from engine.people.staff import STUDY_ROLES, Caller, Grant, Role, all_staff, find_staff
 from engine.text.folding import label_key, narrow
 
 COLUMNS = {
     "id": ("userid", "账号", "帐号", "企业微信账号"),
     "name": ("姓名", "名字"),
     "role": ("roles", "角色"),
-    "study": ("研究", "研究编号", "项目"),
-    "sites": ("site", "中心", "中心编号"),
+    "study": ("研究", "研究编号", "所属研究", "项目"),
+    "sites": ("site", "中心", "中心编号", "所在中心", "所属中心"),
 }
 ROLE_NAMES = {
     **{role.value: role for role in Role},
@@ -52,23 +54,71 @@ def people_from(records: Sequence[Record]) -> list[Caller]:
     return list(people.values())
 
 
+@dataclass(frozen=True)
+class Change:
+    """A person as they are and as they would be. None is off the list."""
+
+    before: Caller | None
+    after: Caller | None
+
+    @property
+    def person(self) -> Caller:
+        return next(filter(None, (self.after, self.before)))
+
+    @property
+    def gained(self) -> list[Grant]:
+        return _only_of(self.after, self.before)
+
+    @property
+    def lost(self) -> list[Grant]:
+        return _only_of(self.before, self.after)
+
+    @property
+    def former_name(self) -> str:
+        return self.before.name if self.before and self.before.name != self.person.name else ""
+
+    def __str__(self) -> str:
+        """Without names, since the audit log cannot be erased."""
+        sides = [describe_grants(side) if side else "（不在名单上）" for side in (self.before, self.after)]
+        return f"{self.person.id}: {' → '.join(dict.fromkeys(sides))}" + ("，改了姓名" if self.former_name else "")
+
+
+def _only_of(one: Caller | None, other: Caller | None) -> list[Grant]:
+    return [grant for grant in (one.grants if one else ()) if not (other and grant in other.grants)]
+
+
+async def changes_by(db: Executor, people: Sequence[Caller]) -> list[Change]:
+    """What saving these people would change."""
+    listed = {person.id.lower(): person for person in await all_staff(db)}
+    pairs = ((listed.get(person.id.lower()), person) for person in people)
+    changes = (Change(before, replace(after, id=before.id) if before else after) for before, after in pairs)
+    return [change for change in changes if change.gained or change.lost or change.former_name or not change.before]
+
+
+async def apply_changes(db: Connection, changes: Sequence[Change], actor: str) -> None:
+    await db.fetchmany(
+        """INSERT INTO staff (id, name, grants) VALUES ($1, $2, $3)
+           ON CONFLICT (lower(id)) DO UPDATE SET name = $2, grants = $3""",
+        [(person.id, person.name, person.grants) for change in changes if (person := change.after)],
+    )
+    for change in changes:
+        if not change.after:
+            await ratings.forget(db, change.person.id)
+            await db.execute("DELETE FROM staff WHERE id = $1", change.person.id)
+        await audit.record(db, actor, "staff.save" if change.after else "staff.remove", detail=str(change))
+
+
 async def save_staff(db: Pool, people: Sequence[Caller], actor: str) -> None:
     """Adds these people or replaces their roles. Everyone else stays."""
     async with transaction(db) as connection:
-        await connection.fetchmany(
-            """INSERT INTO staff (id, name, grants) VALUES ($1, $2, $3)
-               ON CONFLICT (lower(id)) DO UPDATE SET name = $2, grants = $3""",
-            [(person.id, person.name, person.grants) for person in people],
-        )
-        for person in people:
-            await audit.record(connection, actor, "staff.save", detail=f"{person.id}: {describe_grants(person)}")
+        await apply_changes(connection, await changes_by(connection, people), actor)
 
 
 async def remove_staff(db: Pool, staff_id: str, actor: str) -> None:
     async with transaction(db) as connection:
-        if not await connection.fetchval("DELETE FROM staff WHERE lower(id) = lower($1) RETURNING id", staff_id):
+        if not (person := await find_staff(connection, staff_id)):
             raise UserError(f"名单里没有 {staff_id}")
-        await audit.record(connection, actor, "staff.remove", detail=staff_id)
+        await apply_changes(connection, [Change(person, None)], actor)
 
 
 def describe_grants(person: Caller) -> str:
@@ -91,8 +141,17 @@ def _grants(record: Record) -> list[Grant]:
         role = ROLE_NAMES[label_key(word)]
         if role in (Role.CRC, Role.CRA) and record["sites"] and not _items(record["sites"]):
             raise UserError(f"{record.where}: 中心“{record['sites']}”无效，请写中心编号或“全部”")
-        grants.append(Grant(role, record["study"], sites))
+        grants.append(_plain(Grant(role, record["study"], sites), record))
     return grants
+
+
+def _plain(grant: Grant, record: Record) -> Grant:
+    """Refuses a role that would reach further, or less far, than its row seems to say."""
+    if grant.role is Role.PI and grant.sites:
+        raise UserError(f"{record.where}: PI 能看全部中心，不能限定中心。只管部分中心的研究者，角色请写 crc")
+    if grant.role in STUDY_ROLES and not grant.study and record.ignored and "study" not in record.cells:
+        raise UserError(f"{record.where}: 没有研究，也不认识“{'、'.join(record.ignored)}”列。研究编号请写在 study 列")
+    return grant
 
 
 def _items(cell: str) -> list[str]:

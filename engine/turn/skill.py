@@ -9,7 +9,7 @@ from engine.people.staff import Caller
 from engine.turn.answer import Check, Part
 from engine.turn.commands import Command
 from engine.turn.drafts import Draft
-from engine.turn.engine import Service
+from engine.turn.engine import Engine, Service
 from engine.turn.questions import Question
 from engine.turn.tools import Tool
 from engine.turn.turn import Turn
@@ -47,6 +47,10 @@ class Skill(Service):
     def serves(self, caller: Caller) -> bool:
         """If not, this person gets none of the skill's commands, tools and help, and it reads none of their words."""
         return True
+
+    async def row_fields(self, engine: Engine) -> Mapping[str, Sequence[str]]:
+        """The fields of its `rows`, as far as they are known now."""
+        return {}
 
     def brief(self, caller: Caller) -> str:
         """What the model should know when it serves this person."""

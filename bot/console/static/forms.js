@@ -25,12 +25,15 @@ document.addEventListener("submit", async (event) => {
   if (submitter?.name) body.set(submitter.name, submitter.value);
   const address = submitter?.getAttribute("formaction") ?? form.getAttribute("action") ?? location.pathname;
   const outcome = document.getElementById(form.dataset.into);
-  outcome.replaceChildren();
+  const asked = Object.assign(document.createElement("p"), { className: "fine", textContent: form.dataset.busy ?? "" });
+  outcome.replaceChildren(asked);
   submitter?.toggleAttribute("disabled", true);
   const { response, html } = await request(address, body);
   submitter?.toggleAttribute("disabled", false);
   if (response?.redirected) return location.assign(response.url);
+  if (!asked.isConnected) return;  // the input has changed since
   outcome.innerHTML = html;
+  form.dispatchEvent(new Event("shown"));
   if (outcome.getBoundingClientRect().top < 0 || outcome.getBoundingClientRect().top > innerHeight - 80) {
     outcome.scrollIntoView();
   }
@@ -41,3 +44,15 @@ document.addEventListener("input", ({ target }) => {
   if (target.matches("[data-outdates]")) document.getElementById(target.form.dataset.into).replaceChildren();
   if (target.matches("[data-submit]")) target.form.submit();
 });
+
+// A part with data-live is fetched again from that address, unless someone is filling in a form in it.
+setInterval(async () => {
+  const part = document.querySelector("[data-live]");
+  if (!part || document.hidden) return;
+  const { ok, html } = await request(part.dataset.live);
+  part.querySelector(".offline").hidden = ok;
+  if (ok && html && !part.querySelector("details[open]")) part.outerHTML = html;
+}, 15000);
+
+// What a page kept for Back goes with the session.
+if (document.querySelector(".gate.stranger")) sessionStorage.clear();

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 
 class MedicationFeature(Feature):
-    audit_actions = {"pack.add": "安装数据包", "pack.remove": "移除数据包"}
+    audit_actions = {"pack.add": "安装数据包", "pack.remove": "移除数据包", "pack.undo": "撤销数据包的改动"}
 
     @cached_property
     def _skill(self) -> MedicationSkill:
@@ -50,9 +50,9 @@ class MedicationFeature(Feature):
         return KINDS
 
     def pages(self) -> Sequence[web.RouteDef]:
-        from bot.features.medication.pages import pages
+        from bot.features.medication import bench, pack_pages, pages
 
-        return pages
+        return [*bench.pages, *pages.pages, *pack_pages.pages]
 
     def menu(self, caller: Caller) -> Sequence[MenuEntry]:
         return [MenuEntry("medication", "pill", "用药")]

@@ -1,53 +1,25 @@
-"""Checking a list of drugs, browsing the rules, and the packs."""
+"""A drug's card, and browsing the rules."""
 
 import asyncio
 from collections import Counter
+from itertools import permutations
 
 from aiohttp import web
 
-from bot.console.access import MAX_UPLOAD_BYTES, Pages, Refusal, Viewer, admins, not_found
-from bot.feature import packs_of
-from bot.features.medication.chart import conflict_graph
-from engine.db import audit
+from bot.console.access import Pages, Viewer, download
 from engine.errors import UserError
-from engine.files.packs import PackKind, Unconfirmed
-from engine.turn.think import MAX_MESSAGE_CHARS
+from engine.queues.outbox import File
+from skills.medication import packs
 from skills.medication.card import card
-from skills.medication.chat.wording import Framing, render
 from skills.medication.check import judging
 from skills.medication.checker import CHECKER, Checker
 from skills.medication.concepts import KIND_NAMES, ROUTE_NAMES, SEVERITIES, SEVERITY_NAMES, Rule
+from skills.medication.rules import hospital, loader
 
 MAX_QUERY_CHARS = 60
 QUALIFIERS = {"active": "仅限现患", "history": "仅限既往", "any_route": "局部用药也适用", "ask": "不明时会追问"}
 
 pages = Pages()
-
-
-@pages.get("/medication")
-async def form(viewer: Viewer) -> web.Response:
-    return viewer.render("medication")
-
-
-@pages.post("/medication")
-async def check(viewer: Viewer) -> web.Response:
-    """A POST, so that what is said of a patient stays out of addresses and a proxy's log."""
-    text, checker = viewer.field("text"), await CHECKER.current()
-    if len(text) > MAX_MESSAGE_CHARS:
-        raise UserError(f"内容超过 {MAX_MESSAGE_CHARS} 字，没有核对。")
-    verdict = await asyncio.to_thread(checker.check, text)
-    if not (verdict.facts.unknown or any(entity.kind == "drug" for entity in verdict.facts.entities)):
-        raise UserError("没有认出任何药名，所以没有核对。")
-    # The words are those of chat, so that the page can never say less.
-    headline, _, rest = render(verdict, Framing(whole=True)).partition("\n")
-    return viewer.render(
-        "verdict",
-        action=verdict.action,
-        headline=headline,
-        paragraphs=[paragraph.splitlines() for paragraph in rest.strip().split("\n\n")],
-        graph=conflict_graph(verdict),
-        severities=SEVERITY_NAMES,
-    )
 
 
 @pages.get("/medication/drug")
@@ -77,14 +49,31 @@ async def rules(viewer: Viewer) -> web.Response:
     )
 
 
+@pages.get("/medication/rules.xlsx")
+async def workbook(_: Viewer) -> web.Response:
+    content = await asyncio.to_thread(lambda: hospital.workbook(loader.load(), packs.RULES.read()))
+    return download(File("用药规则.xlsx", content))
+
+
 def _grade(rule: Rule) -> str:
     return "closed" if rule.closed else rule.severity
 
 
 def _rules_about(checker: Checker, query: str) -> list[Rule]:
-    """Those that apply to what the query names, through its classes too, and those that mention it."""
-    names = [entity.name for entity in checker.read(query).entities if entity.name in checker.knowledge.concepts]
-    applying = [rule for name in names for rule in checker.graph.rules_about(name)]
+    """Those between the things that the query names, through their classes too. For one, also those that mention it."""
+    if own := [rule for rule in checker.knowledge.rules if rule.id == query]:
+        return own
+    entities = checker.read(query).entities
+    about = {each.name: checker.graph.rules_about(each.name) for each in entities if each.name in checker.knowledge.concepts}
+    if len(about) > 1:
+        between = (
+            rule
+            for (one, rules), (other, others) in permutations(about.items(), 2)
+            for rule in rules
+            if rule in others and checker.kinds(one) & {*rule.a.names} and checker.kinds(other) & {*rule.b.names}
+        )
+        return list(dict.fromkeys(between))
+    applying = [rule for rules in about.values() for rule in rules]
     words = query.casefold()
     mentioning = [
         rule
@@ -105,37 +94,3 @@ def _limits(rule: Rule) -> list[str]:
     return limits + ([f"前者停药后 {rule.washout_days} 天内仍适用"] if rule.washout_days else [])
 
 
-@pages.get("/medication/packs")
-async def packs(viewer: Viewer) -> web.Response:
-    installed = await asyncio.to_thread(
-        lambda: [(kind, kind.installed()) for kind in packs_of(viewer.process.features).values()]
-    )
-    return viewer.render("packs", packs=installed, max_mb=MAX_UPLOAD_BYTES // 2**20)
-
-
-@pages.post("/medication/packs/{kind}", admins, MAX_UPLOAD_BYTES)
-async def add_pack(viewer: Viewer) -> web.Response:
-    kind = await _pack_kind(viewer)
-    async with viewer.upload() as sent:
-        try:
-            await asyncio.to_thread(kind.add, sent, confirmed=viewer.field("confirm"))
-        except Unconfirmed as unconfirmed:
-            return viewer.render("losses", unconfirmed=unconfirmed)
-    await audit.record(viewer.engine.db, viewer.caller.id, "pack.add", detail=kind.name)
-    return viewer.go_to("medication", "packs", done="imported")
-
-
-@pages.post("/medication/packs/{kind}/remove", admins)
-async def remove_pack(viewer: Viewer) -> web.Response:
-    kind = await _pack_kind(viewer)
-    await asyncio.to_thread(kind.remove)
-    await audit.record(viewer.engine.db, viewer.caller.id, "pack.remove", detail=kind.name)
-    return viewer.go_to("medication", "packs", done="removed")
-
-
-async def _pack_kind(viewer: Viewer) -> PackKind:
-    if viewer.in_demo:  # it shares them with any real deployment on this machine
-        raise Refusal(403, "演示里不能改数据包，请用 xinglin data 命令。")
-    if kind := packs_of(viewer.process.features).get(viewer.path("kind")):
-        return kind
-    raise not_found()
