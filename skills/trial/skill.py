@@ -137,6 +137,9 @@ class TrialSkill(Skill):
                 await sync.schedule_poll(engine, each)
                 self._polled[each.id] = key
 
+    async def row_fields(self, engine: Engine) -> dict[str, list[str]]:
+        return await rows.fields(engine)
+
     def serves(self, caller: Caller) -> bool:
         return bool(self._studies.studies_of(caller))
 

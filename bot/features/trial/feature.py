@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from bot.feature import Check, Feature, MenuEntry, Note, Panel
@@ -29,6 +29,19 @@ class TrialFeature(Feature):
     }
     audit_actions = {
         "study.note": "修改研究说明",
+        "trial.booked": "预约",
+        "trial.unbooked": "取消预约",
+        "trial.no_answer": "致电未接",
+        "trial.reached": "致电接通",
+        "trial.held": "据报已来",
+        "trial.delayed": "访视延迟",
+        "trial.on_hold": "暂停给药",
+        "trial.skipped": "访视未做",
+        "trial.paused": "暂停提醒",
+        "trial.resumed": "恢复提醒",
+        "trial.undone": "撤销记录",
+        "trial.escalate": "上报 PI",
+        "trial.handover": "交接",
         "tracker.upload": "上传登记表",
         "sae.open": "SAE 开始计时",
         "sae.awareness": "更正获知时间",
@@ -63,10 +76,26 @@ class TrialFeature(Feature):
     def menu(self, caller: Caller) -> Sequence[MenuEntry]:
         return [MenuEntry("studies", "study", "研究")] if caller.studies or caller.is_admin else []
 
-    async def today(self, engine: Engine, caller: Caller) -> Panel:
+    async def today(self, engine: Engine, caller: Caller, query: Mapping[str, str]) -> Panel:
+        from bot.features.trial.call_pages import call_list
         from bot.features.trial.study_pages import today_panel
 
-        return await today_panel(engine, caller)
+        panel = await today_panel(engine, caller)
+        return panel._replace(values={**panel.values, "calls": await call_list(engine, caller, query)})
+
+    async def subjects_in(self, engine: Engine, study: str, text: str) -> Iterable[str]:
+        from skills.trial.store.view import datasets
+
+        named = (data.named_in(text) for data in await datasets(engine) if data.study.id == study)
+        return [code for codes in named for code in codes]
+
+    async def sites(self, engine: Engine) -> Mapping[str, Sequence[str]]:
+        from skills.trial.store.view import datasets
+
+        return {
+            data.study.id: sorted({*(site.id for site in data.study.sites), *filter(None, data.by_site)})
+            for data in await datasets(engine)
+        }
 
     def routes(self, engine: Engine) -> Sequence[web.RouteDef]:
         from bot.features.trial.trigger import trigger_route

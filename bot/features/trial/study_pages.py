@@ -9,6 +9,7 @@ from aiohttp import web
 from bot.console.access import PAGE_ROWS, Pages, Refusal, Viewer, admins, not_found
 from bot.feature import Panel
 from bot.features.trial.charts import DAYS_AFTER, Timeline, running_count
+from bot.features.trial.visit_filters import FILTERS
 from engine.db import audit
 from engine.db.pool import transaction
 from engine.errors import UserError
@@ -95,7 +96,9 @@ async def progress(viewer: Viewer) -> web.Response:
     def distance(visit: Appointment) -> int:
         return abs((by_deadline(visit.window)[0] - view.today).days)
 
-    chosen = sorted((visit for visit in visits if viewer.field("state") in ("", visit.window.state)), key=distance)
+    groups = {key: [each for each in visits if FILTERS[key][1](each, view.today)] for key in ("today", "week", "unbooked")}
+    in_state = [visit for visit in visits if viewer.field("state") in ("", visit.window.state)]
+    chosen = sorted(groups.get(viewer.field("state"), in_state), key=distance)
     shown, paging = viewer.paged(chosen[viewer.offset :])
     stuck = [each for agenda in await view.agendas() for each in agenda.unschedulable]
     await viewer.saw(
@@ -114,6 +117,7 @@ async def progress(viewer: Viewer) -> web.Response:
         visits=sorted(shown, key=lambda visit: by_deadline(visit.window)),
         paging=paging,
         states=STATES,
+        filters=[(key, FILTERS[key][0], len(group)) for key, group in groups.items()],
         counts=counts,
         stuck=stuck[:PAGE_ROWS],
         stuck_count=len(stuck),

@@ -6,14 +6,28 @@ from datetime import date, timedelta
 from typing import Any
 
 from engine.turn.answer import Footnote
+from engine.turn.engine import Engine
 from engine.turn.turn import Turn
 from skills.trial.store.findings import open_findings
 from skills.trial.store.notes import appointments
-from skills.trial.store.view import View, synced_views
+from skills.trial.store.view import View, datasets, synced_views
 from skills.trial.wording import data_age, title
 
 Rows = Sequence[Mapping[str, Any]]
 VISITS_AHEAD = timedelta(days=90)
+FIELDS = {
+    "visits": "visit state target window_start window_end booked days_to_target days_left attempts uncertain",
+    "adverse_events": "term severity outcome start end reported serious unflagged",
+    "findings": "kind place message days_open",
+}
+
+
+async def fields(engine: Engine) -> dict[str, list[str]]:
+    """A participant's depend on the studies' data, so none are known before the first sync."""
+    people = [person for data in await datasets(engine) for person in data.people.values()]
+    facts = await asyncio.to_thread(lambda: sorted({name for person in people for name in person.facts()} - {"site"}))
+    known = {rows: names.split() for rows, names in FIELDS.items()} | ({"participants": facts} if people else {})
+    return {rows: ["study", "site", "subject", *names] for rows, names in known.items()}
 
 
 async def participants(turn: Turn) -> Rows:

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
@@ -25,6 +26,9 @@ from skills.trial.study.visits import HORIZON
 _CODE = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z0-9_-]{0,40}[0-9]{9})[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
 
 SiteNotes = dict[str, list[Note]]  # by participant
+
+
+CODE_PART = re.compile("[A-Za-z0-9]+")
 
 
 class Dataset:
@@ -82,6 +86,12 @@ class Dataset:
                     agenda = await asyncio.to_thread(Agenda.of, self.study, self.by_site[site], today)
                     self._agendas[site] = today, agenda
         return self._agendas[site][1]
+
+    def named_in(self, text: str) -> list[str]:
+        """The participants whose codes stand in the text as they are stored. 01-005 also stands in 01-005-V3."""
+        words = set(CODE_PART.findall(text))
+        likely = (code for code in self.people if words.issuperset(CODE_PART.findall(code)))
+        return [code for code in likely if code in text]
 
     def inherit(self, older: "Dataset") -> None:
         """Keeps the agendas of the sites where nobody changed."""

@@ -104,6 +104,15 @@ async def open_views(engine: Engine, caller: Caller) -> list[View]:
     return views
 
 
+async def datasets(engine: Engine) -> list[Dataset]:
+    """Every study's, whoever asks. For names of sites and fields and for the audit log, never for an answer."""
+    library, sources = engine.service(Studies), await syncs.load(engine)
+    return [
+        await library.dataset(engine.db, study, sources.get(study.id, Source()).version)
+        for study in library.studies.values()
+    ]
+
+
 async def synced_views(turn: Turn) -> list[View]:
     """A scheduled run is put off, for a bounded time, while the first read since a start or downtime is under way."""
     views = await open_views(turn.engine, turn.caller)
