@@ -10,6 +10,7 @@ from pydantic import Field
 from engine.db.pool import Connection
 from engine.turn.answer import Receipt
 from engine.turn.commands import Command, Words
+from engine.turn.engine import Engine
 from engine.turn.skill import Skill
 from engine.turn.store import typed_texts
 from engine.turn.tools import Tool
@@ -17,6 +18,8 @@ from engine.turn.turn import Turn
 from skills.case import prompts
 from skills.case.chat import codes
 from skills.case.chat.dialogue import Dialogue, LastCase
+from skills.case.coding.packs import DRG as DRG_PACK
+from skills.case.coding.packs import ICD
 from skills.case.coding.systems import live_systems
 from skills.case.workup import store
 from skills.case.workup.background import Background
@@ -40,8 +43,8 @@ class CaseSkill(Skill):
         self._dialogue = Dialogue(medication)
         self.commands = [
             Command(CASE, self._start, "病例分析（需要模型）", ["病例 男，45岁，发热3天"]),
-            Command(CODE, self._look_up, "编码", ["编码 2型糖尿病"]),
-            Command(DRG, lambda turn, words: self.group_drg(turn, words[1]), "编码", ["DRG 男 68岁 J15.902 J96.000"]),
+            Command(CODE, self._look_up),
+            Command(DRG, lambda turn, words: self.group_drg(turn, words[1])),
             *self._dialogue.commands,
         ]
         self.answers = {store.QUESTION: self._dialogue.take_answer}
@@ -51,6 +54,12 @@ class CaseSkill(Skill):
             Tool.from_function(self.find_codes),
             Tool.from_function(self.group_drg),
         ]
+
+    async def start(self, engine: Engine) -> None:
+        """帮助 gives only examples that work with the packs that are installed."""
+        has_codes, has_groups = await asyncio.to_thread(lambda: (ICD.stamp(), DRG_PACK.stamp()))
+        grouping = ["DRG 男 68岁 J15.902 J96.000"] if has_groups else []
+        self.examples = {"编码": ["编码 2型糖尿病" if has_codes else "编码 type 2 diabetes", *grouping]}
 
     async def expire(self, db: Connection, before: datetime) -> None:
         await store.expire(db, before)

@@ -2,11 +2,12 @@
 
 const { request } = await import("./forms.js" + new URL(import.meta.url).search);
 
-const IDLE_MS = 1000, WAITING_MS = 200;
+const IDLE_MS = 1000, WAITING_MS = 200, DOUBLE_TAP_MS = 1000;
 const messenger = document.querySelector(".messenger");
-const [scroll, trouble, form] = [".scroll", ".trouble", "form"].map((part) => messenger.querySelector(part));
+const [scroll, trouble, offline, form] = [".scroll", ".trouble", ".offline", "form"].map((part) => messenger.querySelector(part));
 const input = form.elements.text;
 let unconfirmed = {};
+let shown = "", tapped = {};
 let wake = () => {};
 
 // A long answer is read from its top, where the verdict is.
@@ -33,12 +34,29 @@ async function say(text) {
 
 async function refresh() {
   const before = scroll.firstElementChild;
-  const { response, ok, html } = await request(`/console/chat/thread?version=${before.dataset.version}`);
+  const query = new URLSearchParams({ version: before.dataset.version, person: messenger.dataset.person, shown });
+  const { response, ok, html } = await request(`/console/chat/thread?${query}`);
+  offline.hidden = Boolean(response);
+  if (response?.status === 409) return location.reload();  // another tab has signed in as someone else
   if (response?.status === 401) trouble.innerHTML = html;
-  if (ok && html) {
-    scroll.innerHTML = html;
-    if (scroll.firstElementChild.textContent !== before.textContent) showLatest();
+  if (ok && html) replaceThread(html);
+}
+
+// The focus stays on its thumb, and earlier messages do not move what is being read.
+function replaceThread(html) {
+  const latest = () => [...scroll.querySelectorAll(".bubble")].slice(-2).map((each) => each.textContent).join();
+  const [was, fromBottom, focused] = [latest(), scroll.scrollHeight - scroll.scrollTop, document.activeElement];
+  scroll.innerHTML = html;
+  if (latest() !== was) showLatest();
+  else scroll.scrollTop = scroll.scrollHeight - fromBottom;
+  if (focused.dataset.rate) {
+    scroll.querySelector(`[data-rate="${focused.dataset.rate}"][aria-label="${focused.ariaLabel}"]`)?.focus({ preventScroll: true });
   }
+}
+
+function tap(text) {
+  if (tapped.text !== text || Date.now() - tapped.at > DOUBLE_TAP_MS) say(text);
+  tapped = { text, at: Date.now() };
 }
 
 form.addEventListener("submit", async (event) => {
@@ -56,7 +74,8 @@ input.addEventListener("keydown", (event) => {
 
 messenger.addEventListener("click", ({ target }) => {
   const button = target.closest("button");
-  if (button?.dataset.say) say(button.dataset.say);
+  if (button?.dataset.say) tap(button.dataset.say);
+  if (button?.dataset.shown) shown = button.dataset.shown;
   if (button?.dataset.rate) post(`/console/chat/turns/${button.dataset.rate}/rating`, { thumb: button.value });
 });
 

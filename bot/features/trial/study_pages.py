@@ -14,7 +14,7 @@ from engine.db import audit
 from engine.db.pool import transaction
 from engine.errors import UserError
 from engine.people.profile import MAX_NOTE_CHARS, save_study_note, study_note
-from engine.people.staff import RECORDING_ROLES, Caller, Role
+from engine.people.staff import RECORDING_ROLES, Caller, Role, Scope
 from engine.turn.engine import Engine
 from skills.trial import wording
 from skills.trial.reports import overview
@@ -59,13 +59,14 @@ async def view_of(viewer: Viewer) -> View:
 
 
 def study_page(viewer: Viewer, template: str, study: Study, **values: object) -> web.Response:
-    me = viewer.caller
+    me, library = viewer.caller, viewer.engine.service(Studies)
+    records_for_all = all(me.may_record(Scope(study.id, site)) for site in library.sites_of(study))
     return viewer.render(
         template,
         study=study,
         studies=overview.studies_for(viewer.engine, me),
-        on_team=study in viewer.engine.service(Studies).studies_of(me),
-        may_upload=isinstance(study.source, Tracker) and bool(me.roles_in(study.id) & RECORDING_ROLES),
+        on_team=study in library.studies_of(me),
+        may_upload=isinstance(study.source, Tracker) and bool(me.roles_in(study.id) & RECORDING_ROLES) and records_for_all,
         wording=wording,
         **values,
     )

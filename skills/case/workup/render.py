@@ -111,6 +111,8 @@ def _coding(result: CodingResult) -> Iterator[str]:
         yield f"{drg.system} 预分组（出院前的预测）：{drg.drg_code} {drg.description}"
         yield from drg.notes
     yield from result.coding_notes
+    if result.system.startswith("ICD-10-CM"):
+        yield "这是美国的编码，不能填医保清单。管理员装上医保版编码表后，中文病例会得到医保版编码。"
     yield "编码取自编码表，依据的是模型的诊断，请编码员核对。"
 
 

@@ -126,6 +126,10 @@ class Studies(Service):
             if any(spelling(code[0]) in data.by_spelling for data in self._datasets.values()):
                 yield code.span()
 
+    def sites_of(self, study: Study) -> list[str]:
+        """Those that had participants when the data were last loaded."""
+        return list(self._datasets[study.id].by_site) if study.id in self._datasets else []
+
     def studies_of(self, caller: Caller) -> list[Study]:
         return [study for study in self.studies.values() if caller.roles_in(study.id) & STUDY_ROLES]
 
