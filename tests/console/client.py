@@ -50,8 +50,13 @@ class Client:
             form.add_field("file", file[1], filename=file[0])
         return await self.request("POST", f"/console/{page}", data=form)
 
-    async def use(self, key):
-        answer = await self.post("sign-in", key=key)
+    async def confirm(self, page, file=None, **fields):
+        """Posts for the preview, and then accepts it."""
+        preview = await self.post(page, file, **fields)
+        return await self.post(page, file, confirm=preview.value("confirm"), **fields)
+
+    async def use(self, key, nonce=""):
+        answer = await self.post("sign-in", key=key, nonce=nonce)
         if answer.status == 303:
             self.session = re.search(rf"{COOKIE}=(\w+)", answer.headers["Set-Cookie"])[1]
             self.csrf = (await self.get("medication")).value("csrf")

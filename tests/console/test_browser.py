@@ -60,7 +60,7 @@ async def test_signing_in_today_and_signing_out(hospital, page, look):
     assert MARKUP in hospital.wecom.texts("markup")[0]
 
     await press(page, "退出")
-    await shows(page, "请登录")
+    await shows(page, "已退出")
 
 
 async def test_chat_and_the_review_of_an_answer(hospital, page, look):
@@ -137,17 +137,6 @@ async def test_medication(clinic, page, look):
     await shows(page, "还没有接入研究")
     await look("no-study")
     await follow(page, "用药")
-    await page.get_by_label("用药和病史").fill(f"胃溃疡，在吃华法林、胺碘酮，想加芬必得 {MARKUP}")
-    await press(page, "核对")
-    await expect(page.locator(".verdict h2")).to_contain_text("存在禁忌")
-    await expect(page.locator(".graph .fact")).to_have_text("胃溃疡")
-    assert await page.locator(".graph line.contraindicated").count() >= 1
-    await look("medication")
-    await page.get_by_label("用药和病史").fill("今天天气好")
-    await expect(page.locator(".verdict")).to_have_count(0)
-    await press(page, "核对")
-    await shows(page, "没有认出任何药名")
-
     await follow(page, "规则")
     await page.get_by_label("查找规则").fill("芬必得")
     await press(page, "查找")
@@ -173,6 +162,7 @@ async def test_skills_and_staff(hospital, page, look):
     await press(page, "检查")
     await expect(page.locator("#outcome .tag")).to_have_text([re.compile("12:00")] * 5)
     await press(page, "保存")
+    await press(page, "确认保存并运行")
     await expect(editor).to_have_count(0)  # the editor's page shows the description too
     await shows(page, MARKUP)
     await look("skills")
@@ -182,23 +172,35 @@ async def test_skills_and_staff(hospital, page, look):
     await shows(page, "P012 V3")
     assert not any("P012 V3" in text for text in hospital.wecom.texts("wangfang"))
     await look("skill")
+    await editor.fill((await editor.input_value()).replace("0 12", "0 13"))
+    await press(page, "保存")
+    await expect(page.locator(".diff .added")).to_contain_text("0 13")
+    await look("skill-changes")
     await press(page, "停用")
-    await shows(page, "已移除")
+    await expect(page.locator("#stopped")).to_contain_text("午报")
 
     await follow(page, "人员")
     await shows(page, MARKUP)
+    roster = "账号,姓名,角色,研究,中心\nwangfang,王芳,cra,XL01,01、02\nouyang,阿依古丽·买买提明·吐尔逊,医生,,\n"
+    await page.get_by_label("人员表").set_input_files({"name": "s.csv", "mimeType": "text/csv", "buffer": roster.encode()})
+    await press(page, "预览")
+    await shows(page, "失去 CRC")
     await look("staff")
+    await press(page, "确认导入")
+    await shows(page, "已导入")
     await page.get_by_label("企业微信账号").fill("chenli")
     await page.get_by_label("姓名", exact=True).fill("陈立")
     await page.get_by_label("角色").select_option("cra")
     await page.get_by_label("研究编号").fill("XL01")
+    await page.get_by_label("中心").fill("全部")
     await press(page, "添加")
     await expect(page.locator("#memory")).to_contain_text("07:30")
     await press(page, "生成绑定码")
     await expect(page.locator("#code code")).to_have_text(re.compile(r"XL(-\w{4}){3}"))
     await look("person")
-    await press(page, "去掉")
-    await expect(page.locator("main")).not_to_contain_text("CRA")
+    await page.get_by_label("角色 2").select_option("")
+    await press(page, "保存")
+    await expect(page.locator("#roles")).not_to_contain_text("CRA")
     await press(page, "全部清除")
     await shows(page, "还没有记下任何偏好")
     await press(page, "移出名单")

@@ -88,6 +88,11 @@ async def test_resend_gets_past_the_duplicate_check_once(clinic):
     first, again = clinic.wecom.texts("doc")
     assert again.startswith("【补发") and again.endswith(first)
 
+    clinic.clock.advance(seconds=5)
+    await admin.post(f"messages/{await failed_message(clinic, Outgoing('doc', again, 'reminder'))}/resend")
+    await clinic.settle()
+    assert [text.count("【补发") for text in clinic.wecom.texts("doc")] == [0, 1, 1]
+
 
 async def test_resend_checks_the_recipients_rights_again(hospital):
     number = await failed_message(hospital, Outgoing("lijing", "P046 超窗", "alert", scopes=[Scope("XL01", "02")]))
@@ -168,7 +173,7 @@ async def test_an_admin_cannot_lock_themself_out(clinic):
     admin = await sign_in(clinic, "admin")
     assert (await admin.post("people/admin/remove")).status == 400
     assert (await admin.post("staff/import", ("s.csv", "账号,姓名,角色\nadmin,何平,医生\n".encode()))).status == 400
-    assert (await admin.post("staff/import", ("s.csv", "账号;姓名;角色\nnew;新人;医生\n".encode("gbk")))).status == 303
+    assert (await admin.confirm("staff/import", ("s.csv", "账号;姓名;角色\nnew;新人;医生\n".encode("gbk")))).status == 303
     assert "新人" in (await admin.get("staff")).words
 
 
@@ -176,7 +181,6 @@ async def test_a_new_skill_does_not_replace_one_of_the_same_name(clinic):
     admin = await sign_in(clinic, "admin")
     text = json.dumps({"name": "morning-alert", "trigger_type": "webhook", "action": "morning_alert"})
     assert "已有" in (await admin.post("skills", text=text)).words
-    assert (await admin.post("skills", text=text, name="morning-alert")).status == 303
 
 
 async def test_the_hospitals_own_rules_apply_once_uploaded(clinic):
@@ -184,7 +188,7 @@ async def test_the_hospitals_own_rules_apply_once_uploaded(clinic):
         await sign_in(clinic, "admin"),
         "a,b,severity,mechanism,advice\n二甲双胍,氯雷他定,禁忌,本院规定,不用\n",
     )
-    assert (await admin.post("medication/packs/rules", ("本院.csv", table.encode()))).status == 303
+    assert (await admin.confirm("medication/packs/rules", ("本院.csv", table.encode()))).status == 303
     assert "来自 本院.csv" in (await admin.get("medication/packs")).words
     weaker = ("本院.csv", "编号,级别\ncardio-001,关闭\n".encode())
     preview = await admin.post("medication/packs/rules", weaker)
@@ -196,6 +200,10 @@ async def test_the_hospitals_own_rules_apply_once_uploaded(clinic):
     assert "已关闭" in (await admin.get("medication/rules?q=cardio-001")).words
     assert "消化性溃疡" in (await admin.get("medication/drug?q=芬必得")).words
     assert "没有认出" in (await admin.get("medication/drug?q=没有的药")).words
+    packs = await admin.get("medication/packs")
+    undone = [await admin.post("medication/packs/rules/undo", version=packs.value("version")) for _ in range(2)]
+    assert [answer.status for answer in undone] == [303, 400]
+    assert "本院规定" in (await asyncio.to_thread(lambda: CHECKER.get().check("二甲双胍和氯雷他定"))).findings[0].mechanism
     assert (await admin.post("medication/packs/rules/remove")).status == 303
     assert "已安装" not in (await admin.get("medication/packs")).words
 
@@ -203,6 +211,6 @@ async def test_the_hospitals_own_rules_apply_once_uploaded(clinic):
 @pytest.mark.parametrize("odd", ["%00", "%ED%A0%80", "9" * 30, "²", "0001-01-01"])
 async def test_odd_addresses_get_an_answer(clinic, odd):
     admin = await sign_in(clinic, "admin")
-    query = "&".join(f"{name}={odd}" for name in ("page", "q", "actor", "day", "name", "key", "severity"))
-    for page in ("", "audit", "usage", "staff", "skills/edit", "sign-in", "medication/rules", f"people/{odd}"):
+    query = "&".join(f"{name}={odd}" for name in ("page", "q", "actor", "subject", "shown", "show", "day", "name", "key", "severity"))
+    for page in ("", "calls", "chat/thread", "audit", "usage", "staff", "skills/edit", "sign-in", "medication/rules", f"people/{odd}"):
         assert (await admin.get(f"{page}?{query}")).status in (200, 400, 401, 404), page

@@ -7,7 +7,7 @@ from bot.accounts.tokens import create_token
 from bot.server import build_app
 from tests.console.client import Client, sign_in
 
-OPEN = {"/healthz", "/readyz", "/console/sign-in", "/console/static"}
+OPEN = {"/", "/healthz", "/readyz", "/console/sign-in", "/console/signed-out", "/console/static"}
 OTHER_SITE = re.compile(r"\bP0[45]\d\b|低血糖")
 PARTICIPANT = re.compile(r"\b[PT]0\d+\b|晕厥")
 SKILL = '{"name": "again", "trigger_type": "webhook", "action": "morning_alert"}'
@@ -70,8 +70,8 @@ async def test_every_route_refuses_a_stranger(hospital):
 
 
 async def test_choosing_a_person_exists_only_in_the_demo(clinic):
-    assert (await Client(clinic).request("GET", "/")).status == 404
-    assert (await Client(clinic).request("POST", "/", data={"person": "admin"})).status == 404
+    assert (await Client(clinic).request("GET", "/")).headers["Location"] == "/console/"
+    assert (await Client(clinic).request("POST", "/", data={"person": "admin"})).status == 405
 
 
 async def test_every_form_needs_the_token_of_its_own_session(hospital):

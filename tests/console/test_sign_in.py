@@ -21,6 +21,16 @@ async def test_a_link_survives_previews_and_then_works_once(clinic):
     assert {"HttpOnly", "SameSite=Lax", "Secure"} <= set(cookie.split("; "))
 
 
+async def test_a_second_tap_on_the_same_page_gets_the_same_session(clinic):
+    key, first, second = await ask_for_key(clinic, "doc"), Client(clinic), Client(clinic)
+    nonce, another = [(await first.get(f"sign-in?key={key}")).value("nonce") for _ in range(2)]
+    await asyncio.gather(first.use(key, nonce), second.use(key, nonce))
+    assert first.session == second.session != ""
+    assert (await Client(clinic).use(key, another)).status == 401
+    clinic.clock.advance(minutes=11)
+    assert (await Client(clinic).use(key, nonce)).status == 401
+
+
 async def test_no_key_is_stored_or_shown_to_the_model(clinic):
     key, signed_in = await ask_for_key(clinic, "doc"), await sign_in(clinic, "doc")
     await clinic.ask("doc", "刚才说了什么")

@@ -59,7 +59,7 @@ def test_a_misspelt_sites_column_does_not_open_every_site(tmp_path):
 
 
 def test_rights_follow_roles_and_sites(tmp_path):
-    (tmp_path / "staff.csv").write_text("id,name,role,study,sites\na,甲,cra,S1,1\nb,乙,admin,S1,\nc,丙,pi,S1,01\n")
+    (tmp_path / "staff.csv").write_text("id,name,role,study,sites\na,甲,cra,S1,1\nb,乙,admin,S1,\nc,丙,pi,S1,\n")
     cra, admin, pi = read_roster(tmp_path / "staff.csv")
     assert cra.may_see(Scope("S1", "01")) and not cra.may_record(Scope("S1", "01"))
     assert not any(cra.may_see(scope) for scope in (Scope("S1", "10"), Scope("S1"), Scope("S2", "01")))

@@ -51,7 +51,7 @@ setInterval(async () => {
   if (!part || document.hidden) return;
   const { ok, html } = await request(part.dataset.live);
   part.querySelector(".offline").hidden = ok;
-  if (ok && html && !part.querySelector("details[open]")) part.outerHTML = html;
+  if (ok && html && !part.querySelector("details[open]:not(:has(.notice.good))")) part.outerHTML = html;
 }, 15000);
 
 // What a page kept for Back goes with the session.
