@@ -109,7 +109,7 @@ async def test_chat_streams_and_says_when_the_server_is_gone(clinic, page):
     await enter(page, clinic, "doc")
     await follow(page, "对话")
     clinic.model.script(when_told)
-    await say(page, "胃溃疡能用布洛芬吗，为什么，有什么替代")
+    await say(page, "患者消化性溃疡活动期，要用布洛芬，帮我写一段给家属的说明")
     await expect(page.locator(".thread[data-waiting] .theirs").last).to_contain_text("存在禁忌")
     go.set()
     await shows(page, "请咨询药师")

@@ -1,5 +1,6 @@
 """Data findings. Each opens once, and closes when a sync no longer finds it."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from skills.trial.store import syncs
 from skills.trial.store.view import View
 from skills.trial.study.records import Snapshot
 
+SHORT_LABEL = re.compile(r"[^<>\n]{1,20}")  # others are whole questions, or HTML
 KINDS = {
     "missing": "必填项未填",
     "out_of_range": "超出范围",
@@ -47,7 +49,8 @@ def faults_in(snapshot: Snapshot, sites: Mapping[str, str]) -> Iterator[Fault]:
     """`sites` gives each participant's site. A blank that the dictionary allows is no fault."""
     for found in snapshot.findings:
         if found.required or found.kind != "missing":
-            place = " ".join(filter(None, (found.event, found.field, found.instance and f"#{found.instance}")))
+            field = f"{found.label}（{found.field}）" if SHORT_LABEL.fullmatch(found.label) else found.field
+            place = " ".join(filter(None, (found.event, field, found.instance and f"#{found.instance}")))
             yield Fault(found.key, found.subject, sites.get(found.subject, ALL_SITES), found.kind, place, found.message)
     for cell in snapshot.unread:
         # Not by address, which an inserted row would change.

@@ -187,6 +187,7 @@ class Finding:
     required: bool = False
     form: str = ""
     instance: str = ""
+    label: str = ""  # the field's, on its form
 
     @property
     def key(self) -> str:

@@ -82,7 +82,7 @@ class Checker:
                 fault = check.judge(value) or fault
             if fault:
                 instance = row.get(INSTANCE, "")
-                yield Finding(record.subject, event, variable.name, *fault, variable.required, form, instance)
+                yield Finding(record.subject, event, variable.name, *fault, variable.required, form, instance, variable.label)
 
     def _shown(self, logic: Logic, variable: Variable, record: LogicScope, row: Row) -> bool | None:
         try:
@@ -144,7 +144,7 @@ class Checker:
             if found is None:
                 return "wrong_type", f"不符合格式 {variable.validation or variable.kind}"
             if (low is not None and found < low) or (high is not None and found > high):  # type: ignore[operator]
-                return "out_of_range", f"超出范围 {allowed}"
+                return "out_of_range", f"{'' if variable.identifier else value} 超出范围 {allowed}".strip()
             return None
 
         return judge
