@@ -1,17 +1,23 @@
 """The console's chat page. The page reads the outbox, so a message is delivered once it is stored."""
 
 import asyncio
+import base64
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from bot.channels.base import Abilities, Channel, Parcel
-from engine.queues.outbox import Destination
+from bot.channels.base import Abilities, Attachment, Channel, Parcel
+from engine.queues.outbox import Destination, File
 
 log = logging.getLogger(__name__)
 
 NAME = "web"
 PACE_SECONDS = 0.15
+
+
+def attached(name: str, content: bytes) -> Attachment:
+    """An upload travels inside its message, so that any server can answer it, and is gone once one has."""
+    return Attachment("file", base64.b64encode(content).decode(), name=name)
 
 
 class WebChat(Channel):
@@ -42,6 +48,9 @@ class WebChat(Channel):
             except Exception:  # the answer holds all that progress does
                 log.warning("progress was not stored", exc_info=True)
             await asyncio.sleep(PACE_SECONDS)
+
+    async def fetch(self, attachment: Attachment) -> File:
+        return File(attachment.name, await asyncio.to_thread(base64.b64decode, attachment.source))
 
     async def send(self, parcel: Parcel) -> None:
         """Nothing is left to do."""

@@ -2,7 +2,7 @@
 
     receive   store it under the platform's key; only then does the channel acknowledge
     claim     take each person's oldest unanswered message
-    answer    who is this? -> open the turn -> think -> commit the reply with its trace and effects
+    answer    who is this? -> open the turn -> read its attachments -> think -> commit the reply and its effects
 
 Committing wakes bot.messaging.delivery, which sends. The worker profiles the conversation once it is idle.
 """
@@ -18,6 +18,7 @@ import asyncpg
 from bot.accounts import binding
 from bot.accounts.tokens import digest
 from bot.channels.base import Channel, Message
+from bot.messaging import attachments
 from bot.messaging.quotes import scopes_of_quote, text_and_quote
 from engine import metrics
 from engine.db.pool import Connection, Executor, Pool, is_outage, transaction
@@ -28,7 +29,7 @@ from engine.turn.answer import Answer, Footnote, Receipt
 from engine.turn.engine import Engine
 from engine.turn.store import commit, open_turn
 from engine.turn.think import think
-from engine.turn.turn import Rating, Request, Turn
+from engine.turn.turn import Request, Turn
 
 log = logging.getLogger(__name__)
 
@@ -36,8 +37,8 @@ log = logging.getLogger(__name__)
 MAX_ATTEMPTS = 4
 APOLOGY = "抱歉，处理这条消息时出错了，其中的操作都没有执行。请换个说法再发一次，或联系管理员。"
 APOLOGY_AFTER_FINDINGS = "抱歉，处理这条消息时出错了。以上内容有效，其余的操作都没有执行。请再发一次，或联系管理员。"
-UNSUPPORTED = "我只能读文字消息，这条没有处理。请把内容打字发给我。"
-PARTLY_READ = "（我只读了文字，图片和文件没有读。）"
+UNSUPPORTED = "我只能读文字、图片和文件，这条没有处理。请把内容打字发给我。"
+PARTLY_READ = "（其中的视频、表情等我读不了，没有读。）"
 QUOTE_FORBIDDEN = "引用的内容涉及你已无权查看的受试者数据，这条没有处理。请去掉引用再发。"
 DONE = "已处理。"
 BUSY = "现在提问的人很多。你的消息已收到，请稍等。"
@@ -91,8 +92,7 @@ class Inbox:
         return await self._claims.fetch(_CLAIM, self._process, running, room, ready)
 
     async def _answer(self, row: asyncpg.Record) -> None:
-        stored, turn_id = row["message"], row["id"]
-        message = Message(**stored | {"rating": stored["rating"] and Rating(**stored["rating"])})
+        message, turn_id = Message.from_stored(row["message"]), row["id"]
         text, quote = text_and_quote(message.text, message.quote)
         message = replace(message, text=text, quote=quote)
         if row["attempts"] > MAX_ATTEMPTS:
@@ -119,7 +119,7 @@ class Inbox:
             turn = replace(turn, on_progress=on_progress)
         elif not (channel.has_quota or message.group):
             turn = replace(turn, send_ahead=partial(_send_ahead, turn, message))
-        await _think_and_commit(turn, message, last_try=row["attempts"] == MAX_ATTEMPTS)
+        await _think_and_commit(turn, message, channel, last_try=row["attempts"] == MAX_ATTEMPTS)
 
     async def _redeem(self, message_id: int, message: Message, code: str, *, needed: bool) -> None:
         async with transaction(self._engine.db) as db:
@@ -141,7 +141,8 @@ async def unanswered(db: Executor, channel: str, account: str) -> list[asyncpg.R
 async def keep_progress(db: Executor, message_id: int, text: str) -> None:
     """Keeps the answer so far inside its message, so that any server can show it and it goes when that is answered."""
     sql = """UPDATE inbox SET message = jsonb_set(message, '{handle,progress}', to_jsonb($2::text))
-             WHERE id = $1 AND answered_at IS NULL"""
+             WHERE id = $1 AND answered_at IS NULL
+               AND pg_column_size(message) < 200000  -- one that holds an upload is too large to write again"""
     await db.execute(sql, message_id, text)
 
 
@@ -149,13 +150,15 @@ async def expire(db: Executor, before: datetime) -> None:
     await db.execute("DELETE FROM inbox WHERE answered_at < $1", before)
 
 
-async def _think_and_commit(turn: Turn, message: Message, *, last_try: bool) -> None:
+async def _think_and_commit(turn: Turn, message: Message, channel: Channel, *, last_try: bool) -> None:
     try:
+        turn, transcripts = await attachments.with_attachments(turn, message, channel)
         if message.kind == "unsupported":
             turn.answer.add(Receipt(UNSUPPORTED))
-        else:
+        elif turn.request.text or not message.attachments:
             with metrics.TURN_SECONDS.time():
                 await think(turn)
+        attachments.show(turn, transcripts)
         if message.kind == "partial":
             turn.answer.add(Footnote(PARTLY_READ))
         await _commit(turn, message)

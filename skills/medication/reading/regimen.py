@@ -219,6 +219,9 @@ class _Step:
 
     def _counted(self, beside_a_weight: bool) -> Amount | None:
         """The pieces taken at a time: not the pack of 0.25g*24粒, nor the restated dose of 0.5g(2片)."""
+        stated = [gap for each, gap in self.plain if each.dimension not in (PIECE, VOLUME) and not _SUPPLY.search(gap)]
+        if stated and "strength" in self.fields:  # in 15mg/支 1支 30mg, the weight is the dose
+            return None
         for amount, gap in reversed(self.plain):
             if amount.dimension != PIECE or (beside_a_weight and "(" in gap and _NAME not in gap):
                 continue
@@ -237,7 +240,7 @@ class _Step:
 
     def _is_only_a_pack(self, weighed: list[Amount]) -> bool:
         packed = any(amount.dimension == PIECE and gap.strip() in ("*", "x", "×") for amount, gap in self.plain)
-        return packed and len(weighed) == 1 and not weighed[0].per
+        return packed and len(weighed) == 1 and not weighed[0].per and "strength" not in self.fields
 
     def _settle_frequency(self) -> None:
         fields, hints = self.fields, self.hints
