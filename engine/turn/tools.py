@@ -16,6 +16,7 @@ from engine.turn.turn import Turn
 Result = Part | str
 ToolFunction = Callable[Concatenate[Turn, ...], Awaitable[Result]]
 LOOKING_UP, RECORDING = "正在查询…", "正在记录…"
+UNSENT = ("title", "$defs", "$ref", "additionalProperties", "minLength", "maxLength", "minItems")
 
 
 @dataclass(frozen=True)
@@ -44,9 +45,8 @@ class Tool:
         }
         config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
         shape = create_model(function.__name__, __config__=config, **fields)
-        schema = shape.model_json_schema()
-        for part in (schema, *schema["properties"].values()):
-            part.pop("title", None)
+        whole = shape.model_json_schema()
+        schema = _lean(whole, whole.get("$defs", {}))
 
         async def call(turn: Turn, arguments: Any) -> Result:
             try:
@@ -63,6 +63,19 @@ class Tool:
         return cls.from_function(function, acts=True, in_scheduled_runs=False, activity=RECORDING, **options)
 
 
+def _lean(schema: Mapping[str, Any], definitions: Mapping[str, Any]) -> dict[str, Any]:
+    """A schema with only what guides a model, since each request pays for it. The call still checks every limit."""
+    whole = {**definitions.get(schema.get("$ref", "").rpartition("/")[2], {}), **schema}
+    lean = {key: value for key, value in whole.items() if key not in UNSENT and (value or key == "properties")}
+    if "items" in lean:
+        lean["items"] = _lean(lean["items"], definitions)
+    if "anyOf" in lean:
+        lean["anyOf"] = [_lean(each, definitions) for each in lean["anyOf"]]
+    if "properties" in lean:
+        lean["properties"] = {name: _lean(each, definitions) for name, each in lean["properties"].items()}
+    return lean
+
+
 def cued(*words: str) -> Callable[[Turn], bool]:
     """For `Tool.needed`: whether this message or the one before has one of these words, given in lower case."""
 
@@ -71,3 +84,9 @@ def cued(*words: str) -> Callable[[Turn], bool]:
         return any(word in said for word in words)
 
     return needed
+
+
+def cued_in_studies(*words: str) -> Callable[[Turn], bool]:
+    """As `cued` for a study's team, whose own tools take the room. Others always get the tool in full."""
+    has_cue = cued(*words)
+    return lambda turn: not turn.caller.studies or has_cue(turn)

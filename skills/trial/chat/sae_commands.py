@@ -127,8 +127,8 @@ async def _confirm_losses(turn: Turn, words: Words) -> Part:
 
 
 COMMANDS = [
-    Command("sae", _list, "SAE", ["SAE"]),
-    Command(r"导出\s*sae", _export, "SAE", ["导出SAE"]),
+    Command("sae", _list, "SAE", ["SAE"], only_looks=True),
+    Command(r"导出\s*sae", _export, "SAE", ["导出SAE"], only_looks=True),
     Command(
         rf"关闭\s*sae[\s:]*(?=[a-z0-9]|#\d)(?:{CODE})?\s*(?:{NUMBER})?[\s,:]*(?P<outcome>.*)",
         _close,

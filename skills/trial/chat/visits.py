@@ -24,7 +24,7 @@ async def get_upcoming_visits(
     when: Annotated[str, Field(description="用户的原话，如 今天、后天、下周三、这周、5号、过年期间")] = "",
     unbooked_only: Annotated[bool, Field(description="只看还没约的")] = False,
 ) -> Receipt:
-    """查某一天或一段时间的随访（访视）：谁已约、谁到期、谁还没约。"""
+    """查某天或某段时间谁来访视。含谁已约、谁到期、谁还没约。"""
     today = turn.now.date()
     span = parse_span(when, today) if when else Span(today, today + timedelta(days))
     views = await views_of(turn)
