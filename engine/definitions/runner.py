@@ -44,7 +44,9 @@ async def run_job(engine: Engine, job: Job) -> None:
     await commit(turn, "\n\n".join(message.text for message in messages), keyed)
 
 
-async def dry_run(engine: Engine, definition: Definition, person: Caller, payload: Mapping[str, Any], payer: str = COMMAND_LINE) -> list[Outgoing]:
+async def dry_run(
+    engine: Engine, definition: Definition, person: Caller, payload: Mapping[str, Any], payer: str = COMMAND_LINE
+) -> list[Outgoing]:
     """What would be sent now. Nothing is sent, and only the tokens are stored, as the payer's."""
     if not (turn := await open_turn(engine, person.id, Request(SCHEDULED, definition.name))):
         return []

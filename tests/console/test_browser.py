@@ -182,7 +182,9 @@ async def test_skills_and_staff(hospital, page, look):
     await follow(page, "人员")
     await shows(page, MARKUP)
     roster = "账号,姓名,角色,研究,中心\nwangfang,王芳,cra,XL01,01、02\nouyang,阿依古丽·买买提明·吐尔逊,医生,,\n"
-    await page.get_by_label("人员表").set_input_files({"name": "s.csv", "mimeType": "text/csv", "buffer": roster.encode()})
+    await page.get_by_label("人员表").set_input_files(
+        {"name": "s.csv", "mimeType": "text/csv", "buffer": roster.encode()}
+    )
     await press(page, "预览")
     await shows(page, "失去 CRC")
     await look("staff")

@@ -173,7 +173,9 @@ async def test_an_admin_cannot_lock_themself_out(clinic):
     admin = await sign_in(clinic, "admin")
     assert (await admin.post("people/admin/remove")).status == 400
     assert (await admin.post("staff/import", ("s.csv", "账号,姓名,角色\nadmin,何平,医生\n".encode()))).status == 400
-    assert (await admin.confirm("staff/import", ("s.csv", "账号;姓名;角色\nnew;新人;医生\n".encode("gbk")))).status == 303
+    assert (
+        await admin.confirm("staff/import", ("s.csv", "账号;姓名;角色\nnew;新人;医生\n".encode("gbk")))
+    ).status == 303
     assert "新人" in (await admin.get("staff")).words
 
 
@@ -203,7 +205,9 @@ async def test_the_hospitals_own_rules_apply_once_uploaded(clinic):
     packs = await admin.get("medication/packs")
     undone = [await admin.post("medication/packs/rules/undo", version=packs.value("version")) for _ in range(2)]
     assert [answer.status for answer in undone] == [303, 400]
-    assert "本院规定" in (await asyncio.to_thread(lambda: CHECKER.get().check("二甲双胍和氯雷他定"))).findings[0].mechanism
+    assert (
+        "本院规定" in (await asyncio.to_thread(lambda: CHECKER.get().check("二甲双胍和氯雷他定"))).findings[0].mechanism
+    )
     assert (await admin.post("medication/packs/rules/remove")).status == 303
     assert "已安装" not in (await admin.get("medication/packs")).words
 
@@ -211,6 +215,19 @@ async def test_the_hospitals_own_rules_apply_once_uploaded(clinic):
 @pytest.mark.parametrize("odd", ["%00", "%ED%A0%80", "9" * 30, "²", "0001-01-01"])
 async def test_odd_addresses_get_an_answer(clinic, odd):
     admin = await sign_in(clinic, "admin")
-    query = "&".join(f"{name}={odd}" for name in ("page", "q", "actor", "subject", "shown", "show", "day", "name", "key", "severity"))
-    for page in ("", "calls", "chat/thread", "audit", "usage", "staff", "skills/edit", "sign-in", "medication/rules", f"people/{odd}"):
+    query = "&".join(
+        f"{name}={odd}" for name in ("page", "q", "actor", "subject", "shown", "show", "day", "name", "key", "severity")
+    )
+    for page in (
+        "",
+        "calls",
+        "chat/thread",
+        "audit",
+        "usage",
+        "staff",
+        "skills/edit",
+        "sign-in",
+        "medication/rules",
+        f"people/{odd}",
+    ):
         assert (await admin.get(f"{page}?{query}")).status in (200, 400, 401, 404), page

@@ -29,7 +29,9 @@ async def test_the_bench(clinic, page, look):
     await press(page, "核对")
     await expect(page.locator(".verdict h2")).to_contain_text("存在禁忌")
     await expect(page.locator("#lines li", has_text="布洛芬缓释胶囊 0.3g").locator(".tag")).to_have_text("禁忌")
-    await expect(page.locator("#lines li", has_text="格列美脲片 20mg").locator(".pointer", has_text="剂量")).to_be_visible()
+    await expect(
+        page.locator("#lines li", has_text="格列美脲片 20mg").locator(".pointer", has_text="剂量")
+    ).to_be_visible()
     await expect(page.locator(".graph tr", has_text="胃溃疡").locator(".contraindicated a").first).to_be_visible()
     await look("medication")
 

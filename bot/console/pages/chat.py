@@ -64,7 +64,10 @@ async def read_thread(viewer: Viewer) -> Thread:
         if opens:
             answered.add(row["turn_id"])
     waiting = [row for row in waiting if row["id"] not in answered]
-    thread.waiting, thread.progress = [row["text"] for row in waiting], "".join(row["progress"] or "" for row in waiting)
+    thread.waiting, thread.progress = (
+        [row["text"] for row in waiting],
+        "".join(row["progress"] or "" for row in waiting),
+    )
     return thread
 
 

@@ -43,7 +43,9 @@ async def waiting(viewer: Viewer) -> web.Response:
         for text in (row["text"][:EXCERPT_CHARS], row["reply"][:EXCERPT_CHARS], row["review_note"])
     ]
     await viewer.saw_text(set().union(*readable.values()), "console turns " + ",".join(map(str, readable)), shown)
-    return viewer.render("ratings", ratings=rows, readable=readable, paging=paging, reviewed=reviewed, excerpt=EXCERPT_CHARS)
+    return viewer.render(
+        "ratings", ratings=rows, readable=readable, paging=paging, reviewed=reviewed, excerpt=EXCERPT_CHARS
+    )
 
 
 async def _ratings_of_turn(viewer: Viewer) -> list[asyncpg.Record]:

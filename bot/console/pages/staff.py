@@ -103,7 +103,9 @@ async def _save(viewer: Viewer, person: Caller) -> web.Response:
 
 
 async def _sites(viewer: Viewer) -> dict[str, Sequence[str]]:
-    return {study: sites for each in viewer.process.features for study, sites in (await each.sites(viewer.engine)).items()}
+    return {
+        study: sites for each in viewer.process.features for study, sites in (await each.sites(viewer.engine)).items()
+    }
 
 
 async def _check(viewer: Viewer, changes: Sequence[Change]) -> None:

@@ -64,7 +64,9 @@ def _rules_about(checker: Checker, query: str) -> list[Rule]:
     if own := [rule for rule in checker.knowledge.rules if rule.id == query]:
         return own
     entities = checker.read(query).entities
-    about = {each.name: checker.graph.rules_about(each.name) for each in entities if each.name in checker.knowledge.concepts}
+    about = {
+        each.name: checker.graph.rules_about(each.name) for each in entities if each.name in checker.knowledge.concepts
+    }
     if len(about) > 1:
         between = (
             rule
@@ -92,5 +94,3 @@ def _limits(rule: Rule) -> list[str]:
     limits += ["写明途径时才适用"] if "typed" in rule.when else []
     limits += [f"有{'、'.join(sorted(rule.unless))}时只作提示"] if rule.unless else []
     return limits + ([f"前者停药后 {rule.washout_days} 天内仍适用"] if rule.washout_days else [])
-
-

@@ -76,9 +76,9 @@ class TrialFeature(Feature):
         return [commands.app]
 
     def pages(self) -> Sequence[web.RouteDef]:
-        from bot.features.trial import record_pages, sae_pages, study_pages, tracker_pages
+        from bot.features.trial import call_pages, record_pages, sae_pages, study_pages, tracker_pages
 
-        return [*study_pages.pages, *sae_pages.pages, *record_pages.pages, *tracker_pages.pages]
+        return [*study_pages.pages, *call_pages.pages, *sae_pages.pages, *record_pages.pages, *tracker_pages.pages]
 
     def menu(self, caller: Caller) -> Sequence[MenuEntry]:
         return [MenuEntry("studies", "study", "研究")] if caller.studies or caller.is_admin else []

@@ -66,7 +66,9 @@ def study_page(viewer: Viewer, template: str, study: Study, **values: object) ->
         study=study,
         studies=overview.studies_for(viewer.engine, me),
         on_team=study in library.studies_of(me),
-        may_upload=isinstance(study.source, Tracker) and bool(me.roles_in(study.id) & RECORDING_ROLES) and records_for_all,
+        may_upload=isinstance(study.source, Tracker)
+        and bool(me.roles_in(study.id) & RECORDING_ROLES)
+        and records_for_all,
         wording=wording,
         **values,
     )
@@ -97,7 +99,9 @@ async def progress(viewer: Viewer) -> web.Response:
     def distance(visit: Appointment) -> int:
         return abs((by_deadline(visit.window)[0] - view.today).days)
 
-    groups = {key: [each for each in visits if FILTERS[key][1](each, view.today)] for key in ("today", "week", "unbooked")}
+    groups = {
+        key: [each for each in visits if FILTERS[key][1](each, view.today)] for key in ("today", "week", "unbooked")
+    }
     in_state = [visit for visit in visits if viewer.field("state") in ("", visit.window.state)]
     chosen = sorted(groups.get(viewer.field("state"), in_state), key=distance)
     shown, paging = viewer.paged(chosen[viewer.offset :])

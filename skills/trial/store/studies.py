@@ -2,7 +2,6 @@
 
 import asyncio
 import re
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date

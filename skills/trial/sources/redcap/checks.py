@@ -82,7 +82,9 @@ class Checker:
                 fault = check.judge(value) or fault
             if fault:
                 instance = row.get(INSTANCE, "")
-                yield Finding(record.subject, event, variable.name, *fault, variable.required, form, instance, variable.label)
+                yield Finding(
+                    record.subject, event, variable.name, *fault, variable.required, form, instance, variable.label
+                )
 
     def _shown(self, logic: Logic, variable: Variable, record: LogicScope, row: Row) -> bool | None:
         try:
