@@ -8,6 +8,7 @@ import datalogic_py
 from engine.errors import UserError
 
 ORDERINGS = frozenset({"<", "<=", ">", ">="})
+LOOPS = frozenset({"map", "filter", "reduce", "all", "some", "none"})
 
 _ENGINE = datalogic_py.Engine()
 
@@ -35,17 +36,19 @@ def _blank_safe(rule: Any) -> Any:
     if not isinstance(rule, Mapping):
         return rule
     if not ORDERINGS.isdisjoint(rule):
-        filled = [{"!==": [{"var": name}, blank]} for name in _variables(rule) for blank in (None, "")]
+        filled = [{"!==": [{"var": name}, blank]} for name in variables(rule) for blank in (None, "")]
         return {"and": [*filled, rule]}
     return {operator: _blank_safe(operands) for operator, operands in rule.items()}
 
 
-def _variables(rule: Any) -> Iterator[str]:
-    """Those without a default."""
-    if isinstance(rule, Mapping):
+def variables(rule: Any) -> Iterator[str]:
+    """The row's fields that the rule reads without a default."""
+    if isinstance(rule, Mapping) and not LOOPS.isdisjoint(rule):  # its other operands read the items of a list
+        yield from variables([operands[:1] for operands in rule.values() if isinstance(operands, list)])
+    elif isinstance(rule, Mapping):
         name = rule.get("var")
         name = name[0] if isinstance(name, list) and len(name) == 1 else name
-        yield from [name] if name and isinstance(name, str) else _variables(list(rule.values()))
+        yield from [name] if name and isinstance(name, str) else variables(list(rule.values()))
     elif isinstance(rule, list):
         for item in rule:
-            yield from _variables(item)
+            yield from variables(item)

@@ -15,6 +15,7 @@ from engine.people.staff import Caller, Scope
 from engine.turn.engine import Engine
 from skills.trial import wording
 from skills.trial.store import notes
+from skills.trial.store.note_table import StoredNote
 from skills.trial.store.view import View, open_views
 from skills.trial.study.notes import Kind, Note
 from skills.trial.study.records import Participant
@@ -105,7 +106,7 @@ def _when(viewer: Viewer) -> tuple[date, str]:
 
 
 async def _receipt(
-    viewer: Viewer, view: View, person: Participant, done: str, stored: notes.StoredNote | None
+    viewer: Viewer, view: View, person: Participant, done: str, stored: StoredNote | None
 ) -> web.Response:
     visits = (each for each in await notes.visits_of(view, person) if each.window.plan.id == viewer.field("visit"))
     standing = "".join(wording.booking(visit, view.today) for visit in visits)

@@ -38,9 +38,7 @@ class TrackerReader:
         found = {sheet.name: find_layout(study, sheet) for sheet in sheets}
         self.layouts = [layout for layout in found.values() if layout and layout.roles.keys() & {"id", "aliases.0"}]
         if not any(layout.roster for layout in self.layouts):
-            raise UserError(
-                f"{self.name}: 找不到有筛选号或受试者编号的表头，请把那一列改名为“筛选号”，或请管理员在研究文件的 fields.id 中写明列名"
-            )
+            raise UserError(f"{self.name}: 找不到编号列，请把它改名为“筛选号”，或请管理员在研究文件里填 fields.id")
         self.builder = Builder(study, source.date_order or infer_order(self._dates()), self._arm_names())
         self.visits = VisitCells(study, self.builder)
         for name in found.keys() - {layout.sheet.name for layout in self.layouts}:
