@@ -53,10 +53,11 @@ async def test_every_persona_and_suggestion_works_without_a_model(demo, page, lo
         for staff_id, persona in PERSONAS.items():
             await page.locator(f"[value={staff_id}]").click()
             await page.locator(f"[value={staff_id}][aria-pressed=true]").wait_for()
-            for question in persona.questions:
-                await page.locator(".messenger[data-ready] .suggestions").get_by_text(question, exact=True).click()
+            for number, question in enumerate(persona.questions):
+                await page.locator(".messenger[data-ready] .suggestions button").nth(number).dblclick()
                 await page.locator(".thread:not([data-waiting]) .mine").get_by_text(question, exact=True).wait_for()
             await expect(page.locator(".thread")).not_to_contain_text("没能处理")
+            await expect(page.locator(".mine")).to_have_count(len(persona.questions))
         await page.get_by_role("link", name="以何平的身份打开控制台").click()
         await expect(page.locator("#undelivered")).to_contain_text("没有未送达的消息")
 

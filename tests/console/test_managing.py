@@ -124,7 +124,7 @@ async def test_the_audit_log_tells_who_saw_a_participant(hospital):
     admin, chief = await sign_in(hospital, "heping"), await sign_in(hospital, "chief")
     await admin.confirm("skills", text=skill(recipients=["zhaomin"]))
     await fire(hospital.engine, hospital.db, (await load_definitions(hospital.db))["nudge"].definition, "once", {})
-    await hospital.settle()
+    await hospital.work()
     masked = (await admin.post("skills/dry-run", text=skill())).words
     assert "○○ 要复查" in masked
     assert "P005" not in masked

@@ -93,9 +93,9 @@ async def test_a_call_and_a_booking_are_recorded_on_today(hospital, page, look):
 
 
 async def test_only_those_who_record_for_a_site_record_calls_there(hospital):
-    for staff_id in ("lijing", "zhaomin", "heping", "chenli"):
+    for staff_id in ("wangfang", "zhaomin", "heping", "chenli"):
         client = await sign_in(hospital, staff_id)
-        answer = await client.post("studies/XL01/calls", subject="P012", visit="V3", kind="no_answer")
+        answer = await client.post("studies/XL01/calls", subject="P046", visit="V3", kind="no_answer")
         assert answer.status in (403, 404), staff_id
     assert not await hospital.db.fetchval("SELECT count(*) FROM trial_note")
     assert "上传登记表" not in (await (await sign_in(hospital, "site1")).get("studies/随访")).words

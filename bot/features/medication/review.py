@@ -17,6 +17,10 @@ class Line:
     findings: list[Numbered]  # worst first
 
     @property
+    def is_misdosed(self) -> bool:
+        return any(is_of_a_regimen(finding) for _, finding in self.findings)
+
+    @property
     def read_as(self) -> str:
         dose, per_day = self.order.dose, self.order.per_day
         parts = self.order.name, f"每次{dose}" if dose else "", frequency(per_day) if per_day else ""

@@ -110,4 +110,4 @@ async def _receipt(
 ) -> web.Response:
     visits = (each for each in await notes.visits_of(view, person) if each.window.plan.id == viewer.field("visit"))
     standing = "".join(wording.booking(visit, view.today) for visit in visits)
-    return viewer.render("call_receipt", done=done, standing=standing, stored=stored, study=view.study)
+    return viewer.render("call_receipt", outcome=done, standing=standing, stored=stored, study=view.study)
