@@ -61,6 +61,12 @@ async def test_the_bench(clinic, page, look):
     await look("medication-photo")
 
 
+async def test_a_line_with_an_open_question_does_not_read_as_clear(clinic):
+    words = (await (await sign_in(clinic, "doc")).post("medication", text="女 30岁\n异维A酸软胶囊 10mg bid")).words
+    assert "待确认" in words
+    assert "未查到冲突" not in words
+
+
 async def test_rules_between_two_drugs_and_the_workbook(clinic):
     doctor = await sign_in(clinic, "doc")
     both, one = [(await doctor.get(f"medication/rules?q={q}")).text.count("<h3>") for q in ("华法林 胺碘酮", "华法林")]
@@ -86,7 +92,7 @@ async def test_a_call_and_a_booking_are_recorded_on_today(hospital, page, look):
     await look("calls")
     assert f"已约{today.month}/{today.day} 15:30" in await hospital.ask("wangfang", "本周")
 
-    await page.clock.fast_forward(15_000)
+    await page.clock.fast_forward(75_000)
     await expect(row).to_have_count(0)
     await page.locator("#calls .chip", has_text="今天").click()
     await expect(row).to_contain_text("15:30")

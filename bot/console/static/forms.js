@@ -45,13 +45,15 @@ document.addEventListener("input", ({ target }) => {
   if (target.matches("[data-submit]")) target.form.submit();
 });
 
-// A part with data-live is fetched again from that address, unless someone is filling in a form in it.
+// A part with data-live is fetched again from that address, except for a minute after someone has used a form in it.
+let usedAt = 0;
+for (const type of ["click", "input"]) document.addEventListener(type, () => (usedAt = Date.now()));
 setInterval(async () => {
   const part = document.querySelector("[data-live]");
   if (!part || document.hidden) return;
   const { ok, html } = await request(part.dataset.live);
   part.querySelector(".offline").hidden = ok;
-  if (ok && html && !part.querySelector("details[open]:not(:has(.notice.good))")) part.outerHTML = html;
+  if (ok && html && !(part.querySelector("details[open]") && Date.now() - usedAt < 60000)) part.outerHTML = html;
 }, 15000);
 
 // What a page kept for Back goes with the session.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from skills.medication.check.verdict import Finding, Order, Verdict
-from skills.medication.concepts import REGIMEN_KINDS
+from skills.medication.concepts import REGIMEN_KINDS, SEVERITIES
 from skills.medication.limits_wording import frequency
 
 GRAPH_FINDINGS = 24
@@ -15,6 +15,7 @@ Numbered = tuple[int, Finding]
 class Line:
     order: Order
     findings: list[Numbered]  # worst first
+    is_in_question: bool
 
     @property
     def is_misdosed(self) -> bool:
@@ -37,11 +38,20 @@ class Graph:
 
 
 def lines_of(verdict: Verdict) -> list[Line]:
-    numbered = list(enumerate(verdict.findings, 1))
+    numbered, asked = _worst_first(verdict), "\n".join(question.text for question in verdict.questions)
     return [
-        Line(order, [(number, found) for number, found in numbered if _is_about(found, order, verdict.orders)])
+        Line(
+            order,
+            [(number, found) for number, found in numbered if _is_about(found, order, verdict.orders)],
+            order.drug in asked or order.name in asked,
+        )
         for order in verdict.orders
     ]
+
+
+def _worst_first(verdict: Verdict) -> list[Numbered]:
+    """By grade alone, so that a contraindication that may hold is not hidden behind lesser findings that do."""
+    return sorted(enumerate(verdict.findings, 1), key=lambda pair: SEVERITIES.index(pair[1].severity))
 
 
 def is_of_a_regimen(finding: Finding) -> bool:
@@ -57,10 +67,10 @@ def _is_about(finding: Finding, order: Order, orders: list[Order]) -> bool:
 
 
 def graph_of(verdict: Verdict) -> Graph:
-    shown = verdict.findings[:GRAPH_FINDINGS]
-    ends = [[each.text for each in found.subjects[: 1 if is_of_a_regimen(found) else 2]] for found in shown]
+    shown = _worst_first(verdict)[:GRAPH_FINDINGS]
+    ends = [[each.text for each in found.subjects[: 1 if is_of_a_regimen(found) else 2]] for _, found in shown]
     joined = dict.fromkeys(text for texts in ends for text in texts)
     rows = list(dict.fromkeys([*(drug.text for drug in verdict.facts.drugs if drug.text in joined), *joined]))
     places = [sorted(map(rows.index, texts)) for texts in ends]
-    columns = [(n, found, at[0], at[-1]) for n, (found, at) in enumerate(zip(shown, places, strict=True), 1)]
+    columns = [(n, found, at[0], at[-1]) for (n, found), at in zip(shown, places, strict=True)]
     return Graph(rows, columns, len(verdict.findings) - len(shown))
