@@ -1,12 +1,8 @@
 """The child process behind `engine.files.ocr`: finds the strips of text in a picture, and reads each character."""
 
 import io
-import json
 import math
-import os
-import resource
-import signal
-import sys
+from functools import cache
 from importlib.resources import files
 from typing import Any
 
@@ -20,8 +16,6 @@ from rapidocr.utils.process_img import get_rotate_crop_image
 from engine.errors import UserError
 from engine.files.ocr_page import Glyph, Strip
 
-MAX_MEMORY = 3 * 2**30  # of address space
-MAX_CPU_SECONDS, MAX_SECONDS = 30, 180
 MAX_PIXELS = 64_000_000
 MAX_RATIO = 30
 MAX_STRIPS = 800
@@ -122,25 +116,8 @@ def _crop(picture: Array, box: Array) -> Array:
     return cv2.warpPerspective(picture, transform, (width, height), None, cv2.INTER_CUBIC, cv2.BORDER_REPLICATE)
 
 
-def main() -> None:
-    resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # a dump would hold the picture
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
-    os.nice(5)
+@cache
+def recogniser() -> Recogniser:
     cv2.setNumThreads(1)
     Image.MAX_IMAGE_PIXELS = None  # _decode has its own limit, with a message
-    recogniser = Recogniser()
-    while header := sys.stdin.buffer.read(4):
-        data = sys.stdin.buffer.read(int.from_bytes(header))
-        signal.setitimer(signal.ITIMER_PROF, MAX_CPU_SECONDS)  # either signal ends the process
-        signal.alarm(MAX_SECONDS)
-        try:
-            reply = json.dumps({"strips": recogniser.strips(data)})
-        except UserError as error:
-            reply = json.dumps({"error": str(error)})
-        signal.alarm(0)
-        print(reply, flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    return Recogniser()

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 
 from bot.channels.envelope import Envelope
 from bot.channels.split import split
+from engine.queues.outbox import Destination, File, Outgoing, queue
 from tests.support.deployment import eventually
 from tests.support.fakes import wecom
 
@@ -159,3 +160,19 @@ async def test_sends_past_the_platforms_rate_wait_instead_of_being_dropped(deplo
     bot.clock.advance(seconds=62)
     await bot.db.execute("UPDATE recent_send SET at = at - interval '62 seconds'; UPDATE outbox SET due_at = now()")
     await eventually(lambda: len(bot.wecom.shown) == 33)
+
+
+async def test_a_file_whose_outcome_is_unknown_shows_once(bot):
+    bot.wecom.faults.append("drop")
+    await queue(bot.db, Outgoing("doc", "表.xlsx", "report", file=File("表.xlsx", b"content")))
+    await bot.settle()
+    assert (len(bot.wecom.sends), len(bot.wecom.shown)) == (2, 1)
+
+
+async def test_a_safety_message_goes_ahead_of_chat_that_has_spent_the_rate(deploy):
+    bot = await deploy(limits={"throttle": True})
+    chat = Destination("wecom_app", "doc")
+    await queue(bot.db, *(Outgoing("doc", f"回答{n}", "reply", destination=chat) for n in range(40)))
+    await eventually(lambda: len(bot.wecom.shown) == 28)
+    await queue(bot.db, Outgoing("doc", "新的 SAE", "sae", urgent=True))
+    await eventually(lambda: bot.wecom.texts("doc")[28:] == ["新的 SAE"])

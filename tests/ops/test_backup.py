@@ -3,12 +3,14 @@ import json
 import random
 import stat
 import zipfile
+from pathlib import Path
 
 import pytest
 
 from bot import wiring
 from bot.feature import services_of
 from bot.ops.backup import back_up, restore
+from bot.ops.encryption import new_key
 from bot.runtime.process import migrations_of
 from bot.settings import Settings
 from engine.db.migrate import migrate
@@ -26,7 +28,7 @@ async def small_backup(database_url, tmp_path):
     async with connect(database_url) as db:
         await migrate(db, MIGRATIONS)
         await db.execute(ONE_PERSON)
-        await back_up(db, MIGRATIONS, tmp_path / "small.zip")
+        await back_up(db, MIGRATIONS, tmp_path / "small.zip", tmp_path)
     return tmp_path / "small.zip"
 
 
@@ -99,10 +101,10 @@ async def test_an_older_backup_is_migrated_forward(database_url, tmp_path):
     async with connect(database_url, size=1) as db:
         await migrate(db, {"engine": {1: MIGRATIONS["engine"][1]}})
         await db.execute(ONE_PERSON)
-        await back_up(db, MIGRATIONS, tmp_path / "old.zip")
+        await back_up(db, MIGRATIONS, tmp_path / "old.zip", tmp_path)
         await migrate(db, MIGRATIONS)
         upgraded = await contents(database_url)
-        await restore(db, MIGRATIONS, tmp_path / "old.zip", replace=True)
+        await restore(db, MIGRATIONS, tmp_path / "old.zip", Path(), replace=True)
     assert await contents(database_url) == upgraded
 
 
@@ -124,7 +126,7 @@ async def test_a_newer_or_wrong_backup_changes_nothing(small_backup, database_ur
     before = await contents(database_url)
     async with connect(database_url, size=1) as db:
         with pytest.raises(UserError, match=cause):
-            await restore(db, MIGRATIONS, edited(small_backup, change), replace=True)
+            await restore(db, MIGRATIONS, edited(small_backup, change), Path(), replace=True)
     assert await contents(database_url) == before
 
 
@@ -135,7 +137,7 @@ async def test_damage_anywhere_is_refused_or_harmless(small_backup, database_url
         for damaged in (b"", b"PGDMP", sound[:-30], *flipped):
             (tmp_path / "damaged.zip").write_bytes(damaged)
             try:
-                await restore(db, MIGRATIONS, tmp_path / "damaged.zip", replace=True)
+                await restore(db, MIGRATIONS, tmp_path / "damaged.zip", Path(), replace=True)
             except UserError as error:
                 assert "damaged" in str(error)
             assert await contents(database_url) == before
@@ -147,11 +149,45 @@ async def test_another_pack_is_replaced_only_when_told(database_url, state_dir, 
     pack.write_text("old")
     async with connect(database_url, size=1) as db:
         await migrate(db, MIGRATIONS)
-        await back_up(db, MIGRATIONS, tmp_path / "packs.zip")
+        await back_up(db, MIGRATIONS, tmp_path / "packs.zip", tmp_path)
         await db.execute(WIPE)
         pack.write_text("new")
         with pytest.raises(UserError, match="rules pack"):
-            await restore(db, MIGRATIONS, tmp_path / "packs.zip", replace=False)
+            await restore(db, MIGRATIONS, tmp_path / "packs.zip", Path(), replace=False)
         assert pack.read_text() == "new"
-        await restore(db, MIGRATIONS, tmp_path / "packs.zip", replace=True)
+        await restore(db, MIGRATIONS, tmp_path / "packs.zip", Path(), replace=True)
     assert pack.read_text() == "old"
+
+
+async def test_an_encrypted_backup_brings_the_studies_files_to_a_new_machine(
+    sample, command, config_file, xinglin, database_url, tmp_path
+):
+    study, _ = sample
+    config = config_file(trial={"studies": ["study/study.toml", "lost.toml"]})
+    await command("staff", "list")
+    public = (await asyncio.to_thread(xinglin, "backup-key", tmp_path / "key")).stdout.strip()
+    assert "lost.toml" in (await command("backup", tmp_path / "all.age", "--encrypt-to", public)).stderr
+    assert not zipfile.is_zipfile(tmp_path / "all.age")
+
+    (new := tmp_path / "new" / "study").mkdir(parents=True)
+    (new / "dictionary.csv").write_text("newer")
+    moved = config.rename(new.parent / "config.toml")
+    (tmp_path / "other key").write_text(new_key()[0])
+    for key, cause in (([], "--key"), (["--key", tmp_path / "other key"], "not this backup's key")):
+        assert cause in (await command("restore", tmp_path / "all.age", *key, config=moved, ok=False)).stderr
+    await command("restore", tmp_path / "all.age", "--replace", "--key", tmp_path / "key", config=moved)
+    for name in ("study.toml", "records.csv", "form_events.csv"):
+        assert (new / name).read_bytes() == study.with_name(name).read_bytes()
+    [aside] = new.parent.glob("restored-*/*")
+    assert (new / "dictionary.csv").read_text() == "newer"
+    assert aside.read_bytes() == study.with_name("dictionary.csv").read_bytes()
+
+
+async def test_a_restore_writes_no_file_outside_the_settings_folder(small_backup, database_url, tmp_path):
+    def add_a_file(manifest, members):
+        manifest["files"], members["files/0"] = ["../outside.csv"], b"rows"
+
+    (folder := tmp_path / "settings").mkdir()
+    async with connect(database_url, size=1) as db:
+        await restore(db, MIGRATIONS, edited(small_backup, add_a_file), folder, replace=True)
+    assert [file.name for file in folder.glob("*/*")] == ["0-outside.csv"] and not (tmp_path / "outside.csv").exists()

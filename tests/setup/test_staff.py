@@ -43,6 +43,8 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
         ("wang,,doctor,,", "姓名"),
         ("li,另一人,doctor,,", "李娜"),
         ("wang,王,crc,,01", "研究"),
+        ("wang,王,crc,S1", "全部"),
+        ("wang,王,cra,S1,", "全部"),
         ("wang,王,crc,S1,01,02", "引号"),
     ],
 )

@@ -26,6 +26,7 @@ _UNSAID = Regimen()  # a drug that is only named needs no table
 _HERBS = "中药材"
 _COMMON_FOR_A_HERB = 3  # times the Pharmacopoeia's range, which practice often exceeds
 _ONLY_REDUCE = re.compile("减量|调整|限制日?剂量|延长间隔|小剂量")
+_ASKS = ("吗", "么", "不", "行不行", "问题")
 _ORGANS = {"egfr": ("eGFR", "肾", "肌酐"), "child_pugh": ("Child", "肝")}
 
 
@@ -195,9 +196,12 @@ def _sources(step: Step, excess: Excess, choice: Choice | None) -> tuple[str, ..
 def _words(step: Step) -> str:
     """The order without its drug's name, or its amount where the words are not to be shown."""
     drug = step.drug
-    if drug.order.endswith(drug.text) and not drug.order.removesuffix(drug.text).strip():
+    before, _, after = drug.order.partition(drug.text)
+    if drug.order.strip() == drug.text:
         return str(step.regimen.dose or step.regimen.daily or drug.text)
-    return drug.order.partition(drug.text)[2].strip(" \t,，:：") or drug.order or drug.text
+    if step.regimen.dose and str(step.regimen.dose) in before and not step.regimen.per_day:
+        return str(step.regimen.dose)  # 30片艾司唑仑4小时了
+    return after.strip(" \t,，:：") or drug.order or drug.text
 
 
 def _daily_amounts(step: Step) -> dict[str, Amount]:

@@ -19,6 +19,8 @@ MAX_OPTIONS = 4
 
 _BRAND = FOREIGN | frozenset(words.listed("brand_characters")[0])
 _SYLLABLES = (_BRAND | {"和"}) - {"加"}
+_BRAND_ENDINGS = frozenset(words.listed("brand_endings")[0])
+_LAST_CHARACTERS = _BRAND_ENDINGS | FOREIGN
 _LATIN_ENDINGS = tuple(words.listed("latin_endings"))
 _LATIN_WORDS = frozenset(words.listed("latin_words"))
 _WEAK_FORMS = tuple(words.listed("weak_forms"))
@@ -27,7 +29,7 @@ _NOT_A_DRUG = tuple(words.listed("not_a_drug"))
 _DISEASE_ENDINGS = tuple(words.listed("disease_endings"))
 _NO_ORDERS = ("allergy", "past", "family", "findings")
 _PARTS = tags("latin form word everyday")
-_LONGEST = 12  # characters
+_LONGEST, _LONGEST_BRAND = 12, 6  # characters
 
 Stretch = tuple[Token, Token]  # its first and its last token
 
@@ -61,6 +63,8 @@ def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
     yield from _lines_of_orders(tokens)
     covered = 0
     for token in tokens:
+        if token.text[-1:] in _LAST_CHARACTERS:
+            yield from _brand_ending_in(lexicon, token)
         if _PARTS.isdisjoint(token.tags):
             continue
         if "latin" in token.tags and _is_a_latin_name(token):
@@ -76,6 +80,39 @@ def _names(lexicon: Lexicon, tokens: list[Token]) -> Iterator[Stretch]:
                 yield run[0], run[-1]
             else:
                 yield from _transliterations(run)
+
+
+def _brand_ending_in(lexicon: Lexicon, last: Token) -> Iterator[Stretch]:
+    """A brand (吃咳立停) or half a generic name (雷贝副作用), where a drug would stand, or else in talk of drugs."""
+    if not last("word stop") or (last.next.touches and last.next("form drug")):
+        return
+    # The dictionary leaves the last character of a brand over, unless it has the whole of it.
+    ends_a_brand = (
+        last.text[-1] in _BRAND_ENDINGS and len(last.text) != 2 and (last("word") or _is_spelt(last.previous))
+    )
+    first, text, unplaced = last, last.text, EDGE
+    while len(text) <= _LONGEST_BRAND:
+        opens = not (first.touches and _is_a_syllable(first.previous))
+        if (ends_a_brand and len(text) > 2) or (text in lexicon.halves and _BRAND.issuperset(text)):
+            if places.is_taken(first) or places.follows_a_drug(first) or (opens and places.is_asked_about(last)):
+                yield first, last
+                return
+            if len(text) == 3 and first is not last and sum(each in _BRAND for each in text) > 1:
+                unplaced = first
+        if opens:
+            break
+        first = first.previous
+        text = first.text + text
+    if unplaced and (last.earlier("drug take medicine", until="end") or last.later("drug take medicine", until="end")):
+        yield unplaced, last
+
+
+def _is_spelt(token: Token) -> bool:
+    return token("word") and token.text in FOREIGN
+
+
+def _is_a_syllable(token: Token) -> bool:
+    return token("word everyday illness population") or token.text in _SYLLABLES - {"和", "能"}
 
 
 def _lines_of_orders(tokens: list[Token]) -> Iterator[Stretch]:
@@ -109,7 +146,7 @@ def _end_of_a_bare_name(first: Token) -> Token:
 def _run_from(token: Token) -> list[Token]:
     """Words that touch. A cue such as 他 or 替 may be a syllable among them, and a capital may end them: 胃仙U."""
     run = [token]
-    if token.previous.text in ("可", "他", "那") and token.touches and token.text[0] in FOREIGN:
+    if token.previous.text in ("可", "他", "那", "替") and token.touches and token.text[0] in FOREIGN:
         run.insert(0, token.previous)
     while (token := token.next).touches:
         between_syllables = run[-1].text[-1] in _BRAND and token.next("word") and token.next.text[0] in _BRAND
@@ -129,8 +166,8 @@ def _is_a_name_by_place(lexicon: Lexicon, run: list[Token]) -> bool:
         return False
     if last.next.touches and last.next("condition value form medicine done latin history drug"):
         return False
-    if text in lexicon.beginnings and (len(run) > 1 or FOREIGN.issuperset(text)):
-        return first.previous("take and add switch end")  # doctors shorten 庆大霉素 to 庆大
+    if text in lexicon.halves and (len(run) > 1 or FOREIGN.issuperset(text)):
+        return first.previous("take and add switch end") or places.is_taken(first)
     # Characters that make no ordinary word, and characters that names are spelt with.
     loose = sum(len(t.text) for t in run if len(t.text) == 1 or _BRAND.issuperset(t.text) or t.text.endswith(ENDINGS))
     spelt = sum(character in _BRAND or character.isascii() for character in text)
@@ -138,7 +175,7 @@ def _is_a_name_by_place(lexicon: Lexicon, run: list[Token]) -> bool:
     if first.quoted and last.next.quoted and places.is_taken(first):
         return True
     if places.is_dosed(last):
-        return odd or spelt >= 2 or (first.previous("end and") and len(text) > 2)
+        return odd or spelt >= 2 or (first.previous("end and") and len(text) > 2 and last.next.text[0] != "一")
     if places.is_listed(first, last):
         return odd or (loose == len(text) > 2 and "," not in (first.previous.text, last.next.text))
     return places.is_taken(first) and len(text) > 2 and loose >= 1 and text[-1] in _BRAND and (odd or len(text) > 3)
@@ -163,6 +200,8 @@ def _with_what_it_touches(syllables: list[Token]) -> Iterator[Stretch]:
         t for t, touches in ((first.previous, first.touches), (last.next, last.next.touches)) if touches and t("drug")
     ]
     if weight >= 4 or any(weight >= 2 or len(name.text) <= 2 for name in known):
+        # Three syllables are a name of their own, and a whole name beside them is another drug.
+        known = [name for name in known if len(name.text) <= 2 or len(text) <= 2]
         yield (first.previous if first.previous in known else first), (last.next if last.next in known else last)
 
 
@@ -181,14 +220,20 @@ def _start_of_a_product(form: Token) -> Token:
         return first
     # Where the dictionary does not join a 片 or 丸 to what is before it, any talk of taking is place enough.
     talk = first.earlier("drug take", until="end") or form.later("drug take", until="end")
+    after_a_brand = form("form") and form.previous.text[-1:] in _BRAND_ENDINGS and form.text in ("片", "丸", "颗粒")
     placed = (
         (talk and form.text in ("片", "丸", "丹"))
         or places.is_taken(first)
         or places.is_dosed(form)
         or places.is_listed(first, form)
+        or places.is_asked_about(form)
+        or first.text == "复方"
+        or (form.text == "丸" and first.previous("edge"))
+        or after_a_brand
     )
     a_dish = form.text[-1] in "汤片丸" and not _FOODS.isdisjoint(form.previous.text[-1:] + form.text)
-    ends = not (form.next("word drug") and form.next.touches) or form.text in ("颗粒", "丸")
+    ends = not (form.next("word drug") and form.next.touches) or form.text in ("颗粒", "丸") or after_a_brand
+    ends = ends or (form.text == "片" and first.previous("end pause and take") and form.next.text[:1] not in "状影灶")
     return first if (placed or first.quoted or form.next("can together")) and ends and not a_dish else EDGE
 
 
@@ -199,7 +244,7 @@ def _is_a_part(token: Token) -> bool:
         token("word illness population everyday drug")
         or syllable
         or letter
-        or token.text in ("复方", "消", "退", "抗", "治")
+        or token.text in ("复方", "消", "退", "抗", "治", "粉", "油")
     )
 
 

@@ -6,7 +6,6 @@ import re
 import pytest
 
 from engine.errors import UserError
-from engine.files.tables import parse_sheets
 from engine.people.roster import read_roster, remove_staff
 from engine.people.staff import Caller
 from engine.turn.conversation import LastAnswer
@@ -15,6 +14,7 @@ from engine.turn.turn import Request
 from skills.trial.skill import TrialSkill
 from tests.support.deployment import person
 from tests.support.fakes.model import call
+from tests.support.workbooks import sheets_in
 from tests.trial.data.support import write_csv
 
 CONDITIONS = [("中心", "02"), ("编号", "P046"), ("名称", "低血糖"), ("分组", "试验组"), ("性别", "女")]
@@ -60,7 +60,7 @@ async def outcome(bot, who, tool, arguments):
         result = await tool.call(turn, arguments)
     except UserError as error:
         result = error
-    cells = [sheet.rows for file in turn.answer.files for sheet in parse_sheets(file.content, file.name)]
+    cells = [sheet.rows for file in turn.answer.files for sheet in sheets_in(file.content, file.name)]
     text = repr(
         [result, turn.answer.parts, cells, turn.conversation.recall(LastAnswer).basis.text, turn.answer.choices]
     )
@@ -156,7 +156,7 @@ def test_a_staff_files_sites_never_widen_or_vanish_by_their_spelling(tmp_path):
         return read_roster(write_csv(tmp_path / "staff.csv", rows))[0].grants[0].sites
 
     assert [sites(cell) for cell in ("全部中心", "ALL", "01中心、02")] == [(), (), ("01", "02")]
-    with pytest.raises(UserError, match="中心“/”无效"):
+    with pytest.raises(UserError, match="没有填中心"):
         sites("/")
 
 
