@@ -49,7 +49,8 @@ def faults_in(snapshot: Snapshot, sites: Mapping[str, str]) -> Iterator[Fault]:
     """`sites` gives each participant's site. A blank that the dictionary allows is no fault."""
     for found in snapshot.findings:
         if found.required or found.kind != "missing":
-            field = f"{found.label}（{found.field}）" if SHORT_LABEL.fullmatch(found.label) else found.field
+            label = found.label if SHORT_LABEL.fullmatch(found.label) else found.field
+            field = label if label.lower() == found.field.lower() else f"{label}（{found.field}）"
             place = " ".join(filter(None, (found.event, field, found.instance and f"#{found.instance}")))
             yield Fault(found.key, found.subject, sites.get(found.subject, ALL_SITES), found.kind, place, found.message)
     for cell in snapshot.unread:

@@ -73,7 +73,7 @@ async def test_another_server_sees_a_sync_at_once(trial, deploy, export):
 
 async def test_a_finding_is_sent_once_closes_when_fixed_and_is_sent_again_if_it_returns(trial, export):
     first = await trial.at("2027-01-04 14:00")
-    assert "P009 V3 weight" in first["wangfang"] and "芬必得" not in first["wangfang"]
+    assert "P009 V3 体重（weight）" in first["wangfang"] and "芬必得" not in first["wangfang"]
     assert "P045 合并用药：芬必得 属于方案禁用药" in first["lijing"]
     assert "weight" not in (await trial.at("2027-01-05 14:00"))["wangfang"]
     export.enter("P009", "v3", weight="65")
@@ -81,7 +81,7 @@ async def test_a_finding_is_sent_once_closes_when_fixed_and_is_sent_again_if_it_
     assert "P009" not in await trial.ask("wangfang", "数据核查")
     export.enter("P009", "v3", weight="6.5")
     again = (await trial.at("2027-01-06 14:00"))["wangfang"]
-    assert "P009 V3 weight" in again and "P017 V2 alt" not in again
+    assert "P009 V3 体重（weight）" in again and "P017 V2 ALT" not in again
 
 
 async def test_deviations_come_as_a_workbook(trial):
