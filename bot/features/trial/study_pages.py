@@ -9,11 +9,12 @@ from aiohttp import web
 from bot.console.access import PAGE_ROWS, Pages, Refusal, Viewer, admins, not_found
 from bot.feature import Panel
 from bot.features.trial.charts import DAYS_AFTER, Timeline, running_count
+from bot.features.trial.visit_filters import FILTERS
 from engine.db import audit
 from engine.db.pool import transaction
 from engine.errors import UserError
 from engine.people.profile import MAX_NOTE_CHARS, save_study_note, study_note
-from engine.people.staff import RECORDING_ROLES, Caller, Role
+from engine.people.staff import RECORDING_ROLES, Caller, Role, Scope
 from engine.turn.engine import Engine
 from skills.trial import wording
 from skills.trial.reports import overview
@@ -58,13 +59,16 @@ async def view_of(viewer: Viewer) -> View:
 
 
 def study_page(viewer: Viewer, template: str, study: Study, **values: object) -> web.Response:
-    me = viewer.caller
+    me, library = viewer.caller, viewer.engine.service(Studies)
+    records_for_all = all(me.may_record(Scope(study.id, site)) for site in library.sites_of(study))
     return viewer.render(
         template,
         study=study,
         studies=overview.studies_for(viewer.engine, me),
-        on_team=study in viewer.engine.service(Studies).studies_of(me),
-        may_upload=isinstance(study.source, Tracker) and bool(me.roles_in(study.id) & RECORDING_ROLES),
+        on_team=study in library.studies_of(me),
+        may_upload=isinstance(study.source, Tracker)
+        and bool(me.roles_in(study.id) & RECORDING_ROLES)
+        and records_for_all,
         wording=wording,
         **values,
     )
@@ -95,7 +99,11 @@ async def progress(viewer: Viewer) -> web.Response:
     def distance(visit: Appointment) -> int:
         return abs((by_deadline(visit.window)[0] - view.today).days)
 
-    chosen = sorted((visit for visit in visits if viewer.field("state") in ("", visit.window.state)), key=distance)
+    groups = {
+        key: [each for each in visits if FILTERS[key][1](each, view.today)] for key in ("today", "week", "unbooked")
+    }
+    in_state = [visit for visit in visits if viewer.field("state") in ("", visit.window.state)]
+    chosen = sorted(groups.get(viewer.field("state"), in_state), key=distance)
     shown, paging = viewer.paged(chosen[viewer.offset :])
     stuck = [each for agenda in await view.agendas() for each in agenda.unschedulable]
     await viewer.saw(
@@ -114,6 +122,7 @@ async def progress(viewer: Viewer) -> web.Response:
         visits=sorted(shown, key=lambda visit: by_deadline(visit.window)),
         paging=paging,
         states=STATES,
+        filters=[(key, FILTERS[key][0], len(group)) for key, group in groups.items()],
         counts=counts,
         stuck=stuck[:PAGE_ROWS],
         stuck_count=len(stuck),
