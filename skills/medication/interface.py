@@ -3,13 +3,13 @@
 from typing import Protocol
 
 from engine.turn.turn import Turn
+from skills.medication.chat import remarks
 from skills.medication.chat.intent import asks_about_safety, asks_again, starts_anew
 from skills.medication.chat.wording import Framing, render
 from skills.medication.check.verdict import Action, Finding, Verdict
 from skills.medication.checker import Checker
 from skills.medication.concepts import ROUTE_NAMES
 from skills.medication.facts import FEMALE, MALE, Entity, Facts, Unknown
-from skills.medication.review import remarks
 from skills.medication.review.candidates import assuming
 from skills.medication.review.prose import Review, Reviewer
 

@@ -15,7 +15,7 @@ from engine.turn.tools import Tool
 from engine.turn.turn import Turn
 from skills.medication import prompts
 from skills.medication.card import card
-from skills.medication.chat import tools, wording
+from skills.medication.chat import remarks, tools, wording
 from skills.medication.chat.chart import Chart
 from skills.medication.chat.commands import COMMANDS
 from skills.medication.chat.dialogue import KEY, Dialogue, verdict_part
@@ -24,7 +24,6 @@ from skills.medication.check.verdict import Verdict
 from skills.medication.checker import CHECKER, Checker
 from skills.medication.facts import Facts
 from skills.medication.reading.reader import Message
-from skills.medication.review import remarks
 from skills.medication.review.prose import Reviewer
 
 LONG_TEXT = 1000  # characters; reading more could hold up the event loop

@@ -185,3 +185,19 @@ async def test_a_larger_dose_of_what_is_taken_does_not_withdraw_the_proposal(bot
 async def test_a_new_fact_after_advice_goes_back_to_the_model(bot):
     await answer(bot, "eGFR 24 二甲双胍停了 口服药换什么", "可以考虑利格列汀。")
     assert "避免吡格列酮" in await answer(bot, "她有心衰", "避免吡格列酮。")
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [
+        ("甲强龙40mg相当于强的松几片", "换成地塞米松呢"),
+        ("幽门螺杆菌铋剂四联怎么开", "青霉素过敏的呢"),
+        ("过敏性休克肾上腺素怎么打", "是个25公斤的小孩"),
+        ("氨氯地平吃了一个月 今天发烧",),
+    ],
+)
+async def test_a_consultation_whose_words_code_knows_gets_the_model_and_no_pass(bot, messages):
+    bot.model.otherwise = "这是回答。"
+    for message in messages:
+        reply = await answer(bot, message)
+    assert "这是回答" in reply and PASS not in reply

@@ -12,6 +12,7 @@ from engine.turn.turn import Turn
 from skills.medication.card import card
 from skills.medication.chat import intent, wording
 from skills.medication.chat.chart import Chart, Whose, bed_in, begun, extended, whose
+from skills.medication.chat.consulting import consults_about
 from skills.medication.chat.replies import short_answer
 from skills.medication.chat.wording import Framing
 from skills.medication.check import urgency
@@ -49,13 +50,15 @@ class Dialogue:
         relation = whose(self.checker, self.chart, message, bed) if self.chart.facts else Whose.ANOTHER
         wants_check = self._asks_for_a_check(message, relation) and not urgency.is_overdose(message)
         clash = len(message.facts.drugs) > 1 and self.checker.judge(message.facts).alerts
+        consults = self._has_model and consults_about(message, self.turn.conversation.history)
         if not (wants_check or urgent or clash or _is_about_a_patient(message)):
             self.restate()
-            return self._show_card(message) and intent.fully_read(message.skeleton)
+            return not consults and self._show_card(message) and intent.fully_read(message.skeleton)
         framing = self._enter(message, relation, bed)
         if urgent:
             framing = replace(framing, instead_of_pass=wording.IN_AN_EMERGENCY)
-        return self._answer(message, framing, wants_check=wants_check or not (self._has_model or urgent))
+        wants_check = (wants_check and not consults) or not (self._has_model or urgent)
+        return self._answer(message, framing, wants_check=wants_check, consults=consults)
 
     def show(self, framing: Framing, extra: Facts | None = None, *, ask: str = "") -> Verdict:
         """Puts the chart's verdict into the answer. `extra` is checked with it, and not kept."""
@@ -128,10 +131,10 @@ class Dialogue:
         fresh = [entity.phrase or entity.text for entity in new.entities if relation is Whose.SAME and not new.drugs]
         return Framing(fresh=fresh, changes=changes, exposed=exposed or urgency.is_overdose(message))
 
-    def _answer(self, message: Message, framing: Framing, *, wants_check: bool) -> bool:
+    def _answer(self, message: Message, framing: Framing, *, wants_check: bool, consults: bool) -> bool:
         """Shows the verdict if one was asked for or a new finding holds."""
         chart, skeleton = self.chart, message.skeleton
-        understood = intent.fully_read(skeleton) and not (message.facts.unknown or self._adds_to_advice(message))
+        understood = intent.fully_read(skeleton) and not (message.facts.unknown or consults)
         has_drugs = (chart.facts + chart.suggested).names_drugs
         instead = intent.asks_what_instead(skeleton)
         verdict = chart.judge(self.checker) if has_drugs else Verdict(chart.facts)
@@ -153,12 +156,6 @@ class Dialogue:
         elif not understood and not intent.asks_about_safety(skeleton):
             self._show_card(message)
         return understood and not self._wants_another()
-
-    def _adds_to_advice(self, message: Message) -> bool:
-        """Whether it gives a new fact after the model has advised, which may change that advice."""
-        history = self.turn.conversation.history
-        advised = self._has_model and bool(history) and answer.LABEL in history[-1].reply
-        return advised and not message.facts.names_drugs and any(e.carried for e in self.chart.facts.entities)
 
     def _without_facts(self, skeleton: str) -> bool:
         if intent.starts_anew(skeleton):
