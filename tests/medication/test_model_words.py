@@ -75,7 +75,7 @@ async def test_right_words_near_a_drug_are_not_taken_for_its_dose(bot, question,
 
 async def test_a_drug_that_the_text_warns_against_gets_a_footnote(bot):
     reply = await answer(bot, "孕30周，血压高，可以用什么降压药", "首选拉贝洛尔。禁用缬沙坦。风湿病另议。")
-    assert reply.startswith(LABEL) and "程序也查到这些冲突：缬沙坦 + 孕30周" in reply
+    assert reply.startswith(LABEL) and "程序也查到：【禁忌】缬沙坦 + 孕30周" in reply
 
 
 async def test_a_figure_that_nothing_supports_is_marked_and_one_that_the_table_allows_is_not(bot):

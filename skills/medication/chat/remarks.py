@@ -1,10 +1,12 @@
 """What code says of a model's words, once it has checked them."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from engine.turn.answer import Footnote, Remark
 from skills.medication.chat import wording
 from skills.medication.check.verdict import Finding
+from skills.medication.concepts import SEVERITY_NAMES
 
 MOST_FIGURES = 8
 
@@ -21,7 +23,8 @@ def mentioned(findings: Sequence[Finding]) -> Remark:
 
 def avoided(findings: Sequence[Finding]) -> Footnote:
     """The same in one line, for drugs that the text seems only to warn against."""
-    return Footnote(f"（程序也查到这些冲突：{wording.pairs(sorted(findings, key=Finding.order))}）")
+    grades = groupby(sorted(findings, key=Finding.order), lambda finding: SEVERITY_NAMES[finding.severity])
+    return Footnote(f"（程序也查到：{''.join(f'【{grade}】{wording.pairs(same)}' for grade, same in grades)}）")
 
 
 def limits(findings: Sequence[Finding]) -> Remark:
