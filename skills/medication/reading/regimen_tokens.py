@@ -35,6 +35,7 @@ _DAYS_IN |= dict.fromkeys(["周", "星期", "礼拜", "w", "wk", "week", "weeks"
 _DAYS_IN |= dict.fromkeys(["月", "month", "months"], 30) | dict.fromkeys(["年", "year", "years"], 365)
 _SPELT = {"once": 1, "twice": 2, "one": 1, "two": 2, "three": 3, "four": 4, "five": 5, "six": 6}
 _DROPS_A_ML = 20
+_WEEK, _WEEKDAYS = "(?:周|星期|礼拜)", "一二三四五六日"
 
 _ONE = (
     r"(?:\d{1,3}(?:,\d{3}){1,2}(?![\d.])|\d{1,9}(?:\.\d{1,6})?|\.\d{1,4}"
@@ -103,6 +104,11 @@ def _every(match: re.Match[str]) -> tuple[str, Any]:
     return "frequency", count / days
 
 
+def _weekdays(match: re.Match[str]) -> tuple[str, Any]:
+    """周一到周五 is five times a week."""
+    return "frequency", ((_WEEKDAYS.index(match["last"]) - _WEEKDAYS.index(match["first"])) % 7 + 1) / 7
+
+
 def _length(match: re.Match[str]) -> tuple[str, Any]:
     days = (_most(match["n"]) + (0.5 if match["half"] else 0)) * _DAYS_IN[match["period"]]
     return ("days", days) if _DAYS_IN[match["period"]] >= 1 else ("minutes", round(days * MINUTES_A_DAY, 6))
@@ -131,7 +137,8 @@ _RULES: list[tuple[str, _Read]] = [
         rf"(?:(?:/|每(?=分))(?P<by>次|{_PERIOD}))?",
         _pieces,
     ),
-    ("每个?(?:周|星期|礼拜)[^,。;\\d]{0,4}一天", lambda m: ("frequency", 1 / 7)),
+    (rf"每?{_WEEK}(?P<first>[{_WEEKDAYS}])[-~到至]{_WEEK}?(?P<last>[{_WEEKDAYS}])", _weekdays),
+    (rf"每个?{_WEEK}[^,。;\d]{{0,4}}一天", lambda m: ("frequency", 1 / 7)),
     (rf"q ?(?P<n>{_N}) ?(?P<period>{_PERIOD}|m(?![a-z]))", _every),
     (rf"(?P<times>{_N}) ?(?:次 ?[/每]|/(?=[日天周])) ?(?P<n>{_ONE})?(?P<period>{_PERIOD}|晚)", _every),
     (
