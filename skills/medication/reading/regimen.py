@@ -21,12 +21,12 @@ _FLAGS = ("once", "loading", "prn", "crushed", "split", "undiluted", "pump")
 _DRIP = re.compile("滴|点|输|gtt|ivd")
 # What may stand before a number in a later clause. Any other word makes it a number of something else: 尿量400ml.
 _LEAD_IN = re.compile(
-    r"(?:^|[\W\d_a-z]|[从服用吃打给予量为以按是续程共计需各约在于了成到至速率度加入注滴药法片囊液剂早午晚晨前后始先起持])$"
+    r"(?:^|[\W\d_a-z]|[从次服用吃打给予量为以按是续程共计需各约在于了成到至速率度加入注滴药法片囊液剂早午晚晨前后始先起持])$"
 )
 _CLAUSE_END = re.compile("[,;。]")
 # Likewise, any other word after a route in a later clause makes it a place: 皮下出血.
 _AFTER_A_ROUTE = re.compile(
-    r"$|[\W\da-z]|[给用缓慢快滴泵注推输维持续每连共后时可行能吗呢的半一两二三四五六七八九十不至大约]"
+    r"$|[\W\da-z]|[完给用缓慢快滴泵注推输维持续每连共后时可行能吗呢的半一两二三四五六七八九十不至大约]"
 )
 _A_MOMENT = re.compile(r" ?(?:[前后]|以[前后]|之[前后]|before|after|ago)")
 _BEFORE_A_MOMENT = re.compile("(?:[餐饭术睡疗][前后]|提前|间隔|相隔|停药?了?) ?$")

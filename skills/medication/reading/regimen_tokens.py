@@ -138,7 +138,7 @@ _RULES: list[tuple[str, _Read]] = [
         _pieces,
     ),
     (rf"每?{_WEEK}(?P<first>[{_WEEKDAYS}])[-~到至]{_WEEK}?(?P<last>[{_WEEKDAYS}])", _weekdays),
-    (rf"每个?{_WEEK}[^,。;\d]{{0,4}}一天", lambda m: ("frequency", 1 / 7)),
+    (rf"每个?{_WEEK}(?:[^,。;\d]{{0,4}}一天|[{_WEEKDAYS}]{_VERB}[一1]次)", lambda m: ("frequency", 1 / 7)),
     (rf"q ?(?P<n>{_N}) ?(?P<period>{_PERIOD}|m(?![a-z]))", _every),
     (rf"(?P<times>{_N}) ?(?:次 ?[/每]|/(?=[日天周])) ?(?P<n>{_ONE})?(?P<period>{_PERIOD}|晚)", _every),
     (
