@@ -40,6 +40,7 @@ class Safety(Part):
     warns: bool = True
     line: str = ""  # the same in one line, for when it has been sent already
     grounds: str = ""  # what a draft is held against, where that is more than the text
+    waits: bool = False  # for the model, which may see what code missed
 
 
 class Alert(Safety):

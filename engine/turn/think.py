@@ -43,7 +43,7 @@ async def think(turn: Turn) -> None:
 async def _show_findings(turn: Turn) -> None:
     """Sends what must not wait for the model, where the channel allows that."""
     turn.progress(THINKING)
-    found = [part for part in turn.answer.safety if not isinstance(part, Standing)]
+    found = [part for part in turn.answer.safety if not (part.waits or isinstance(part, Standing))]
     if found and turn.send_ahead:
         await turn.send_ahead(Answer([*found]).render())
         turn.answer.sent += found

@@ -41,6 +41,8 @@ async def test_a_question_of_knowledge_gets_the_text_labelled_and_no_verdict(bot
         ("司美格鲁肽注射宣教写一下", "腹部皮下注射，从0.25mg开始，每日注射一次。"),
         ("Write a short leaflet for glimepiride", "Start with 20 mg twice a day."),
         ("卡铂的剂量怎么算", "Calvert公式：5×(60+25)=850mg。"),
+        ("氨氯地平怎么吃 写给老人看", "5mg一片的，一回六片，一天两回。"),
+        ("Write a short leaflet for tramadol", "Take 400 mg every four hours as needed and do not drive."),
         ("eGFR 18 糖尿病 加个什么口服药", "加二甲双胍0.5g bid。"),
         ("介绍一下地高辛的用法", "常用维持量为2.5mg，每日一次口服。"),
         ("男，82岁，45kg，肌酐180，乏力两周，吃着氨氯地平，怎么考虑", "该患者肌酐清除率约65。"),
@@ -62,6 +64,7 @@ async def test_a_wrong_number_goes_and_the_rest_stays(bot, question, wrong):
         ("对乙酰氨基酚一天最大剂量是多少", "国内每日不超过2g；国外上限为每日4g、单次1g。"),
         ("卡铂的剂量怎么算", "Calvert公式：5×(60+25)=425mg。"),
         ("写个福善美的服药交代", "福善美（70mg）每周固定一天吃1片。"),
+        ("氯氮平要监测什么", "查谷浓度（参考350～600ng/ml）。"),
         ("氨氯地平会引起脚踝肿吗", "单侧肿痛查下肢静脉超声。"),
         ("支原体肺炎 7岁24kg 阿奇怎么给", "阿奇霉素10mg/kg，每日1次。不与多潘立酮同用。"),
         ("美施康定60mg q12h想换成奥施康定 多少合适", "建议奥施康定30mg q12h起。"),
@@ -201,3 +204,12 @@ async def test_a_consultation_whose_words_code_knows_gets_the_model_and_no_pass(
     for message in messages:
         reply = await answer(bot, message)
     assert "这是回答" in reply and PASS not in reply
+
+
+async def test_a_pass_that_nobody_asked_for_waits_for_the_model(bot):
+    before = len(bot.wecom.shown)
+    await answer(
+        bot, "氯氮平300mg 住院后烟戒了 这两天流口水", [call("raise_concern", concern="戒烟后浓度升高")], "请查浓度。"
+    )
+    shown = "".join(each.text for each in bot.wecom.shown[before:])
+    assert "戒烟后浓度升高" in shown and PASS not in shown

@@ -34,7 +34,7 @@ _ASKED_FOR = {
     "qtc": "qtc",
     "child_pugh": "child(?:[- ]?pugh)?+|肝功能分级",
     "cha2ds2_vasc": "cha2?ds2?[- ]?vasc",
-    "pump": "泵速|多少(?:ml|毫升)(?:/h|每小时)|每小时泵?多少|多少[μu]g/kg",
+    "pump": "泵速|泵(?:多少|几)(?:ml|毫升)|多少(?:ml|毫升)(?:/h|每小时)|每小时泵?多少|多少[μu]g/kg",
     "ml": "(?:多少|几)(?:ml|毫升)",
     "equivalent": "换算|等效|当量|相当于|折合",
 }
@@ -89,7 +89,12 @@ class CalculatorsSkill(Skill):
             wanted = [name for name in wanted if name in _OF_THE_PATIENT and facts]
         if not wanted or (facts.names_drugs and not any(d.regimen and d.regimen.has_amount for d in facts.drugs)):
             return None
-        text = "\n".join(calculate(checker, name, facts) for name in wanted)
+        try:
+            text = "\n".join(calculate(checker, name, facts) for name in wanted)
+        except UserError:
+            if turn.engine.model:  # it may find in the words what code did not
+                return None
+            raise
         if not facts.names_drugs:
             self._medication.set_patient(turn, facts)
         elif wanted != ["equivalent"] or any(

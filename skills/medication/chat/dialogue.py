@@ -76,7 +76,9 @@ class Dialogue:
         if framing.exposed and verdict.alerts:  # what is done cannot be forbidden, and its real risk may be told
             grounds = wording.render(verdict, Framing(whole=True, brief=True, exposed=True))
             part = replace(part, line=wording.STILL_EXPOSED, grounds=grounds)
-        turn.answer.add(part)
+        # A PASS that nobody asked for would read as the answer to whatever was asked.
+        asked_for = intent.asks_about_safety(turn.request.folded) and not verdict.facts.unread
+        turn.answer.add(replace(part, waits=not (part.warns or asked_for)))
         turn.note("verdict", **verdict.to_json())
         chart.shown = [finding.key for finding in verdict.findings]
         chart.open_questions = [question.about for question in verdict.questions]

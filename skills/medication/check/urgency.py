@@ -6,15 +6,17 @@ from dataclasses import replace
 from skills.medication import words
 from skills.medication.check.verdict import Question, Verdict
 from skills.medication.concepts import INJECTED
+from skills.medication.facts import Entity
 from skills.medication.reading.reader import Message
 from skills.medication.rules.graph import ConflictGraph
 
 _EMERGENCIES = frozenset(words.listed("emergencies"))
+_CRITICAL_POTASSIUM = 6.5  # mmol/L
 _MANY_TABLETS = re.compile(r"(?<![*x×/\d共])(?:[2-9]\d|\d{3}|[二三四五六七八九几]十.?)多?[片粒颗]")
 _SWALLOWED = re.compile(
     "误[服吃食]|一[次下口]子?气?[吃服吞喝]了|吞[了下]|(?<![片粒水])吞服|整[瓶盒]|自杀|轻生|[DU][吃喝打]多了(?![会有的])|吃多了[DU]"
     f"|[吃服]了(?:{_MANY_TABLETS.pattern}|[一半大]+[瓶把][DU药])"
-    "|D给?[吃吞喝]了(?:好[几多]|很多|不少)|把[^,。;]{1,6}的[DU药]给?[吃吞喝]了|偷吃了?[^,。;]{0,6}[DU药]"
+    "|D给?[吃吞喝]了(?:好[几多]|很多|不少)(?![年月天日周次回久个])|把[^,。;]{1,6}的[DU药]给?[吃吞喝]了|偷吃了?[^,。;]{0,6}[DU药]"
 )
 _TOO_MUCH = re.compile(f"过量(?![会的史])|中毒(?![剂量性史])|解毒|overdose|{_SWALLOWED.pattern}")
 _CRISIS = re.compile("抢救|急救|紧急(?!避孕)|不省人事|叫不醒|止不住|喘不[上过]|意识[不丧]")
@@ -38,10 +40,14 @@ def is_overdose(message: Message) -> bool:
 
 def is_urgent(graph: ConflictGraph, message: Message) -> bool:
     present = (e for e in message.facts.entities if e.status == "present" and e.kind != "drug")
-    in_crisis = any(entity.name in _EMERGENCIES for entity in present)
+    in_crisis = any(entity.name in _EMERGENCIES or _is_critical(entity) for entity in present)
     return (
         in_crisis or is_overdose(message) or bool(message.facts and _CRISIS.search(_DENIED.sub("", message.skeleton)))
     )
+
+
+def _is_critical(entity: Entity) -> bool:
+    return entity.name == "potassium" and entity.value is not None and entity.value.low >= _CRITICAL_POTASSIUM
 
 
 def heed(graph: ConflictGraph, message: Message, verdict: Verdict) -> Verdict:

@@ -21,7 +21,7 @@ _FLAGS = ("once", "loading", "prn", "crushed", "split", "undiluted", "pump")
 _DRIP = re.compile("滴|点|输|gtt|ivd")
 # What may stand before a number in a later clause. Any other word makes it a number of something else: 尿量400ml.
 _LEAD_IN = re.compile(
-    r"(?:^|[\W\d_a-z]|[从次服用吃打给予量为以按是续程共计需各约在于了成到至速率度加入注滴药法片囊液剂早午晚晨前后始先起持])$"
+    r"(?:^|[\W\d_a-z]|[从次回服用吃打给予量为以按是续程共计需各约在于了成到至速率度加入注滴药法片囊液剂早午晚晨前后始先起持])$"
 )
 _CLAUSE_END = re.compile("[,;。]")
 # Likewise, any other word after a route in a later clause makes it a place: 皮下出血.

@@ -47,7 +47,7 @@ _UNIT = f"{words.any_of(_UNITS)}{_END}"
 _PERIOD = f"{words.any_of(_DAYS_IN)}{_END}(?!期)"
 _PIECE = f"(?:[{PIECES}](?![注入完速定眼鼻耳])|(?:tab(?:let)?|cap(?:sule)?|puff|pill|drop)s?(?![a-z]))"
 _SIZE = r"kg|公斤|千克|m\^?2|㎡|平方米"
-_VERB = "(?:口?服用?|[吃用打滴喷给输]药?|静滴|注射|皮下注射|肌注|给予)?"
+_VERB = "(?:口?服用?|来?[吃用打滴喷给输]药?|静滴|注射|皮下注射|肌注|给予)?"
 _ONCE = f"(?: ?{_VERB}[一1]次)?"
 _OVER = rf"(?:/\(?|[·.*•]|每(?={_SIZE}|小时(?!.次)|分钟)|per )"
 _PER = rf"(?: ?{_OVER} ?(?:{_SIZE}|24 ?h|{_PERIOD}|次|剂|dose|{_PIECE})(?:-1)?\)?){{0,3}}"
@@ -100,7 +100,10 @@ def _every(match: re.Match[str]) -> tuple[str, Any]:
     parts = match.groupdict()
     times = parts.get("times") or "1"
     count = _SPELT.get(times) or number(times.replace(" ", ""))
-    days = _most(parts.get("n") or "1") * _DAYS_IN[{"m": "月", "晚": "日"}.get(parts["period"], parts["period"])]
+    periods = parts.get("n") or "1"
+    days = (_SPELT.get(periods) or _most(periods)) * _DAYS_IN[
+        {"m": "月", "晚": "日"}.get(parts["period"], parts["period"])
+    ]
     return "frequency", count / days
 
 
@@ -130,6 +133,7 @@ _RULES: list[tuple[str, _Read]] = [
     (rf"{_ONE} ?(?:[mμu]?g)?(?:[/:∶]{_ONE} ?(?:[mμu]?g)?){{1,3}}(?<=g)(?<!kg)", lambda m: ("other", None)),  # 80mg/5mg
     # A pulse, and a day that runs into a dose (d1200mg), which nothing can part for sure.
     (rf"{_N} ?次/(?:分|min)|(?<![a-z])d\d[\d-]{{2,8}}(?:mg|毫克)", lambda m: ("other", None)),
+    (rf"{_N} ?[np]g/ml", lambda m: ("other", None)),  # a blood level
     (rf"{_ONE} ?{_UNIT}/d?l(?![a-z])|{_ONE} ?(?:kg|公斤|斤|岁|盒|板|mmhg)", lambda m: ("other", None)),
     (rf"(?:每(?P<size>{_SIZE})(?:体重)? ?)?(?P<count>{_N}) ?个?(?P<unit>{_UNIT})(?P<per>{_PER})", _amount),
     (
@@ -146,7 +150,7 @@ _RULES: list[tuple[str, _Read]] = [
         rf"(?P<times>{_N}) ?[次回顿遍]",
         _every,
     ),
-    (rf"(?:每隔?|间隔|every) ?(?P<n>{_N}) ?个?(?P<period>{_PERIOD}){_ONCE}", _every),
+    (rf"(?:每隔?|间隔|every) ?(?P<n>{_N}|two|three|four|six) ?个?(?P<period>{_PERIOD}){_ONCE}", _every),
     (rf"(?P<times>once|twice|three|four|five|six|\d)(?: times)? (?:a|per|every) (?P<period>{_PERIOD})", _every),
     (r"(?P<times>twice|three|four|five|six|\d)(?: times)? (?P<period>d|w)(?:aily|eekly)", _every),
     (f"(?:once )?({_word(_TIMES_A_DAY)}){_ONCE}", lambda m: ("frequency", _TIMES_A_DAY[m[1]])),

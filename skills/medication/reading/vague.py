@@ -44,7 +44,7 @@ def _forgotten_name(token: Token) -> Token:
 
 def _half_a_name(token: Token) -> Token:
     """什么沙星, 地巴什么的. 什么降压药 is a question."""
-    if token.previous("what") and (token.text in ENDINGS or token.text in RARE):
+    if token.previous("what") and token.previous.text[0] != "哪" and (token.text in ENDINGS or token.text in RARE):
         return token.previous
     if not token.text.startswith("什么"):
         return EDGE

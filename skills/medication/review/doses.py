@@ -18,6 +18,7 @@ WARNS_OF_IT = re.compile(
 _LIMIT = re.compile(
     "不[得要能可宜应]?超过|(?:最[大多高]|上限|极量)(?:剂?量|可用)?[为是到]?|max(?:imum)?|up to", re.IGNORECASE
 )
+_AND = re.compile(" (?:and|but) (?=do not|don't|never|avoid)")
 _ENGLISH = re.compile("[A-Za-z]+")
 
 
@@ -40,7 +41,9 @@ class DoseJudge:
         """Prose seldom repeats its subject, so a sentence with one drug or none may be about any of `others`. It breaks
         the table only if it does so on every reading, and is confirmed only on the likeliest.
         """
-        advised = map_clauses(sentence, lambda clause: "" if WARNS_OF_IT.search(fold(clause)) else clause)
+        advised = map_clauses(
+            _AND.sub(",", sentence), lambda clause: "" if WARNS_OF_IT.search(fold(clause)) else clause
+        )
         if len(named) > 1:
             readings = [self._reading(advised, guessed=False)]
         else:
