@@ -74,8 +74,10 @@ class Endpoint:
 
         try:
             # Always as a stream of bytes, since providers do not all answer in the form that was asked for.
+            # Given a whole URL, the client need not work it out anew each time.
+            url = f"{client.base_url}chat/completions"
             stream = await client.post(
-                "/chat/completions", cast_to=object, content=request, stream=True, stream_cls=openai.AsyncStream[object]
+                url, cast_to=object, content=request, stream=True, stream_cls=openai.AsyncStream[object]
             )
             async with stream:
                 return await _read(stream.response.aiter_bytes(), on_growth)

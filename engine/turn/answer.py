@@ -1,6 +1,6 @@
 """An answer is a list of typed parts. `Answer.render` turns it into text for every way out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from enum import Enum, auto
 from typing import ClassVar
@@ -39,7 +39,8 @@ class Safety(Part):
 
     warns: bool = True
     line: str = ""  # the same in one line, for when it has been sent already
-    grounds: str = ""  # what a draft is held against, where that is more than the text
+    # Words what a draft is held against, where that is more than the text. Most turns have no draft.
+    grounds: Callable[[], str] = field(default=str, compare=False)
 
 
 class Alert(Safety):

@@ -13,6 +13,7 @@ from engine.people.staff import Scope
 from engine.turn.questions import Question
 
 CONVERSATION_GAP = timedelta(minutes=30)
+HISTORY_CHARS = 1500  # of one earlier message
 
 
 class State(BaseModel):
@@ -41,11 +42,15 @@ class LastAnswer(State):
 
 
 class Exchange(NamedTuple):
-    """An earlier turn, masked."""
+    """An earlier turn. Its text is masked; a model gets its reply only from `masked_reply`."""
 
     id: int
     text: str
-    reply: str
+    stored_reply: str
+    is_masked: bool
+
+    def masked_reply(self, masker: Masker) -> str:
+        return self.stored_reply if self.is_masked else masker.mask(self.stored_reply)[:HISTORY_CHARS]
 
 
 @dataclass

@@ -26,7 +26,7 @@ async def admit(turn: Turn, answer: Answer, text: str) -> None:
     drafts = [_reviewed(turn, part.text, part.about) for part in waiting]
     answer.add(*remarks(drafts))
     if warnings := _warnings(turn, answer):
-        grounds = "\n\n".join(dict.fromkeys(part.grounds or part.text for part in warnings))
+        grounds = "\n\n".join(dict.fromkeys(part.grounds() or part.text for part in warnings))
         await remove_softening(drafts, grounds, partial(_judge, turn))
     for part, draft in zip(waiting, drafts, strict=True):
         answer.parts[answer.parts.index(part)] = replace(part, text=draft.text, passed=True)

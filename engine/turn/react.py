@@ -27,7 +27,8 @@ def opening_messages(turn: Turn, request: str) -> list[Message]:
     ]
     messages: list[Message] = [{"role": "system", "content": "\n\n".join(filter(None, system))}]
     for exchange in turn.conversation.history:
-        messages += [{"role": "user", "content": exchange.text}, {"role": "assistant", "content": exchange.reply}]
+        reply = exchange.masked_reply(turn.conversation.masker)
+        messages += [{"role": "user", "content": exchange.text}, {"role": "assistant", "content": reply}]
     found = [*(prompts.SHOWN + part.text for part in turn.answer.parts if part.text), *turn.hints]
     quoted = [prompts.QUOTE + turn.request.quote] if turn.request.quote else []
     sections = [*quoted, request, *(prompts.FOUND + text for text in found)]

@@ -13,23 +13,23 @@ from engine.people.staff import Caller, scopes_from, storable
 from engine.queues import outbox
 from engine.queues.outbox import Outgoing
 from engine.turn import budget, questions
+from engine.turn.answer import Verdict
 from engine.turn.budget import Budget
-from engine.turn.conversation import CONVERSATION_GAP, Conversation, Exchange
+from engine.turn.conversation import CONVERSATION_GAP, HISTORY_CHARS, Conversation, Exchange
 from engine.turn.engine import Engine
 from engine.turn.questions import ANY_PRIVATE_CHAT, Question
 from engine.turn.router import with_choice
 from engine.turn.turn import Request, Turn
 
 HISTORY_TURNS = 6
-HISTORY_CHARS = 1500  # of one earlier message
 
 _OPEN = f"""
 SELECT staff.*, {PROFILE_SQL} AS profile, coalesce($5, nextval('turn_id')) AS turn_id,
        conversation.first_turn, conversation.scopes, conversation.state, conversation.placeholders,
        conversation.last_at > $3 AS recent, ({questions.OPEN_SQL}) AS questions,
        ({budget.USED_SQL.format(staff_id="staff.id", day="$4")}) AS tokens_today,
-       (SELECT jsonb_agg(jsonb_build_array(id, masked_text, masked_reply) ORDER BY id) FROM (
-            SELECT id, masked_text, masked_reply FROM turn
+       (SELECT jsonb_agg(jsonb_build_array(id, masked_text, reply, masked) ORDER BY id) FROM (
+            SELECT id, masked_text, coalesce(masked_reply, reply) AS reply, masked_reply IS NOT NULL AS masked FROM turn
             WHERE staff_id = staff.id AND chat = $2 AND id >= conversation.first_turn AND masked_text IS NOT NULL
             ORDER BY id DESC LIMIT {HISTORY_TURNS}) recent) AS history
 FROM (SELECT) always_one_row
@@ -108,6 +108,9 @@ async def commit(turn: Turn, reply: str, messages: Sequence[Outgoing]) -> bool:
 def _turn_row(turn: Turn, reply: str) -> dict[str, object]:
     request, answer, mask = turn.request, turn.answer, turn.conversation.masker.mask
     in_history = request.origin and not answer.secret and not (answer.personal and request.in_group)
+    # Masking a long verdict costs as much as reaching it. It can wait for a model to need it: the people in it are
+    # those of the person's messages, which are masked now. Any other reply may hold a name that the masker must learn.
+    can_wait = not turn.conversation.scopes and all(isinstance(part, Verdict) for part in answer.parts)
     return {
         "id": turn.id,
         "staff_id": turn.caller.id,
@@ -116,7 +119,7 @@ def _turn_row(turn: Turn, reply: str) -> dict[str, object]:
         "text": request.text,
         "reply": "" if answer.secret else reply,
         "masked_text": mask(request.text)[:HISTORY_CHARS] if in_history else None,
-        "masked_reply": mask(reply)[:HISTORY_CHARS] if in_history else None,
+        "masked_reply": mask(reply)[:HISTORY_CHARS] if in_history and not can_wait else None,
         "scopes": storable(turn.conversation.scopes),
         "trace": turn.trace,
     }

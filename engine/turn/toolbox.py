@@ -8,7 +8,6 @@ import orjson
 
 from engine.errors import Unclear, UserError
 from engine.llm.model import Message, ToolCall
-from engine.text.clauses import clauses
 from engine.turn import gate, prompts
 from engine.turn.answer import Part, Receipt
 from engine.turn.tools import Result, Tool
@@ -40,7 +39,7 @@ class Toolbox:
         """With `by_need`, a tool that this message gives no sign of needing is only named, to keep the prompt short."""
         self._turn = turn
         self._tools = {tool.name: tool for tool in tools}
-        self._only_named = {tool.name: tool for tool in tools if by_need and not tool.needed(turn)}
+        self._only_named = dict(self._tools) if by_need else {}
         self._done: set[tuple[str, bytes]] = set()
 
     @property
@@ -52,7 +51,7 @@ class Toolbox:
             if tool.name not in self._only_named
         ]
         if self._only_named:
-            listed = "\n".join(f"{name} {clauses(tool.description)[0]}" for name, tool in self._only_named.items())
+            listed = "\n".join(f"{name} {tool.gist}" for name, tool in self._only_named.items())
             names = {"type": "object", "properties": {"names": {"type": "array", "items": {"type": "string"}}}}
             functions.append({"name": MORE_TOOLS, "description": prompts.MORE_TOOLS + listed, "parameters": names})
         return [{"type": "function", "function": function} for function in functions]

@@ -3,12 +3,14 @@
 import inspect
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Concatenate, Self, get_type_hints
 
 from pydantic import ConfigDict, ValidationError, create_model
 
 from engine.llm.model import explain
 from engine.people.staff import Caller
+from engine.text.clauses import clauses
 from engine.turn.answer import Part
 from engine.turn.turn import Turn
 
@@ -31,6 +33,11 @@ class Tool:
     in_scheduled_runs: bool = True
     unmasks: bool = True  # if not, its arguments keep their placeholders
     activity: str = LOOKING_UP  # shown while it runs, on channels that stream
+
+    @cached_property
+    def gist(self) -> str:
+        """The first clause of its description."""
+        return clauses(self.description)[0]
 
     @classmethod
     def from_function(cls, function: ToolFunction, **options: Any) -> Self:

@@ -123,7 +123,7 @@ class Turn:
         """All that the person and code have said so far, against which a figure of the model's can be held."""
         said = [*(exchange.text for exchange in self.conversation.history), self.request.quote, self.request.text]
         found = [part.text for part in self.answer.parts if part.author is not Author.MODEL]
-        grounds = [part.grounds for part in self.answer.safety]
+        grounds = [part.grounds() for part in self.answer.safety]
         observed = [step["observation"] for step in self.trace if step["step"] == "tool"]
         return "\n".join([*said, *found, *grounds, *self.hints, *observed])
 

@@ -1,7 +1,9 @@
 """One message about drugs or a patient: what it does to the chart, and what code answers."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from engine.errors import UserError
 from engine.turn import answer
@@ -32,6 +34,7 @@ class Dialogue:
         self.turn, self.checker = turn, checker
         self.chart = turn.conversation.recall(Chart)
         self._has_model = turn.engine.model is not None
+        self._verdicts: dict[object, Verdict] = {}
 
     def take(self, message: Message) -> bool:
         """Returns whether the message is answered in full."""
@@ -48,7 +51,7 @@ class Dialogue:
         bed = bed_in(self.turn.request.folded)
         relation = whose(self.checker, self.chart, message, bed) if self.chart.facts else Whose.ANOTHER
         wants_check = self._asks_for_a_check(message, relation) and not urgency.is_overdose(message)
-        clash = len(message.facts.drugs) > 1 and self.checker.judge(message.facts).alerts
+        clash = len(message.facts.drugs) > 1 and self._judge(message.facts).alerts
         if not (wants_check or urgent or clash or _is_about_a_patient(message)):
             self.restate()
             return self._show_card(message) and intent.fully_read(message.skeleton)
@@ -60,7 +63,7 @@ class Dialogue:
     def show(self, framing: Framing, extra: Facts | None = None, *, ask: str = "") -> Verdict:
         """Puts the chart's verdict into the answer. `extra` is checked with it, and not kept."""
         chart, turn = self.chart, self.turn
-        verdict = self.checker.judge(chart.facts, untrusted=chart.suggested + (extra or Facts()))
+        verdict = self._judge(chart.facts, chart.suggested + (extra or Facts()))
         if first := list(filter(None, [ask, *turn.request.doubts])):
             verdict = replace(verdict, questions=[*map(verdicts.Question, first), *verdict.questions])
         if any(isinstance(part, Concern) for part in turn.answer.parts):
@@ -71,8 +74,7 @@ class Dialogue:
         text = wording.render(verdict, replace(framing, asked=asked if chart.asked else (), shown=shown, brief=brief))
         part = verdict_part(verdict, text)
         if framing.exposed and verdict.alerts:  # what is done cannot be forbidden, and its real risk may be told
-            grounds = wording.render(verdict, Framing(whole=True, brief=True, exposed=True))
-            part = replace(part, line=wording.STILL_EXPOSED, grounds=grounds)
+            part = replace(part, line=wording.STILL_EXPOSED, grounds=_grounds(verdict, exposed=True))
         turn.answer.add(part)
         turn.note("verdict", **verdict.to_json())
         chart.shown = [finding.key for finding in verdict.findings]
@@ -86,7 +88,7 @@ class Dialogue:
         """Restates a warning that still holds, and asks its question again. Returns that verdict."""
         chart = self.chart
         if (chart.facts + chart.suggested).names_drugs:
-            verdict = chart.judge(self.checker)
+            verdict = self._judge(chart.facts, chart.suggested)
         elif chart.maybe_same and chart.earlier.drugs:
             verdict = self.checker.judge(chart.earlier)
         else:
@@ -108,6 +110,13 @@ class Dialogue:
         self.chart.at = self.turn.now
         self.turn.close(KEY)
         self.keep()
+
+    def _judge(self, facts: Facts, untrusted: Facts | None = None) -> Verdict:
+        """Several steps ask for the verdict on the same facts, which is worked out once."""
+        key = tuple((*each.entities, *each.unknown, *each.unread) for each in (facts, untrusted or Facts()))
+        if key not in self._verdicts:
+            self._verdicts[key] = self.checker.judge(facts, untrusted)
+        return self._verdicts[key]
 
     def _enter(self, message: Message, relation: Whose, bed: int | None = None) -> Framing:
         """Puts the message into the chart, and says what that changed."""
@@ -134,7 +143,7 @@ class Dialogue:
         understood = intent.fully_read(skeleton) and not message.facts.unknown
         has_drugs = (chart.facts + chart.suggested).names_drugs
         instead = intent.asks_what_instead(skeleton)
-        verdict = chart.judge(self.checker) if has_drugs else Verdict(chart.facts)
+        verdict = self._judge(chart.facts, chart.suggested) if has_drugs else Verdict(chart.facts)
         is_new = any(finding.key not in chart.shown for finding in verdict.alerts) or any(
             question.about in self.checker.knowledge.concepts and question.about not in chart.open_questions
             for question in verdict.questions
@@ -247,13 +256,13 @@ class Dialogue:
 
 
 def verdict_part(verdict: Verdict, text: str) -> answer.Verdict:
-    warns = verdict.action != "PASS"
-    line, grounds = (wording.standing(verdict), _grounds(verdict)) if warns else ("", "")
-    return answer.Verdict(text, key=KEY, warns=warns, line=line, grounds=grounds)
+    if verdict.action == "PASS":
+        return answer.Verdict(text, key=KEY, warns=False)
+    return answer.Verdict(text, key=KEY, line=wording.standing(verdict), grounds=_grounds(verdict))
 
 
-def _grounds(verdict: Verdict) -> str:
-    return wording.render(verdict, Framing(whole=True, brief=True))
+def _grounds(verdict: Verdict, *, exposed: bool = False) -> Callable[[], str]:
+    return partial(wording.render, verdict, Framing(whole=True, brief=True, exposed=exposed))
 
 
 def _tells_something(message: Message) -> bool:

@@ -76,14 +76,14 @@ def render(verdict: Verdict, framing: Framing = Framing()) -> str:
 
 def _render(verdict: Verdict, framing: Framing, *, in_full: bool = False, lesser: str = "lines") -> str:
     """`lesser` is how much is said of moderate findings: "lines", "names" or "count"."""
-    asked = [f for f in verdict.alerts if not framing.asked or f.names([*framing.asked, *framing.fresh])]
-    others = [finding for finding in verdict.alerts if finding not in asked]
-    seen = [finding for finding in others if finding.key in framing.shown]
-    unseen = [finding for finding in others if finding not in seen]
+    asked, seen, unseen = list[Finding](), list[Finding](), list[Finding]()
+    for finding in verdict.alerts:
+        is_asked = not framing.asked or finding.names([*framing.asked, *framing.fresh])
+        (asked if is_asked else seen if finding.key in framing.shown else unseen).append(finding)
     heading = _heading(verdict, asked, framing)
     if len(merged(asked)) > IN_FULL:  # a follow-up on a long list says only what has changed
         seen = [finding for finding in verdict.alerts if finding.key in framing.shown]
-        asked = [finding for finding in asked if finding not in seen]
+        asked = [finding for finding in asked if finding.key not in framing.shown]
     new = [finding for finding in (*asked, *unseen) if finding.key not in framing.shown]
     listed = _Listing(verdict, framing, in_full=in_full, lesser=lesser)
     paragraphs = [
@@ -113,8 +113,9 @@ class _Listing:
     def paragraphs(self, findings: list[Finding]) -> list[list[str]]:
         if self.in_full:
             return [self._in_full(group) for group in merged(findings)]
-        moderate = [f for f in findings if f.severity == "moderate" and self.lesser != "lines"]
-        lines = [*self._by_order([finding for finding in findings if finding not in moderate])]
+        shortened = () if self.lesser == "lines" else ("moderate",)
+        moderate = [finding for finding in findings if finding.severity in shortened]
+        lines = [*self._by_order([finding for finding in findings if finding.severity not in shortened])]
         if moderate and self.lesser == "names":
             lines.append(f"【注意】{pairs(moderate)}")
         elif moderate:
@@ -152,8 +153,12 @@ def _worst(findings: list[Finding]) -> Action:
 
 
 def _actions(groups: list[Group]) -> list[str]:
-    lines = dict.fromkeys(f"{_drugs_of(group)}：{group[0].advice}" for group in groups)
-    return [f"{number}. {line}" for number, line in zip(range(1, ACTIONS + 1), lines, strict=False)]
+    lines: dict[str, None] = {}
+    for group in groups:
+        lines[f"{_drugs_of(group)}：{group[0].advice}"] = None
+        if len(lines) == ACTIONS:
+            break
+    return [f"{number}. {line}" for number, line in enumerate(lines, 1)]
 
 
 def _drugs_of(group: Group) -> str:
@@ -196,8 +201,8 @@ def pairs(findings: Iterable[Finding]) -> str:
     partners: dict[str, dict[str, None]] = {}
     for finding in findings:
         a, b = finding.subjects
-        says_allergy = any(word in b.text for word in ("过敏", "過敏", "皮试", "哮喘"))
-        other = b.text + "过敏" if finding.kind == "allergy" and not says_allergy else b.text
+        unsaid = finding.kind == "allergy" and not any(word in b.text for word in ("过敏", "過敏", "皮试", "哮喘"))
+        other = b.text + "过敏" if unsaid else b.text
         if finding.kind in ("drug_drug", "duplicate", "herbal"):
             other = _named(b)
         joint = " " if b.name in REGIMEN_KINDS.values() else " + "

@@ -126,7 +126,7 @@ def _against(step: Step, choice: Choice, dose: Quantity | None, total: Quantity 
                 outcome.compared.append((limit, comparison))
                 found += [_over(step, choice, limit, period, quantity, comparison)] if comparison.over else []
         found += _timing(step, choice, limit, dose)
-    for kind in ("frequency", "dose", "duration"):
+    for kind in ("frequency", "dose", "duration") if found else ():
         same = [excess for excess in found if excess.kind == kind]
         outcome.excesses += [max(same, key=lambda excess: (excess.blocks, round(excess.times, 6)))] if same else []
     return outcome

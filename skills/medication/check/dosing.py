@@ -63,6 +63,9 @@ def review(graph: ConflictGraph, body: Body, drugs: list[Entity]) -> Review:
         mere_mention = drug.name in dosed and not (drug.regimen and drug.regimen.understood)
         if mere_mention or (not drug.regimen and (drug.risk_only or (drug.name in _FLUIDS and drugs[1:]))):
             continue
+        if drug.regimen in (None, _UNSAID):
+            result.orders.append(Order(drug.order or drug.text, drug.name, None, None, False, NO_DOSE, drug.text))
+            continue
         steps = steps_of(graph, body, drug)
         _review_order(graph, steps, result)
         for name, amount in _daily_amounts(steps[-1]).items():
@@ -110,9 +113,9 @@ def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> No
 def _reduced(step: Step, outcome: ceilings.Outcome, measure: str) -> bool:
     """Whether the dose is within the usual one of the patient's band or, with no band, at the bottom of the range."""
     known, regimen = step.body.known(measure, step.tags), step.regimen
-    spans = [span for row in step.dosing.limits for span in row.who if span.measure == measure]
     if not (known and outcome.choice and outcome.dose and (regimen.per_day or regimen.once)):
         return False
+    spans = [span for row in step.dosing.limits for span in row.who if span.measure == measure]
     if any(span.overlaps(known) and not span.contains(known) for span in spans):
         return False
     rows = [row for row in outcome.choice.limits if row.usual]

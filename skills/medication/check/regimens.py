@@ -81,6 +81,8 @@ class Step:
 
     def states(self, uses: tuple[str, ...]) -> bool:
         """Whether the chart or the order gives one of these uses. What may only raise a finding gives none."""
+        if not uses:
+            return False
         said = {*self.drug.uses, *[LOADING] * self.regimen.loading, *[PUMPED] * self.regimen.pump}
         return any(use in said or any(not each.risk_only for each in self.body.having(use)) for use in uses)
 
@@ -92,8 +94,9 @@ class Step:
         return any(fold(word) in (name if word[0].isdigit() else name + order) for word in form)
 
     def fits(self, limit: Limit) -> bool:
-        known = (self.body.known(span.measure, self.tags) for span in limit.who)
-        return all(value and span.contains(value) for span, value in zip(limit.who, known, strict=True))
+        return not limit.who or all(
+            (value := self.body.known(span.measure, self.tags)) and span.contains(value) for span in limit.who
+        )
 
 
 class Choice(NamedTuple):

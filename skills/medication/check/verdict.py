@@ -52,7 +52,8 @@ class Finding:
     @property
     def key(self) -> str:
         """The same in every verdict in which it holds alike."""
-        return "|".join([self.rule, self.severity, self.provided, self.mechanism, *(s.name for s in self.subjects)])
+        a, b = self.subjects
+        return f"{self.rule}|{self.severity}|{self.provided}|{self.mechanism}|{a.name}|{b.name}"
 
     def names(self, texts: Collection[str]) -> bool:
         """Whether one of its subjects was typed as one of these."""
@@ -137,7 +138,7 @@ class Verdict:
             ],
             "findings": [
                 vars(finding)
-                | {"subjects": list(map(asdict, finding.subjects)), "sources": list(finding.sources)}
+                | {"subjects": [dict(vars(each)) for each in finding.subjects], "sources": list(finding.sources)}
                 | {"quotes": list(map(asdict, finding.quotes))}
                 for finding in self.findings
             ],

@@ -39,11 +39,16 @@ class Reader:
     def __init__(self, graph: ConflictGraph) -> None:
         self._graph = graph
         self.lexicon = Lexicon(graph.knowledge)
+        self._last_look = ("", False)
 
     def may_be_medical(self, text: str) -> bool:
-        """A quick look, which spares small talk a full reading."""
-        folded = fold(text)
-        return bool(_HINT.search(folded)) or self.lexicon.has_a_name(folded, text)
+        """A quick look, which spares small talk a full reading. The router and each tool ask about the same text."""
+        seen, medical = self._last_look
+        if text != seen:
+            folded = fold(text)
+            medical = bool(_HINT.search(folded)) or self.lexicon.has_a_name(folded, text)
+            self._last_look = text, medical
+        return medical
 
     def read(self, text: str) -> Message:
         if len(text) > MAX_CHARS:

@@ -165,7 +165,8 @@ _RULES: list[tuple[str, _Read]] = [
     (_ONE, lambda m: ("other", None)),
 ]
 _NAMED_GROUP = re.compile(r"\(\?P<\w+>")
-_ANY = re.compile("|".join(f"(?P<r{at}>{_NAMED_GROUP.sub('(?:', rule)})" for at, (rule, _) in enumerate(_RULES)))
+# An empty group after each rule tells which it was. One around it would slow every rule that fails.
+_ANY = re.compile("|".join(f"(?:{_NAMED_GROUP.sub('(?:', rule)})(?P<r{at}>)" for at, (rule, _) in enumerate(_RULES)))
 _compiled = cache(re.compile)
 
 
