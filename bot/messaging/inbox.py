@@ -166,8 +166,9 @@ async def _think_and_commit(turn: Turn, message: Message, channel: Channel, *, l
 
 
 async def _commit(turn: Turn, message: Message) -> None:
-    replies = _replies(turn, message, turn.answer.unsent().render())
-    await commit(turn, turn.answer.render(), [*turn.messages_to_others(), *replies])
+    whole = turn.answer.render()
+    replies = _replies(turn, message, turn.answer.unsent().render() if turn.answer.sent else whole)
+    await commit(turn, whole, [*turn.messages_to_others(), *replies])
 
 
 async def _send_ahead(turn: Turn, message: Message, text: str) -> None:

@@ -4,7 +4,8 @@ import asyncio
 import random
 import time
 from collections.abc import AsyncIterator, Callable
-from typing import TYPE_CHECKING
+from contextlib import aclosing
+from typing import TYPE_CHECKING, cast
 
 from engine.llm.errors import ModelUnavailable
 from engine.llm.response import Response, refusal
@@ -73,14 +74,13 @@ class Endpoint:
         import openai
 
         try:
-            # Always as a stream of bytes, since providers do not all answer in the form that was asked for.
-            # Given a whole URL, the client need not work it out anew each time.
+            # What is spelt out here, the client would work out or copy anew for each request.
             url = f"{client.base_url}chat/completions"
-            stream = await client.post(
-                url, cast_to=object, content=request, stream=True, stream_cls=openai.AsyncStream[object]
-            )
-            async with stream:
-                return await _read(stream.response.aiter_bytes(), on_growth)
+            options: openai.RequestOptions = {"max_retries": 0, "timeout": None, "headers": {}, "params": {}}
+            # Always as a stream of bytes, since providers do not all answer in the form that was asked for.
+            posted = await client.post(url, cast_to=httpx2.Response, content=request, options=options, stream=True)
+            async with aclosing(cast(httpx2.Response, posted)) as http:
+                return await _read(http.aiter_bytes(), on_growth)
         except (openai.APIConnectionError, httpx2.RequestError) as error:
             raise _Passing(ModelUnavailable(f"the connection failed ({type(error).__name__})")) from error
         except openai.APIStatusError as error:
@@ -93,11 +93,14 @@ class Endpoint:
     def _connect(self) -> "AsyncOpenAI":
         import openai
 
-        return openai.AsyncOpenAI(
+        class Client(openai.AsyncOpenAI):
+            def platform_headers(self) -> dict[str, str]:
+                """No provider needs to be told this machine's system and versions, and each header costs time."""
+                return {}
+
+        return Client(
             base_url=str(self._settings.base_url),
             api_key=self._settings.api_key.get_secret_value().strip(),
-            max_retries=0,
-            timeout=None,
             http_client=openai.DefaultAioHttpClient(),
         )
 

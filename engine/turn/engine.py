@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Se
 from datetime import datetime, timedelta
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from engine.clock import Clock
 from engine.db.batching import Batching
@@ -69,6 +69,7 @@ class Engine:
         self.clock = clock
         self.model = model
         self.services = services
+        self._by_kind: dict[type, Service] = {}
         self.limits = limits
         handlers = {kind: partial(handler, self) for each in services for kind, handler in each.jobs.items()}
         self.jobs = JobRunner(db, clock, handlers, self.wake)
@@ -109,7 +110,9 @@ class Engine:
         await planning.mark_planned(self.db, now, by_worker=by_worker)
 
     def service(self, kind: type[AnyService]) -> AnyService:
-        return next(service for service in self.services if isinstance(service, kind))
+        if kind not in self._by_kind:
+            self._by_kind[kind] = next(service for service in self.services if isinstance(service, kind))
+        return cast(AnyService, self._by_kind[kind])
 
     def wake(self, *, jobs: bool = True) -> None:
         """Sends messages and runs jobs that were just committed, which would otherwise wait for the next sweep."""

@@ -168,6 +168,14 @@ async def test_a_drug_that_the_model_names_gets_a_line_and_no_heading(bot):
     assert await bot.ask("doc2", "老打喷嚏有什么办法") == "常用氯雷他定。"
 
 
+async def test_an_earlier_verdict_reaches_the_model_masked(bot):
+    assert "93岁" in await bot.ask("doc", "93岁，胃溃疡，能用布洛芬吗")
+    assert not bot.model.requests
+    await bot.ask("doc", "帮我想一句组会的开场白")
+    messages = bot.model.requests[0]["messages"]
+    assert BLOCK in messages[2]["content"] and "93岁" not in str(messages)
+
+
 async def test_a_leaflet_is_shown_whole_and_follows_any_finding(bot):
     bot.model.otherwise = leaflet = "华法林要按时吃。孕妇禁用。避免同服布洛芬。如果出血，立即就医。"
     assert await bot.ask("doc", "帮我写一段华法林的用药宣教") == leaflet

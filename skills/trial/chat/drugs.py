@@ -72,6 +72,8 @@ async def check_participant_drug(
 
 def prohibited_in(turn: Turn, prose: str) -> Restriction | None:
     """A warning if words about a participant, such as a forward, name a prohibited drug."""
+    if not turn.conversation.holds(TrialState):
+        return None
     last = turn.conversation.recall(TrialState).subject
     study = turn.engine.service(Studies).studies.get(last.study) if last.turn == turn.id else None
     if not (study and study.prohibited):
