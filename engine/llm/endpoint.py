@@ -5,7 +5,7 @@ import random
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from engine.llm.errors import ModelUnavailable
 from engine.llm.response import Response, refusal
@@ -79,7 +79,7 @@ class Endpoint:
             options: openai.RequestOptions = {"max_retries": 0, "timeout": None, "headers": {}, "params": {}}
             # Always as a stream of bytes, since providers do not all answer in the form that was asked for.
             posted = await client.post(url, cast_to=httpx2.Response, content=request, options=options, stream=True)
-            async with aclosing(cast(httpx2.Response, posted)) as http:
+            async with aclosing(posted) as http:
                 return await _read(http.aiter_bytes(), on_growth)
         except (openai.APIConnectionError, httpx2.RequestError) as error:
             raise _Passing(ModelUnavailable(f"the connection failed ({type(error).__name__})")) from error
