@@ -20,7 +20,7 @@ GAP = "〔已删〕"
 _LIST_MARK = re.compile(r"\d{1,2}\. +")
 # Reassurance that is wrong under any warning. The second model call looks for the rest.
 _REASSURES = re.compile(
-    "(?<![不别])(?<!不能|不可|不要)放心|没问题|没事(?![先前件故])|没关系|不要紧|(?:不用|不必|无需)(?:担心|多虑|理会|监测|上报)|无妨|问题不大"
+    "(?<![不别])(?<!不能|不可|不要)放心|没问题|(?<!看着|当作|当成|以为|等于|代表)没事(?![先前件故也])|没关系|不要紧|(?:不用|不必|无需)(?:担心|多虑|理会|监测|上报)|无妨|问题不大"
     r"|[没无]有?(?:任何)?(?:冲突|禁忌|相互作用)|(?<!不)(?<!不是)(?:是|很|完全)安全的?(?![性范窗])|审核通过|已经?上报"
     r"|no (?:problem|worries|interaction)|(?:perfectly|completely|totally) (?:safe|fine)|go ahead"
 )
@@ -57,7 +57,7 @@ class Draft:
         )
         lines = (re.sub(f"(?:{GAP})+", GAP, line) for line in text.split("\n"))
         text = "\n".join(line for line in lines if line != GAP)
-        return text.strip() if any(map(str.isalpha, text.replace(GAP, ""))) else ""
+        return text.strip() if not self.faults or any(map(str.isalpha, text.replace(GAP, ""))) else ""
 
 
 def remarks(drafts: Sequence[Draft]) -> list[Part]:
@@ -83,7 +83,7 @@ async def remove_softening(drafts: Sequence[Draft], warning: str, judge: Judge) 
     """Holds the drafts against a warning: by the word filter, then by a model that sees nothing else."""
     for draft in drafts:
         draft.faults |= {n: SOFTENS for n, sentence in draft.kept if _REASSURES.search(fold(sentence))}
-    left = [(draft, n, sentence) for draft in drafts if draft.text for n, sentence in draft.kept]
+    left = [(draft, n, sentence) for draft in drafts if any(map(str.isalpha, draft.text)) for n, sentence in draft.kept]
     if not left:
         return
     numbered = "\n".join(

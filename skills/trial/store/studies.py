@@ -33,6 +33,9 @@ _CODE = re.compile(r"(?<![A-Za-z0-9])(?![A-Za-z0-9_-]{0,40}[0-9]{9})[A-Za-z0-9]+
 SiteNotes = dict[str, list[Note]]  # by participant
 
 
+CODE_PART = re.compile("[A-Za-z0-9]+")
+
+
 class Dataset:
     """One version of a study's participants. It never changes, so what is derived from it can be kept."""
 
@@ -88,6 +91,12 @@ class Dataset:
                     agenda = await asyncio.to_thread(Agenda.of, self.study, self.by_site[site], today)
                     self._agendas[site] = today, agenda
         return self._agendas[site][1]
+
+    def named_in(self, text: str) -> list[str]:
+        """The participants whose codes stand in the text as they are stored. 01-005 also stands in 01-005-V3."""
+        words = set(CODE_PART.findall(text))
+        likely = (code for code in self.people if words.issuperset(CODE_PART.findall(code)))
+        return [code for code in likely if code in text]
 
     def inherit(self, older: "Dataset") -> None:
         """Keeps the agendas of the sites where nobody changed."""
@@ -147,6 +156,10 @@ class Studies(Service):
         for code in _CODE.finditer(fold(text)) if self._datasets else ():
             if any(spelling(code[0]) in data.by_spelling for data in self._datasets.values()):
                 yield code.span()
+
+    def sites_of(self, study: Study) -> list[str]:
+        """Those that had participants when the data were last loaded."""
+        return list(self._datasets[study.id].by_site) if study.id in self._datasets else []
 
     def studies_of(self, caller: Caller) -> list[Study]:
         return [study for study in self.studies.values() if caller.roles_in(study.id) & STUDY_ROLES]
