@@ -4,6 +4,7 @@ import asyncio
 import random
 import time
 from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from engine.llm.errors import ModelUnavailable
@@ -73,12 +74,13 @@ class Endpoint:
         import openai
 
         try:
+            # What is spelt out here, the client would work out or copy anew for each request.
+            url = f"{client.base_url}chat/completions"
+            options: openai.RequestOptions = {"max_retries": 0, "timeout": None, "headers": {}, "params": {}}
             # Always as a stream of bytes, since providers do not all answer in the form that was asked for.
-            stream = await client.post(
-                "/chat/completions", cast_to=object, content=request, stream=True, stream_cls=openai.AsyncStream[object]
-            )
-            async with stream:
-                return await _read(stream.response.aiter_bytes(), on_growth)
+            posted = await client.post(url, cast_to=httpx2.Response, content=request, options=options, stream=True)
+            async with aclosing(posted) as http:
+                return await _read(http.aiter_bytes(), on_growth)
         except (openai.APIConnectionError, httpx2.RequestError) as error:
             raise _Passing(ModelUnavailable(f"the connection failed ({type(error).__name__})")) from error
         except openai.APIStatusError as error:
@@ -91,11 +93,14 @@ class Endpoint:
     def _connect(self) -> "AsyncOpenAI":
         import openai
 
-        return openai.AsyncOpenAI(
+        class Client(openai.AsyncOpenAI):
+            def platform_headers(self) -> dict[str, str]:
+                """No provider needs to be told this machine's system and versions, and each header costs time."""
+                return {}
+
+        return Client(
             base_url=str(self._settings.base_url),
             api_key=self._settings.api_key.get_secret_value().strip(),
-            max_retries=0,
-            timeout=None,
             http_client=openai.DefaultAioHttpClient(),
         )
 

@@ -24,7 +24,7 @@ def volume(steps: list[Step]) -> list[str]:
     liquids = [each for each in sold if each.ml and each.amount.dimension == dose.dimension]
     if not liquids:
         raise UserError("还缺浓度，如 100mg/5ml。请连同其他数值一起再发一次。")
-    lines = [f"每次 {sized(written, step.body.sizes[0])}"]
+    lines = [f"药量 {sized(written, step.body.sizes[0])}"]
     lines += [f"按{each}：{dose} ÷ {each} = {dose.base / each.amount.base * (each.ml or 1):.3g}ml" for each in liquids]
     return lines if typed else [*lines, "未写规格，请核对手中药品的浓度。"]
 

@@ -42,6 +42,7 @@ _NAMED = {
     name: re.compile(f"(?:{words})(?![ :为是]{{0,2}}(?:\\d++(?!岁|kg)|[abc](?![a-z])))")
     for name, words in _ASKED_FOR.items()
 }
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _ASKS = "算|多少|几|评分|分级|泵速|等效|当量|相当于|折合"
 
 
@@ -74,9 +75,14 @@ class CalculatorsSkill(Skill):
         """临床计算。ml：按体重折成毫升；pump：泵速；equivalent：激素或阿片等效剂量。"""
         checker = await self._medication.current()
         try:
-            return Receipt(calculate(checker, what, checker.read(values)), key=f"{self.name}:{what}")
+            working = calculate(checker, what, checker.read(values))
         except UserError as error:
             return str(error)
+        said = set(_NUMBER.findall(turn.sources))
+        if own := [number for number in dict.fromkeys(_NUMBER.findall(values)) if number not in said]:
+            working += f"\n（其中 {'、'.join(own)} 是模型给的数，请核对）"
+        # One drug may need several amounts, such as a bolus and a maximum. A patient has one clearance.
+        return Receipt(working, key=f"{self.name}:{what}:{values if what in ('ml', 'pump') else ''}")
 
     async def _answer(self, turn: Turn, words: Words) -> Part | None:
         checker = await self._medication.current()

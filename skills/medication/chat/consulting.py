@@ -13,7 +13,7 @@ def consults_about(message: Message, history: Sequence[Exchange]) -> bool:
     facts = message.facts
     if intent.asks_about_safety(message.skeleton) or any(d.regimen and d.regimen.has_amount for d in facts.drugs):
         return False
-    last = history[-1].reply if history else wording.CHECKED
+    last = history[-1].stored_reply if history else wording.CHECKED
     advised = LABEL in last or (" = " in last and wording.CHECKED not in last)
     if advised and (intent.goes_on(message.skeleton) or not facts.names_drugs):
         return True

@@ -50,7 +50,12 @@ class Assessor:
         self._checker, self._suggested = checker, suggested
         findings = checker.judge(facts, suggested).findings if facts.drugs else []
         forbidden = {each.text for finding in findings if finding.forbids for each in finding.subjects}
-        gone = [d for d in facts.drugs if d.name in replaced or (d.asked_about and d.text in forbidden)]
+        classes = {
+            d.text
+            for d in facts.drugs
+            if (concept := checker.knowledge.concepts.get(d.name)) and concept.kind == "class"
+        }
+        gone = [d for d in facts.drugs if d.name in replaced or (d.asked_about and d.text in forbidden | classes)]
         self._patient = [entity for entity in facts.entities if entity not in gone]
 
     def assess(self, written: str, condition: str = "") -> Candidate:

@@ -25,7 +25,7 @@ def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
             _mark_as_said(item, word)
         elif word := _introduction(item):
             item.mark("denied" if word.before("not", over="carry") else "allergy")
-        elif item("drug") and _caused_a_reaction(graph, item):
+        elif item("drug") and (_caused_a_reaction(graph, item) or _was_stopped_for_one(item)):
             item.mark("allergy")
         elif item.later("maybe", until="end drug").after("allergic", over="will filler"):
             item.mark("allergy")  # 未做青霉素皮试，以前好像过敏
@@ -106,6 +106,12 @@ def _caused_a_reaction(graph: ConflictGraph, drug: Token) -> bool:
         stated = not reaction.spaced or reaction.text.isascii() or reaction.next("history")
         return stated and _REMEDIES.isdisjoint(graph.tags(drug.entities[0].name))
     return bool(drug.between(reaction, "then when onset cause done once"))
+
+
+def _was_stopped_for_one(drug: Token) -> bool:
+    """因严重皮疹停了奈韦拉平."""
+    reaction = drug.before("stop", over="done take").before("rash reaction", over="then")
+    return bool(reaction.earlier("because", until="end pause"))
 
 
 def _mark_the_section(graph: ConflictGraph, items: list[Token]) -> None:

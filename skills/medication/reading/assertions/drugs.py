@@ -6,6 +6,7 @@ from skills.medication.reading.numbers import days, days_since
 from skills.medication.reading.tokens import EDGE, Token
 from skills.medication.rules.graph import ConflictGraph
 
+_BROAD = ("药", "药物", "抗生素")  # kinds whose members have little in common
 _SECTION_ROLES: dict[str, Role] = {"taken": "taken", "proposed": "proposed"}
 
 
@@ -14,7 +15,7 @@ def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
     for drug in drugs:
         if drug.first.previous("end") and drug.last.next("end") and not drug.section:
             continue  # a plain line of orders
-        if _is_ruled_out(drug) or _is_explained(drug) or _is_sought(drug):
+        if _is_ruled_out(drug) or _is_explained(drug) or (_is_sought(drug) and drug.text.endswith(_BROAD)):
             drug.mark("hypothetical")
         elif _is_not_taken(drug):
             drug.mark("denied")
@@ -174,6 +175,8 @@ def _role(drug: Token) -> Role:
         drug.previous("done once") or drug.previous.text == "完" or drug.next("then")
     ):
         return "given"
+    if _is_sought(drug):
+        return "proposed"
     if verb("add switch") or verb.before("wish can", over="add take") or drug.previous.text in ("那", "那么"):
         return "proposed"
     if verb.before("ongoing now dose", over="all have") or verb.next("ongoing") or _opens_the_message(verb):
