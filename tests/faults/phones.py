@@ -79,6 +79,7 @@ class RobotPhone(AppPhone):
             await eventually(lambda: self.cluster.robot.socket is not None, 120)
             with contextlib.suppress(ConnectionError):
                 return self._frames.append(await self.cluster.robot.write(self.account, text))
+            await asyncio.sleep(0.05)  # the fake needs a turn to notice that its socket has closed
 
     def acknowledged(self):
         pairs = zip(self.written, self._frames, strict=True)
