@@ -126,8 +126,10 @@ class Reviewer:
             return BREAKS_THE_TABLE
         confirmed = "" if ordered.alerts else fold(" ".join(order.text for order in ordered.orders if order.checked))
         review.confirmed += [order.name for order in ordered.orders if order.checked and order.dose and confirmed]
-        known = {*re.findall(_NUMBER, self.sources), *re.findall(_NUMBER, confirmed)}
+        given = set(re.findall(_NUMBER, self.sources))
         for figure in _FIGURE.finditer(folded):
+            # The table vouches for an amount, and not for the volume that is said to hold it.
+            known = given if figure[3] in ("ml", "毫升") else given.union(re.findall(_NUMBER, confirmed))
             if not known.issuperset(filter(None, figure.groups()[:2])):
                 review.unverified.append(sentence[slice(*figure.span())])
         return ""
