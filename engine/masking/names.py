@@ -96,7 +96,7 @@ def find_names(text: str) -> Iterator[Hit]:
                 yield Hit(*name.span(), Kind.NAME, guess=name["title"] is None)
     if "男" in text or "女" in text:
         for name in UNCUED_BEFORE_SEX.finditer(text):
-            if not (NOT_A_NAME.search(name[0]) or cues.CUE.match(name[0]) or _inside_word(text, name.start())):
+            if not (_is_no_name(name[0]) or _inside_word(text, name.start())):
                 yield Hit(*name.span(), Kind.NAME)
 
 
@@ -130,11 +130,17 @@ def _any_name(text: str, cue: re.Match[str], before: int) -> Hit | None:
         ends = range(last + 2, min(dotted.end(), last + 6) + 1)
         return Hit(start, next((end for end in ends if _ends_foreign_name(text, end)), dotted.end()), Kind.NAME)
     name = BEFORE_SEX.match(text, start) or FIELD.match(text, start)
-    if name is None or NOT_A_NAME.search(name[0]) or cues.CUE.match(name[0]):
+    if name is None or _is_no_name(name[0], labelled=before == LABEL_POINTS):
         return None
     if name.re is BEFORE_SEX:
         return Hit(*name.span(), Kind.NAME)
     return _filled_field(name, before, labelled=before == LABEL_POINTS and bool(cues.IS_LABEL.match(cue[0])))
+
+
+def _is_no_name(text: str, *, labelled: bool = False) -> bool:
+    """Whether it is something else that stands where a name might: 01中心，女，66岁."""
+    is_ordinary = not labelled and text[0] not in SURNAME_POINTS and (is_word(text) or text.endswith("中心"))
+    return is_ordinary or bool(NOT_A_NAME.search(text) or cues.CUE.match(text))
 
 
 def _filled_field(field: re.Match[str], before: int, *, labelled: bool) -> Hit | None:
@@ -147,7 +153,10 @@ def _filled_field(field: re.Match[str], before: int, *, labelled: bool) -> Hit |
         return None
     if has_surname and len(name) <= 3 and (before + after > ENOUGH or GIVEN_POINTS.keys() >= set(name[1:])):
         return Hit(*field.span(), Kind.NAME)
-    return None if _holds_word(name) else Hit(*field.span(), Kind.NAME, guess=True)
+    qualifies_age = (
+        not has_surname and before < LABEL_POINTS and field.string.startswith("年龄", field.end())
+    )  # 中位年龄
+    return None if qualifies_age or _holds_word(name) else Hit(*field.span(), Kind.NAME, guess=True)
 
 
 def _han_name(text: str, start: int, before: int) -> Hit | None:

@@ -29,6 +29,12 @@ _CLOCK = re.compile(rf"(?:(?:{_FROM})?{TIME_OF_DAY}|{PERIODS})(?:左右|多|之�
 _CLOCK_AFTER_A_DATE = re.compile(rf"(.*(?:{_WEEK}[一二三四五六日天1-7]|\d[ t]))\s*(.*[点时:].*)")
 _WEEKDAY = f"(?:{_SHIFT})??个?{_WEEK}([一二三四五六日天])"
 
+# Days of one kind may be listed: 周四周五. Two kinds name one day twice: 明天周二.
+_LISTED_DAYS = [
+    re.compile(f"({day})(?:[、,和跟]?({day}))+")
+    for day in (f"(?:(?:{_SHIFT})个?)?{_WEEK}[一二三四五六日天]", "大?[今明后昨前]天", r"(?:\d\d?月)?\d\d?[号日]")
+]
+
 
 class Span(NamedTuple):
     """Both ends included."""
@@ -62,6 +68,8 @@ def parse_span(text: str, today: date, *, past: bool = False) -> Span:
     """The days that the whole phrase means. A time of day at its end is ignored."""
     phrase = split_clock(text)[0].removeprefix("从").removesuffix("期间")
     phrase = _MONTH_END.sub("月底", phrase)
+    if listed := next(filter(None, (pattern.fullmatch(phrase) for pattern in _LISTED_DAYS)), None):
+        return _run_of_days(listed, today, past)
     try:
         start, *end = re.split("到|至|~", phrase) if phrase else ["今天"] if text.strip() else [""]
         span = _span(start or "今天", _Viewpoint(today, past))
@@ -96,6 +104,14 @@ def split_clock(text: str) -> tuple[str, str]:
         found = _CLOCK.search(text)
         phrase, clock = (text[: found.start()], found[0]) if found else (text, "")
     return "".join(phrase.split()).removesuffix("的"), clock.strip()
+
+
+def _run_of_days(listed: re.Match[str], today: date, past: bool) -> Span:
+    """Listed days are a span only if none between them is left out."""
+    span = parse_span(f"{listed[1]}到{listed[2]}", today, past=past)
+    if (span.last - span.first).days + 1 != len(re.findall(rf"{_WEEK}.|[天号日]", listed[0])):
+        raise Unclear(f"“{listed[0]}”不是连着的几天，请分开说。")
+    return span
 
 
 def _span(phrase: str, view: _Viewpoint) -> Span:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from engine.people.staff import Caller
 from engine.turn.tools import Tool, ToolFunction, cued
+from engine.turn.turn import Turn
 from skills.trial.chat import (
     booking,
     calendar_file,
@@ -31,10 +32,10 @@ LOOK_UPS: Cues = {
     study.get_study_figures: "入组情况 入了 入完 进度 中心 安全 sae 哪组 两组",
     study.list_problems: "超窗 超床 pd 没录 录入 核查 知情 监查",
     study.get_weekly_report: "周报",
-    querying.query_data: "多少 几个 几例 几人 哪些 均 中位 基线 以上 以下 超过 低于 统计 比例 率 分布 orr 名单",
     sae_records.read_sae_record: "sae 严重不良 报告",
     records.list_records: "质疑 query 记录 监查",
 }
+COUNTING = "多少 几个 几例 几人 哪些 均 中位 基线 以上 以下 超过 低于 统计 比例 率 分布 orr 名单"
 # These are of no use in a scheduled run.
 PERSONAL_LOOK_UPS: Cues = {
     calendar_file.export_calendar: "日历",
@@ -58,12 +59,22 @@ RECORDS: Cues = {
 }
 
 
+_counts = cued(*COUNTING.split())
+_asks_for_a_deed = cued(*" ".join([*ACTS.values(), *RECORDS.values(), "提醒"]).split())
+
+
+def _may_ask_of_the_data(turn: Turn) -> bool:
+    """Such questions have no words in common, so the tool gives up its room only to those that act."""
+    return _counts(turn) or not _asks_for_a_deed(turn)
+
+
 def trial_tools(may_record: Callable[[Caller], bool]) -> list[Tool]:
     def made(make: Callable[..., Tool], cues: Cues, **options: object) -> list[Tool]:
         return [make(function, needed=cued(*words.split()), **options) for function, words in cues.items()]
 
     tools = [
         *made(Tool.from_function, LOOK_UPS),
+        Tool.from_function(querying.query_data, needed=_may_ask_of_the_data),
         *made(Tool.from_function, PERSONAL_LOOK_UPS, in_scheduled_runs=False),
         *made(Tool.recording, ACTS),
         *made(Tool.recording, RECORDS, offered=may_record),

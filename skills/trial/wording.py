@@ -142,7 +142,7 @@ def appointment(visit: Appointment, today: date) -> str:
 
 def adverse_event(event: AdverseEvent) -> str:
     facts = [
-        event.start,
+        f"{event.start or '?'} 至 {event.end}" if event.end else event.start,
         event.severity,
         event.grade,
         event.causality,

@@ -61,11 +61,13 @@ async def change_visit(
     day = parse_day(when, today) if when else None
     if change == "unbooked":
         chosen = await _booked_visit(turn, subject, day, visit)
-    elif reason:
-        chosen = (await which_visit(turn, subject, today, visit, sure=True)).window
     else:
+        chosen = (await which_visit(turn, subject, today, visit, sure=True)).window
+    on_file = chosen.entry.reason if chosen.entry.mark == change else ""  # a delay that only gets a new date
+    if not (reason or on_file or change == "unbooked"):
         raise UserError(f"没有记录：{NOTE_NAMES[change]}的原因是什么？")
-    note = Note(change, chosen.plan.id, day if change == "delayed" else None, await storable_remark(turn, reason))
+    why = await storable_remark(turn, reason) or on_file
+    note = Note(change, chosen.plan.id, day if change == "delayed" else None, why)
     window, moved = await _record(turn, subject, note)
     said = {
         "delayed": f"已记下延迟（{note.text}），{f'约在 {spell(note.day)}' if note.day else '日期未定'}。",

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from engine.errors import UserError
+from engine.text.clauses import map_clauses
 from engine.text.folding import fold
 from engine.turn.answer import Restriction
 from engine.turn.conversation import TurnText
@@ -34,6 +35,13 @@ from skills.trial.wording import framed
 KEY = "trial.drugs"
 _A_PATIENT = re.compile("(?<![这该])(?:患者|病人)")
 _PRONOUN = re.compile("(?<![其利吉哌伐])[他她](?![汀克莫们达巴唑])|[这该][个位]?(?:受试者|患者|病人)")
+# Narrow on purpose: any other verb ends a caution, so 避免空腹服用布洛芬 and 不能耐受就用布洛芬 still advise it.
+_USE = "(?:使用|服用|应用|接种|注射|给予|[用吃服打])"
+_ONLY_NAMES = "[^用吃服打给予选改换加停漏忘就则时者而但后前需应建可的同与\\d:：]*"
+_CAUTION = re.compile(
+    rf"(?:(?:避免|禁止|严禁)(?:自行)?{_USE}?|(?:不[要能可得宜应]|(?<![分特个级])[勿别禁])(?:自行|擅自|再)?{_USE}){_ONLY_NAMES}$"
+    rf"|^[\d. ]*{_ONLY_NAMES}不[能可](?:代替|替代|{_USE}$)"
+)
 
 
 async def read_drugs(turn: Turn, named: list[Subject], last: Subject | None, rest: str) -> None:
@@ -70,6 +78,11 @@ async def check_participant_drug(
     return prompts.DRUG_CHECKED
 
 
+def without_cautions(prose: str) -> str:
+    """The words without those that only warn against a drug."""
+    return map_clauses(prose, lambda clause: _CAUTION.sub("", clause))
+
+
 def prohibited_in(turn: Turn, prose: str) -> Restriction | None:
     """A warning if words about a participant, such as a forward, name a prohibited drug."""
     last = turn.conversation.recall(TrialState).subject
@@ -81,7 +94,12 @@ def prohibited_in(turn: Turn, prose: str) -> Restriction | None:
         entries = [match.entry.name for match in protocol.matches(protocol.checker.read(prose), prose)]
     except UserError as error:
         return Restriction(str(error))
-    return Restriction(f"⛔ 涉及{study.name}的方案禁用药：{'、'.join(entries)}") if entries else None
+    if not entries:
+        return None
+    named = f"{study.name}的方案禁用药：{'、'.join(entries)}"
+    if protocol.checker.check(turn.request.text).urgent:
+        return Restriction(f"抢救需要的药照用，事后记入合并用药。其中有{named}")
+    return Restriction(f"⛔ 涉及{named}")
 
 
 async def _check(turn: Turn, subjects: list[Subject], facts: Facts, written: str, *, with_graph: bool) -> None:

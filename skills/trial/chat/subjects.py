@@ -32,6 +32,8 @@ _SPELT_OUT = re.compile(r"(?<![周期月第十])(?:[二三四五六七八九]?�
 _A_QUANTITY = re.compile(
     r"[.:/%]|\s*(?:[个位例名人次天周月年日点时分岁床片粒克毫中]|小时|(?i:[mkuμ]?g|ml|i?u|mmol|h)(?![a-zA-Z]))"
 )
+_SPOKEN = re.compile("(?:(?<![A-Za-z])[A-Za-z]{1,8}|(?=[零〇]))[零〇幺一二三四五六七八九杠-]{2,}")
+_SPOKEN_DIGITS = str.maketrans("零〇幺一二三四五六七八九杠", "001123456789-")
 _LOOK_ALIKES = str.maketrans("OIL", "011")
 
 
@@ -64,6 +66,16 @@ class Mention(NamedTuple):
 
 def normal(text: str) -> str:
     return narrow(text).strip()
+
+
+def in_digits(views: Sequence[View], text: str) -> str:
+    """Dictated codes as they are written: P零零三 is P003. Only in an id's own shape, as P零零一三天前 is not P013."""
+
+    def written(spoken: re.Match[str]) -> str:
+        code = spoken[0].translate(_SPOKEN_DIGITS)
+        return code if looks_like_a_code(views, code) else spoken[0]
+
+    return _SPOKEN.sub(written, text)
 
 
 def candidates(views: Sequence[View], code: str) -> list[Subject]:
@@ -166,7 +178,8 @@ def turn_to(turn: Turn, subject: Subject) -> Subject:
 
 
 async def find_subject(turn: Turn, called: str) -> Subject:
-    views, called = await views_of(turn), normal(called)
+    views = await views_of(turn)
+    called = in_digits(views, normal(called))
     if called in PRONOUNS:
         if subject := last_subject(turn, views):
             return turn_to(turn, subject)

@@ -17,7 +17,8 @@ _ALLOCATION = re.compile("哪一?[个]?组(?!织)|什么组|[两各每]组|组�
 
 
 async def watch(turn: Turn) -> None:
-    text, views = subjects.normal(turn.request.text), await open_views(turn.engine, turn.caller)
+    views = await open_views(turn.engine, turn.caller)
+    text = subjects.in_digits(views, subjects.normal(turn.request.text))
     named, quoted = subjects.mentions(views, text), subjects.mentions(views, subjects.normal(turn.request.quote))
     last = _spoken_of(turn, views, quoted)
     _note_participants(turn, [*quoted, *named])

@@ -25,6 +25,7 @@ class Filter:
     test: Test
     wording: str
     words: tuple[str, ...] = ()  # text that it looks for, which the data may spell another way
+    op: str = "="
 
 
 def as_number(value: Value) -> float | None:
@@ -42,10 +43,10 @@ def build_filter(column: Column, condition: Condition, today: date) -> Filter:
     elif op in ORDERINGS or column.kind == "number":
         test, typed = _of_numbers(column, op, options)
     else:
-        words = tuple(map(column.spell, options))
+        words = tuple(options if op == "包含" and not column.choices else map(column.spell, options))
         test, typed = _of_text(column, op, words), "或".join(words)
     known = cache(lambda value: None if value in (None, "") else test(value))
-    return Filter(column, known, f"{column.name}{SIGNS.get(op, op)}{typed}", words)
+    return Filter(column, known, f"{column.name}{SIGNS.get(op, op)}{typed}", words, op)
 
 
 def _of_numbers(column: Column, op: str, options: list[str]) -> tuple[Test, str]:
@@ -61,18 +62,19 @@ def _of_numbers(column: Column, op: str, options: list[str]) -> tuple[Test, str]
     return test, "或".join(f"{n:g}" for n in wanted)
 
 
+def fits(op: str, key: str, value: Value) -> bool:
+    return key in label_key(str(value)) if op == "包含" else key == label_key(str(value))
+
+
 def _of_text(column: Column, op: str, words: tuple[str, ...]) -> Test:
     wanted = [label_key(word) for word in words]
-
-    def fits(key: str, value: Value) -> bool:
-        return key in label_key(str(value)) if op == "包含" else key == label_key(str(value))
 
     if op == "期间":
         raise UserError(f"“{column.name}”不是日期。")
     for word, key in zip(words, wanted, strict=True):
-        if column.choices and not any(fits(key, choice) for choice in column.choices):
+        if column.choices and not any(fits(op, key, choice) for choice in column.choices):
             raise UserError(f"{column.name}里没有“{word}”。有：{'、'.join(column.choices)}")
-    return lambda value: any(fits(key, value) for key in wanted) != (op == "!=")
+    return lambda value: any(fits(op, key, value) for key in wanted) != (op == "!=")
 
 
 def _of_dates(op: str, typed: str, today: date) -> tuple[Test, str]:

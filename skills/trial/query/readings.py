@@ -65,13 +65,13 @@ def _response(text: str) -> str:
 
 
 def latest(person: Participant, name: str) -> Lab | None:
-    labs = [lab for lab in person.labs if lab.name == name]
+    labs = [lab for lab in person.results if lab.name == name]
     return max(reversed(labs), key=lambda lab: lab.on or date.min, default=None)
 
 
 def baseline(person: Participant, name: str) -> Lab | None:
     """The last value up to the first dose or else enrolment; failing that, the one of a visit called baseline."""
     start = person.dates.get("first_dose") or person.dates.get(ENROLLED) or date.min
-    labs = [lab for lab in person.labs if lab.name == name]
+    labs = [lab for lab in person.results if lab.name == name]
     before = [lab for lab in labs if lab.on and lab.on <= start] or [lab for lab in labs if _BASELINE.search(lab.visit)]
     return max(reversed(before), key=lambda lab: lab.on or date.min, default=None)

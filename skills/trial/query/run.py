@@ -6,7 +6,7 @@ from typing import Any
 
 from engine.errors import UserError
 from engine.text.folding import label_key
-from skills.trial.query.conditions import Filter, build_filter
+from skills.trial.query.conditions import Filter, as_number, build_filter, fits
 from skills.trial.query.schema import Query
 from skills.trial.query.tables import Column, Table, find_column, open_table
 from skills.trial.store.view import View
@@ -55,7 +55,9 @@ def _run(view: View, table: Table, query: Query) -> Result:
     rows, undecided = _select(table, people, filters)
     if query.table == "检查" and measures and len({lab.name for _, lab in rows}) > 1:
         groups = columns(["项目", *query.group_by])  # a mean across different tests means nothing
-    named = [*table.shown, *(each.column.name for each in filters), *(c.name for c in (*groups, *measures))]
+    order = columns([query.sort_by.removeprefix("-")] if query.sort_by else [])
+    rows = _sorted(rows, order[0], descending=query.sort_by.startswith("-")) if order else rows
+    named = [*table.shown, *(each.column.name for each in filters), *(c.name for c in (*groups, *measures, *order))]
     shown = [column for column in columns([*named, *(c.name for c in columns(query.show))]) if column.name != "编号"]
     warnings = [line for each in filters for line in _never_seen(table, people, each)]
     if query.enrolled_only and (unsure := sum(map(may_have_enrolled, view.people))):
@@ -84,6 +86,16 @@ def _select(table: Table, people: list[Participant], filters: list[Filter]) -> t
     return rows, undecided
 
 
+def _sorted(rows: list[Row], column: Column, *, descending: bool) -> list[Row]:
+    """Blank cells come last either way, and so does text among numbers."""
+    cells = [column.read(*row) for row in rows]
+    numbers = [as_number(cell) for cell in cells]
+    is_numeric = column.kind != "date" and any(number is not None for number in numbers)
+    keys: list[Any] = numbers if is_numeric else [str(cell) if cell else None for cell in cells]
+    known = sorted((n for n, key in enumerate(keys) if key is not None), key=keys.__getitem__, reverse=descending)
+    return [rows[n] for n in known] + [row for row, key in zip(rows, keys, strict=True) if key is None]
+
+
 def _never_seen(table: Table, people: list[Participant], each: Filter) -> list[str]:
     """A word that no cell has may be spelt another way, so that a count of nothing would mislead."""
     if not each.words or each.column.choices:
@@ -93,7 +105,7 @@ def _never_seen(table: Table, people: list[Participant], each: Filter) -> list[s
         for item in table.items(person) if each.column in table.own else (None,):
             if (value := each.column.read(person, item)) and (text := str(value)) not in seen:
                 seen[text] = None
-                missing = {key: word for key, word in missing.items() if key not in label_key(text)}
+                missing = {key: word for key, word in missing.items() if not fits(each.op, key, text)}
         if not missing:
             return []
     some = "、".join(text[:20] for text in [*seen][:VALUES_OFFERED]) + " 等" * (len(seen) > VALUES_OFFERED)

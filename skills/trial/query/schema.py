@@ -30,3 +30,4 @@ class Query(BaseModel):
     group_by: Names = []
     summarise: Names = []
     show: Names = []
+    sort_by: Name = ""  # a column, with - in front for the largest first

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from engine.errors import UserError
 from engine.text.folding import label_key
 from skills.trial.query import readings
+from skills.trial.query.names import measure_called, visit_called
 from skills.trial.query.schema import TableName
 from skills.trial.reports.figures import allocation_lines
 from skills.trial.store.view import View
@@ -44,7 +45,8 @@ class Table:
 
 def find_column(view: View, table: Table, name: str) -> Column:
     columns = [*table.own, *table.of_people]
-    if found := next((column for column in columns if label_key(column.name) == label_key(name)), None):
+    key = label_key(measure_called(view.study, name))
+    if found := next((column for column in columns if label_key(column.name) == key), None):
         return found
     if view.study.blinded and label_key(name) in ("分组", "组别", "治疗组", "arm"):
         raise UserError(allocation_lines(view)[0])
@@ -106,7 +108,7 @@ def _visit_column(view: View, read: Callable[[Any], str]) -> Column:
     def label(visit: str) -> str:
         return plan.label if (plan := view.study.plans.get(visit)) else visit
 
-    return Column("访视", lambda _, item: label(read(item)), spell=label)
+    return Column("访视", lambda _, item: label(read(item)), spell=partial(visit_called, view.study))
 
 
 def _labs(view: View) -> Table:
@@ -126,11 +128,12 @@ def _labs(view: View) -> Table:
     def times_limit(_: Participant, lab: Lab) -> float | None:
         return round(value / lab.high, 9) if lab.high and (value := readings.number(lab.value)) is not None else None
 
-    if not view.study.fields.labs:
+    measured = {each.name for person in view.people for each in person.measures}
+    if not (tests := [*view.study.fields.labs, *sorted(measured - {*view.study.fields.labs})]):
         raise UserError("这项研究没有接入检查结果。")
     baseline_is = "基线是首次给药（没有则入组）当天或之前的最后一次"
     columns = [
-        Column("项目", lambda _, lab: lab.name, choices=[*view.study.fields.labs]),
+        Column("项目", lambda _, lab: lab.name, choices=tests, spell=partial(measure_called, view.study)),
         Column("结果", lambda _, lab: lab.value),
         Column("单位", lambda _, lab: lab.unit),
         _visit_column(view, lambda lab: lab.visit),
@@ -140,7 +143,7 @@ def _labs(view: View) -> Table:
         Column("较基线变化", change, "number", note=baseline_is),
         _flag("最近一次", lambda person, lab: last(person.id, lab.name) is lab),
     ]
-    return Table(lambda person: person.labs, columns, ("项目", "结果", "访视", "日期"))
+    return Table(lambda person: person.results, columns, ("项目", "结果", "访视", "日期"))
 
 
 def _events(_: View) -> Table:

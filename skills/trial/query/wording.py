@@ -25,7 +25,10 @@ def definition(result: Result) -> str:
 
 def result_lines(result: Result) -> list[str]:
     lines = [f"口径：{definition(result)}", *_figures(result)]
-    if result.groups or result.measures or len(result.rows) > LIST_LINES or not result.shown:
+    if by := result.query.sort_by:
+        heading = f"按{by.removeprefix('-')}{'从大到小' if by.startswith('-') else '从小到大'}"
+        lines += section(heading, result.rows, lambda row: row_line(result, row))
+    elif result.groups or result.measures or len(result.rows) > LIST_LINES or not result.shown:
         lines += [f"计入：{some_ids(result.rows)}"] if result.rows else []
     else:
         lines += [f"· {row_line(result, row)}" for row in result.rows]

@@ -79,8 +79,9 @@ def safety_lines(view: View, period: Span) -> list[str]:
 
 def allocation_lines(view: View) -> list[str]:
     if view.study.blinded:
-        contact = view.study.blinding.contact or "方案指定的人"
-        return [f"这是盲法研究，杏林没有分组信息，也不能按组统计。紧急揭盲请联系：{contact}。"]
+        contact = view.study.blinding.contact
+        how = f"请联系：{contact}" if contact else "请立即找 PI，按方案的揭盲流程办"
+        return [f"这是盲法研究，杏林没有分组信息，也不能按组统计。紧急揭盲{how}。"]
     lines = []
     for arm in sorted({person.arm for person in view.people if person.enrolled}):
         members = [person for person in view.people if person.enrolled and person.arm == arm]

@@ -55,7 +55,10 @@ async def out_of_window(view: View, period: Span) -> Problems:
             return f"{text}，实际{short(window.actual)}，{DEVIATIONS[deviation.kind]}{deviation.days}天"
         if held_on := window.entry.reported:
             return f"{text}，据报{short(held_on)}已来，待录入"
-        return f"{text}，已过{deviation.days}天" if window.state == "overdue" else f"{text}，未做"
+        if window.state != "overdue":
+            return f"{text}，未做"
+        booked = f"，已约{short(window.booked)}" if window.booked and window.booked >= view.today else ""
+        return f"{text}，已过{deviation.days}天{booked}"
 
     lines = section("窗口已过，未做或未录入", [each for each in found if each.kind == "not_held"], word)
     lines += section("做了，但在窗口外", [each for each in found if each.kind != "not_held"], word)

@@ -1,27 +1,31 @@
 """An SAE record on paper: the draft of its first report, and the study's log. Code fills both, and guesses nothing."""
 
 import asyncio
+import re
 from collections.abc import Sequence
 from datetime import date, datetime
 
 from engine.files.tables import write_workbook
 from engine.queues.outbox import File
+from engine.text.clauses import map_clauses
 from skills.trial.safety import wording
 from skills.trial.safety.clocks import SaeClock
 from skills.trial.safety.entries import entries_in, entries_of
+from skills.trial.safety.noticing import signs
 from skills.trial.store.view import View
 from skills.trial.study.records import ENROLLED, AdverseEvent, Participant
 from skills.trial.wording import CRITERIA, data_age, site_name
 
 SEXES = {"male": "男", "female": "女"}
 DATES = {"consent": "知情同意日期", ENROLLED: "入组日期", "first_dose": "首次给药日期", "last_dose": "末次给药日期"}
+_REQUEST = re.compile("起草|草稿|(?:写|生成).{0,8}报告|关闭 ?sae", re.IGNORECASE)
 
 
 async def first_report(view: View, clock: SaeClock) -> str:
     person = view.data.people.get(clock.subject)
     person = person if person and view.shows(person.site) else Participant(clock.subject)
     event = next((each for each in person.adverse_events if each.key == clock.event), AdverseEvent("", ""))
-    said = [entry for entry in await entries_of(view.engine.db, clock) if entry.kind == "said"]
+    said = [(each, _account(each.text)) for each in await entries_of(view.engine.db, clock) if each.kind == "said"]
     aware = _local(view, clock.aware_at)
     filled: dict[str, object] = {
         "研究": f"{view.study.name}（{view.study.id}）",
@@ -36,7 +40,7 @@ async def first_report(view: View, clock: SaeClock) -> str:
         "严重性标准（请核对）": _criteria(clock),
         "严重程度": event.severity,
         "转归": event.outcome,
-        "经过（原话）": "".join(f"\n· {_local(view, each.at)} {each.author}：{each.text}" for each in said),
+        "经过（原话）": "".join(f"\n· {_local(view, each.at)} {each.author}：{text}" for each, text in said if text),
         "病史": "、".join(person.history),
         "合并用药": "、".join(f"{m.name} {m.dose}".strip() + f"（{m.start}～{m.end}）" for m in person.medications),
         "最近的化验": _latest_labs(person),
@@ -74,6 +78,16 @@ async def log_workbook(view: View, clocks: Sequence[SaeClock]) -> File:
         "原话和经过": [["编号", "受试者", "时间", "来自", "内容"], *entries],
     }
     return File(f"{view.study.id}-SAE-{view.today}.xlsx", await asyncio.to_thread(write_workbook, sheets))
+
+
+def _account(words: str) -> str:
+    """What a message tells of the event, without what it asks of Xinglin. The record keeps it whole."""
+
+    def told(clause: str) -> str:
+        return "" if _REQUEST.search(clause) and all(sign.refers_back for sign in signs(clause)) else clause
+
+    left = map_clauses(words, told)
+    return words if left == words else left.strip("，,。；;！!？? \n")
 
 
 def _local(view: View, at: datetime | None) -> str:

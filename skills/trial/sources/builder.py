@@ -105,6 +105,8 @@ class Builder:
                 lab, held = self.study.fields.labs[name], person.visits.get(visit)
                 on = self.date(person, row.get(f"lab_dates.{name}")) or (held.actual if held else None)
                 person.labs.append(Lab(name, text, lab.unit, lab.low, lab.high, on, visit))
+            elif kind == "values" and visit in person.visits and (text := self.text(cell))[:1].isdecimal():
+                person.measures.append(Lab(name, text, on=person.visits[visit].actual, visit=visit))
 
     def finish(self, person: Participant, more_facts: Mapping[str, str] | None = None) -> None:
         person.medications = list(dict.fromkeys(person.medications))

@@ -123,6 +123,11 @@ class Participant:
     history: list[str] = field(default_factory=list)
     labs: list[Lab] = field(default_factory=list)
     values: dict[str, str] = field(default_factory=dict)
+    measures: list[Lab] = field(default_factory=list)  # the numbers among `values`, such as weight, at each visit
+
+    @property
+    def results(self) -> list[Lab]:
+        return self.labs + self.measures
 
     @property
     def exited(self) -> bool:

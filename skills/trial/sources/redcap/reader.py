@@ -31,7 +31,7 @@ class RedcapReader:
         self.checker = Checker(project)
         self.order = {event: place for place, event in enumerate(project.event_names)}
         self.once = {role: at for role, at in mapping.roles.items() if not role.startswith(PER_ROW + PER_VISIT)}
-        self.per_row = {role: at for role, at in mapping.roles.items() if role.startswith(PER_ROW)}
+        self.per_row = {role: at for role, at in mapping.roles.items() if role.startswith((*PER_ROW, "values."))}
         self.visits = VisitRows(mapping, self.builder)
         self.public = mapping.public = public_events(study, project, self.visits.names())
         ruled = {name for rule in study.rules for name in variables(rule.logic)}
