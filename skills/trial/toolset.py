@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from engine.people.staff import Caller
+from engine.turn.skill import Skills
 from engine.turn.tools import Tool, ToolFunction, cued
 from engine.turn.turn import Turn
 from skills.trial.chat import (
@@ -20,6 +21,8 @@ from skills.trial.chat import (
     watches,
 )
 from skills.trial.chat.one_study import tool_with_study
+from skills.trial.chat.state import TrialState
+from skills.trial.store.studies import Studies
 
 Cues = dict[ToolFunction, str]
 
@@ -35,7 +38,7 @@ LOOK_UPS: Cues = {
     sae_records.read_sae_record: "sae 严重不良 报告",
     records.list_records: "质疑 query 记录 监查",
 }
-COUNTING = "多少 几个 几例 几人 哪些 均 中位 基线 以上 以下 超过 低于 统计 比例 率 分布 orr 名单"
+COUNTING = "多少 几个 几例 几次 几人 哪些 均 中位 基线 以上 以下 超过 低于 统计 比例 率 分布 orr 名单"
 # These are of no use in a scheduled run.
 PERSONAL_LOOK_UPS: Cues = {
     calendar_file.export_calendar: "日历",
@@ -60,12 +63,18 @@ RECORDS: Cues = {
 
 
 _counts = cued(*COUNTING.split())
+_asks_for_a_watch = cued("就告诉我", "就通知我")
 _asks_for_a_deed = cued(*" ".join([*ACTS.values(), *RECORDS.values(), "提醒"]).split())
 
 
 def _may_ask_of_the_data(turn: Turn) -> bool:
-    """Such questions have no words in common, so the tool gives up its room only to those that act."""
-    return _counts(turn) or not _asks_for_a_deed(turn)
+    """Such questions have no words in common, so the tool is there unless the message plainly needs its room."""
+    if _counts(turn):
+        return not _asks_for_a_watch(turn)
+    about_one = turn.conversation.recall(TrialState).subject.turn == turn.id
+    for_another_skill = turn.engine.service(Skills).wants_another("trial", turn.request.folded)
+    is_clinical = turn.engine.service(Studies).medication.checker.reader.may_be_medical(turn.request.text)
+    return not (about_one or for_another_skill or is_clinical or _asks_for_a_deed(turn))
 
 
 def trial_tools(may_record: Callable[[Caller], bool]) -> list[Tool]:

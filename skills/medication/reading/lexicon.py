@@ -266,6 +266,8 @@ def _stands_alone(folded: str, typed: str, start: int, end: int) -> bool:
     if any(word and (end - start <= 3 or word[0] not in _MAY_TOUCH_A_NAME) for word in (before, after)):
         return False
     name = typed[start:end]
+    if name.isascii() and len(name) <= 3 and re.match(r"0\d", folded[end : end + 2]):
+        return False  # a code, such as the study DM02
     if name.isascii() and len(name) <= 5 and _JOINERS.search(name) and name[0].islower():
         return False
     return len(name) > 2 or not name.isascii() or (name[0].isupper() and name.lower() not in _MAY_TOUCH_A_NAME)

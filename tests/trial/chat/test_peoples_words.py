@@ -77,6 +77,10 @@ def test_a_disease_is_not_masked_as_a_name():
     assert Masker(CHECKER.get().spans).mask("患者克罗恩10年") == "患者克罗恩10年"
 
 
+def test_a_studys_code_is_no_diagnosis():
+    assert not CHECKER.get().read("DM02谁还没来").entities and CHECKER.get().read("DM10年").entities
+
+
 @pytest.mark.parametrize(
     "advice",
     [
