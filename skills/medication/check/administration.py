@@ -3,35 +3,53 @@
 from collections.abc import Iterator
 from itertools import product
 
-from engine.text.folding import fold
+from skills.medication import words
 from skills.medication.check.ceilings import ROUNDING, Comparison, compare
 from skills.medication.check.quantities import Quantity, absolute, full_name
 from skills.medication.check.regimens import Step
-from skills.medication.concepts import INJECTED, ROUTE_NAMES
+from skills.medication.concepts import INJECTED, LOCAL_ROUTES, ROUTE_NAMES
 from skills.medication.limits import DILUENT_NAMES, Excess, Infusion, grave
 from skills.medication.orders import PIECE, VOLUME, Amount, Rate, Strength, figure
 from skills.medication.rules.graph import ConflictGraph
 
 # The table need not list each surface that a drug may be put on.
 _JUDGED_ROUTES = ("oral", "sublingual", "iv", "iv_push", "im", "sc", "intrathecal", "epidural", "inhaled")
-_SWALLOWED = ("片", "胶囊", "口服液", "糖浆")
+_SWALLOWED = ("oral", "sublingual")
+_NOT_INJECTED = {*LOCAL_ROUTES, "oral", "rectal", "transdermal"}
+_FORMS = words.headings("forms")
+_OF_SEVERAL_ROUTES = ("混悬液", "混悬剂", "凝胶", "凝胶剂", "酊剂", "气雾剂")
 _INTO_THE_CORE = ("iv", "iv_push", "intrathecal")
 
 
 def wrong_route(step: Step) -> Iterator[Excess]:
     typed = step.regimen.route
     routes = list(dict.fromkeys(route for form in step.dosing.forms for route in form.routes))
-    if typed not in _JUDGED_ROUTES or not routes:
+    name = ROUTE_NAMES.get(typed)
+    if meant := _contradicted_form(step, typed):
+        mechanism = f"{ROUTE_NAMES[meant]}剂型不能{name}给药"
+        yield Excess("route", mechanism, "核对剂型和途径", typed in _INTO_THE_CORE)
+    elif typed not in _JUDGED_ROUTES or not routes:
         return
-    name = ROUTE_NAMES[typed]
-    if typed in INJECTED and step.drug.route == "oral" and fold(step.drug.text).endswith(_SWALLOWED):
-        yield Excess("route", f"口服剂型不能{name}给药", "核对剂型和途径", typed in _INTO_THE_CORE)
     elif typed == "iv_push" and typed not in routes and "iv" in routes:
         yield Excess("route", "该药没有静推给药的用法", "稀释后静滴")
     elif typed not in routes and not (typed == "iv" and "iv_push" in routes):
         blocks = typed == "intrathecal" or (typed in _INTO_THE_CORE and step.dosing.dangerous)
         listed = "、".join(ROUTE_NAMES[route] for route in routes[:4])
         yield Excess("route", f"该药没有{name}给药的用法", f"核对途径，已收录的是{listed}", blocks)
+
+
+def _contradicted_form(step: Step, typed: str) -> str:
+    """The route of a form that is injected though not made for it, or swallowed though not made for the mouth."""
+    text, injected = full_name(step.drug), typed in INJECTED and typed != "local"
+    if "注射" in text or not (injected or typed in _SWALLOWED):
+        return ""
+    listed = [route for each in step.dosing.forms if each.name in text for route in each.routes]
+    form = max((each for each in _FORMS if text.endswith(each)), key=len, default="")
+    if not listed and (not form or form in _OF_SEVERAL_ROUTES):
+        return ""
+    meant = step.drug.route if step.drug.route in _NOT_INJECTED - {typed} else "".join(listed[:1])
+    fits = typed in listed if injected else not {meant, *listed}.isdisjoint((*_SWALLOWED, "mouth"))
+    return meant if meant in _NOT_INJECTED and not fits else ""
 
 
 def broken_open(step: Step) -> Iterator[Excess]:
@@ -52,11 +70,9 @@ def broken_open(step: Step) -> Iterator[Excess]:
 
 def infusion_of(step: Step) -> Infusion | None:
     """The row for this form, route and use."""
-    if step.route not in ("iv", "iv_push") and (
-        step.route not in ("", "injection") or not (step.regimen.rate or step.regimen.minutes)
-    ):
-        return None
-    rows = step.dosing.infusions
+    timed = step.route in ("", "injection") and (step.regimen.rate or step.regimen.minutes)
+    by_vein = timed or step.route in ("iv", "iv_push")
+    rows = [row for row in step.dosing.infusions if by_vein or step.route in row.routes]
     rows = [row for row in rows if step.names(row.form)] or [row for row in rows if not row.form]
     rows = [row for row in rows if not row.uses or step.states(row.uses)]
     rows = [row for row in rows if step.route in row.routes] or [row for row in rows if "iv" in row.routes]
@@ -75,7 +91,7 @@ def wrong_bag(graph: ConflictGraph, step: Step, row: Infusion) -> Iterator[Exces
         strength, working = found
         most = row.max_concentration
         each = compare(Quantity((strength,)), most.amount.times(1 / (most.ml or 1)), step.body.sizes)
-        if each and each.times > ROUNDING:
+        if each and each.times / _swelling(step) > ROUNDING:
             mechanism = f"{working}，是浓度上限（{most}）的{each.times:.1f}倍"
             yield _excess(row, mechanism, "增加溶媒量", each.times)
 
@@ -85,8 +101,9 @@ def too_fast(step: Step, row: Infusion) -> Iterator[Excess]:
     if over := [(working, most, each) for working, most, each in compared_rates(step, row) if each.times > ROUNDING]:
         working, most, each = over[0]
         limit = Rate(absolute(most.amount, each.size), most.minutes)
-        words = f"{each.size.words('kg')} × {most} = {limit}" if most.amount.per and not each.given.per else most
-        yield _excess(row, f"{working}，是速度上限（{words}）的{each.times:.1f}倍", "减慢速度", each.times)
+        per = "" if each.given.per else most.amount.per
+        shown = f"{each.size.words(per)} × {most} = {limit}" if per else most
+        yield _excess(row, f"{working}，是速度上限（{shown}）的{each.times:.1f}倍", "减慢速度", each.times)
     elif minutes and row.min_minutes and _binds(step, row) and minutes * ROUNDING < row.min_minutes:
         mechanism = f"{figure(minutes)}分钟给完，而至少需要{figure(row.min_minutes)}分钟"
         yield _excess(row, mechanism, "延长给药时间", row.min_minutes / minutes)
@@ -95,6 +112,8 @@ def too_fast(step: Step, row: Infusion) -> Iterator[Excess]:
 def compared_rates(step: Step, row: Infusion) -> Iterator[tuple[str, Rate, Comparison]]:
     """The order's rate, as its working, beside each limit that it can be compared with."""
     for most, (rate, working) in product(row.max_rates, rates(step, row)):
+        if step.regimen.diluent_ml and rate.amount.dimension == VOLUME != most.amount.dimension:
+            continue  # millilitres of the bag are not millilitres of the ampoule
         given = step.quantities(rate.amount.times(most.minutes / rate.minutes))[0]
         if each := compare(given, most.amount, step.body.sizes):
             yield working, most, each
@@ -120,6 +139,17 @@ def _volume(step: Step) -> float | None:
     """Of the bag, with the drug's own where that is written."""
     own = step.doses[0].like(Amount(1, VOLUME)) if step.doses else None
     return step.regimen.diluent_ml and step.regimen.diluent_ml + (own.value if own and not own.per else 0)
+
+
+def _swelling(step: Step) -> float:
+    """How many times larger the drug's own volume makes the bag, at the least, where only its weight is written."""
+    bag = step.regimen.diluent_ml
+    if not (bag and step.doses) or _volume(step) != bag:
+        return 1
+    sold = [step.regimen.strength] if step.regimen.strength else [s for form in step.forms for s in form.strengths]
+    doses = ((step.doses[0].like(each.amount), each) for each in sold)
+    own = [dose.base / each.amount.base * (each.ml or 0) for dose, each in doses if dose and each.amount.value]
+    return 1 + min(own, default=0) / bag
 
 
 def concentration(step: Step, row: Infusion | None = None) -> tuple[Amount, str] | None:
