@@ -1,5 +1,6 @@
 """Questions about the data, and what one person sets up for themselves."""
 
+import asyncio
 import re
 import shutil
 import statistics
@@ -53,7 +54,8 @@ async def test_mean_and_change_from_baseline_agree_with_the_export(trial, export
     assert means == pytest.approx(expected, abs=0.006), reply
     assert f"n={len(third)}" in reply and "基线是" in reply
     await trial.ask("wangfang", "导出结果")
-    assert {row[0] for row in parse_sheets(last_file(trial).file, "a.xlsx")[0].rows[1:]} == set(third)
+    sheets = await asyncio.to_thread(parse_sheets, last_file(trial).file, "a.xlsx")
+    assert {row[0] for row in sheets[0].rows[1:]} == set(third)
 
 
 async def test_events_by_grade_and_cause_responses_and_one_study_only(both):
