@@ -16,7 +16,6 @@ from benchmarks.trial import SITES, STUDY, TODAY, VISITS, WEEKS_APART
 from skills.trial.query.run import run_query
 from skills.trial.query.schema import Query
 from skills.trial.query.wording import result_lines
-from skills.trial.store.notes import Notes
 from skills.trial.store.studies import Dataset
 from skills.trial.store.syncs import Source
 from skills.trial.store.view import View
@@ -58,7 +57,7 @@ async def main(participants):
     study, chance = parse_study(STUDY.removesuffix(" }\n") + LABS + visits, "study.toml", Path()), random.Random(1)
     people = {each.id: each for each in (participant(number, chance) for number in range(participants))}
     now = datetime.combine(TODAY, datetime.min.time(), UTC)
-    view = View(None, person("pi", "林岚", "pi", "BIG"), now, Source(), Dataset(study, 1, people), None, [Notes()])
+    view = View(None, person("pi", "林岚", "pi", "BIG"), now, Source(), Dataset(study, 1, people), None, [{}])
     await view.agendas()
     gc.collect()
     for name, (table, conditions, more) in QUERIES.items():
