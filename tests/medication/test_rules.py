@@ -131,4 +131,4 @@ def test_the_command(xinglin, tmp_path):
     (batch := tmp_path / "batch.jsonl").write_text('{"text": "阿莫西林"}\n{"text": ""}\n', encoding="gbk")
     lines = xinglin("check", "--jsonl", batch).stdout.splitlines()
     assert [json.loads(line)["action_type"] for line in lines] == ["PASS", "CLARIFY"]
-    assert "二者选一" in xinglin("check", ok=False).stderr
+    assert "三者选一" in xinglin("check", ok=False).stderr
