@@ -64,7 +64,7 @@ async def outcome(bot, who, tool, arguments):
     text = repr(
         [result, turn.answer.parts, cells, turn.conversation.recall(LastAnswer).basis.text, turn.answer.choices]
     )
-    return re.sub(r"\d\d:\d\d|\d+小时\d+分|#\d+", "", text), turn.conversation.scopes
+    return re.sub(r"\d\d:\d\d|T\d{6}Z|\d+小时\d+分|#\d+", "", text), turn.conversation.scopes
 
 
 async def test_no_tool_shows_a_site_limited_person_any_trace_of_another_site_or_of_allocation(trial, export):
