@@ -98,7 +98,7 @@ class CalculatorsSkill(Skill):
         try:
             text = "\n".join(calculate(checker, name, facts) for name in wanted)
         except UserError:
-            if turn.engine.model:  # it may find in the words what code did not
+            if turn.engine.model and facts.names_drugs:  # it may find in an order what code did not
                 return None
             raise
         if not facts.names_drugs:

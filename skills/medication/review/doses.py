@@ -16,8 +16,9 @@ WARNS_OF_IT = re.compile(
     r"|\b(?:never|not|avoid|toxic|overdose)"
 )
 _LIMIT = re.compile(
-    "不[得要能可宜应]?超过|(?:最[大多高]|上限|极量)(?:剂?量|可用)?[为是到]?|max(?:imum)?|up to", re.IGNORECASE
+    "[≤≦]|不[得要能可宜应]?超过|(?:最[大多高]|上限|极量)(?:剂?量|可用)?[为是到]?|max(?:imum)?|up to", re.IGNORECASE
 )
+_PERIOD = re.compile("[次日天周]|小时|/|day|dose")
 _AND = re.compile(" (?:and|but) (?=do not|don't|never|avoid)")
 _ENGLISH = re.compile("[A-Za-z]+")
 
@@ -34,7 +35,9 @@ class DoseJudge:
         for clause in clauses(sentence) if len(named) < 2 else ():
             if _LIMIT.search(clause) and not WARNS_OF_IT.search(fold(clause)):
                 whom = sentence.partition(clause)[0].rpartition("：")[0]
-                broken += self._judge(f"{whom} {_LIMIT.sub('', clause)}", [], named or others)[1]
+                # With no word for how often, the mildest reading is a day's total.
+                period = "" if _PERIOD.search(clause) else " 每日"
+                broken += self._judge(f"{whom} {_LIMIT.sub(period, clause)}", [], named or others)[1]
         return ordered, broken
 
     def _judge(self, sentence: str, named: list[Entity], others: list[Entity]) -> tuple[Verdict, list[Finding]]:
