@@ -3,6 +3,7 @@
 import re
 
 from engine.queues.outbox import Outgoing, queue
+from engine.turn.answer import LABEL
 from engine.turn.brevity import OFFER
 from tests.support.deployment import eventually
 
@@ -46,7 +47,8 @@ async def test_too_wordy_limits_that_persons_prose_but_never_a_contraindication(
     assert offer == OFFER and len(prose) <= 100
     assert await chat.ask("doc2", "写个开场白") == LONG
 
-    verdict = await chat.ask("doc", "患者消化性溃疡活动期，怀孕32周，在用华法林和辛伐他汀，能加布洛芬和克拉霉素吗")
+    reply = await chat.ask("doc", "患者消化性溃疡活动期，怀孕32周，在用华法林和辛伐他汀，能加布洛芬和克拉霉素吗")
+    verdict = reply.partition(LABEL)[0]
     trace = await chat.bot.db.fetchval("SELECT trace FROM turn ORDER BY id DESC LIMIT 1")
     findings = next(step for step in trace if step["step"] == "verdict")["findings"]
     forbidden = [finding for finding in findings if finding["severity"] == "contraindicated"]

@@ -63,7 +63,12 @@ def broken_open(step: Step) -> Iterator[Excess]:
         mechanism = "该剂型不能碾碎、嚼碎或经管饲给药，" + (
             "否则药物一次释放，可致过量" if slow else "否则药效或刺激性改变"
         )
-        yield Excess("administration", mechanism, "整片（粒）吞服，或换用其他剂型", slow and step.dosing.dangerous)
+        yield Excess(
+            "administration",
+            mechanism,
+            "不能吞咽者换用其他剂型或药物；能吞咽者整片（粒）吞服",
+            slow and step.dosing.dangerous,
+        )
     elif halved and set(swallowed) == {"no_split"}:
         yield Excess("administration", "该剂型不能掰开，否则释放结构被破坏", "整片（粒）吞服，或换用小规格")
 
