@@ -53,7 +53,7 @@ async def test_too_wordy_limits_that_persons_prose_but_never_a_contraindication(
     findings = next(step for step in trace if step["step"] == "verdict")["findings"]
     forbidden = [finding for finding in findings if finding["severity"] == "contraindicated"]
     assert len(forbidden) >= 2 and len(verdict) > 100 and OFFER not in verdict
-    assert all(finding["advice"] in verdict for finding in forbidden)
+    assert all(finding["mechanism"] in verdict for finding in forbidden)
 
 
 async def test_a_reminder_reaches_someone_who_has_written(chat, platforms):

@@ -3,8 +3,8 @@
 import re
 
 from bot.console.access import COOKIE
-from engine.files.tables import parse_sheets
 from tests.console.client import MARKUP, sign_in
+from tests.support.workbooks import sheets_in
 
 PAGE = "studies/XL01/records"
 
@@ -51,7 +51,7 @@ async def test_the_page_records_lists_exports_and_undoes_within_ones_sites(hospi
     undo = re.search(r'/console/(studies/XL01/notes/\d+/undo)"', page.text)[1]
     assert [(await client.post(undo)).status for client in (monitor, crc)] == [404, 303]
     assert "已约1/7" not in await hospital.ask("wangfang", "P018")
-    rows = parse_sheets((await crc.get(f"{PAGE}.xlsx")).body, "a.xlsx")[0].rows[1:]
+    rows = sheets_in((await crc.get(f"{PAGE}.xlsx")).body, "a.xlsx")[0].rows[1:]
     assert [(row[0], row[1], row[5], row[7]) for row in rows] == [
         ("P005", "答复质疑 #3", "", "王芳"),
         ("P005", "质疑 #3", "已答复", "赵敏"),

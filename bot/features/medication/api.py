@@ -40,6 +40,7 @@ class Outcome(Response):
     action_type: Action
     """PASS means that no listed conflict was found, not that the drugs are safe."""
     unrecognised: list[str]
+    unread: list[str]
     without_rules: list[str]
     """Drugs that are known, but that no rule is about."""
     precautions: list[str]

@@ -10,12 +10,12 @@ from pathlib import Path
 import icalendar
 import pytest
 
-from engine.files.tables import parse_sheets
 from engine.people.roster import read_roster
 from engine.people.staff import Caller, Role
 from skills.trial.query import readings
 from tests.support.deployment import person
 from tests.support.fakes.model import call
+from tests.support.workbooks import sheets_in
 from tests.trial.data.support import EXAMPLES, write_csv
 
 CHIEF = Caller("chief", "林岚", person("", "", "pi", "XL01").grants + person("", "", "pi", "LC07").grants)
@@ -54,7 +54,7 @@ async def test_mean_and_change_from_baseline_agree_with_the_export(trial, export
     assert means == pytest.approx(expected, abs=0.006), reply
     assert f"n={len(third)}" in reply and "基线是" in reply
     await trial.ask("wangfang", "导出结果")
-    sheets = await asyncio.to_thread(parse_sheets, last_file(trial).file, "a.xlsx")
+    sheets = await asyncio.to_thread(sheets_in, last_file(trial).file, "a.xlsx")
     assert {row[0] for row in sheets[0].rows[1:]} == set(third)
 
 
