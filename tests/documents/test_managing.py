@@ -106,7 +106,7 @@ async def test_export_erasure_and_retention(team):
 @pytest.fixture
 def docs(xinglin, config_file, tmp_path):
     config = config_file()
-    (tmp_path / "staff.csv").write_text("id,name,role,study\nw,王芳,crc,XL01\n")
+    (tmp_path / "staff.csv").write_text("id,name,role,study,sites\nw,王芳,crc,XL01,全部\n")
     xinglin("staff", "import", tmp_path / "staff.csv", "--config", config)
     return lambda *words, **options: xinglin("docs", *words, "--config", config, **options)
 
