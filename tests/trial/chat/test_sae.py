@@ -1,5 +1,6 @@
 """SAE clocks, from chat and from the data."""
 
+import asyncio
 import re
 
 import pytest
@@ -109,10 +110,17 @@ async def test_the_model_may_add_a_participant_whom_code_missed(trial):
 
 
 async def test_the_pi_is_told_while_the_model_hangs(trial):
-    trial.model.otherwise = model.hang
+    released = asyncio.Event()
+
+    async def hang(_):
+        await released.wait()
+        return "好的。"
+
+    trial.model.otherwise = hang
     await trial.say("wangfang", "3号病人昨晚住院了")
     await eventually(lambda: any("P003 疑似SAE" in text for text in trial.wecom.texts(PI)))
     assert await trial.db.fetchval("SELECT answered_at IS NULL FROM inbox")
+    released.set()
 
 
 async def test_only_those_named_get_one_clock_each_and_a_worse_turn_gets_another(start_trial):
