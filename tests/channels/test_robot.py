@@ -81,13 +81,15 @@ async def test_b8_a_stream_that_the_platform_has_expired_is_answered_by_a_push(r
     assert robot.fake.bubbles[-1].kind == "markdown"
 
 
-async def test_b8_a_long_wait_finishes_the_stream_in_time(robot):
+@pytest.mark.parametrize("set_back", [0, 301])
+async def test_b8_a_long_wait_finishes_the_stream_in_time(robot, set_back):
     go = asyncio.Event()
     robot.model.script(held_until(go, "终于好了"))
     await robot.write("doc", "慢慢来")
     await eventually(lambda: robot.model.requests)
     robot.bot.clock.advance(seconds=301)
     await eventually(lambda: robot.texts("doc") == [FOLLOWS])
+    robot.bot.clock.advance(seconds=-set_back)
     go.set()
     await eventually(lambda: robot.texts("doc") == [FOLLOWS, "终于好了"])
 

@@ -128,6 +128,8 @@ class WeComRobot(Channel):
             del self._unconfirmed[parcel.key]
             raise Undeliverable(f"发了 {TRIES_UNCONFIRMED} 次，平台都没有确认，对方可能已收到") from error
         del self._unconfirmed[parcel.key]
+        if to.handle:
+            self._streams.pop(to.handle["id"], None)
 
     def _on_callback(self, req_id: str, body: Frame) -> None:
         if body["msgtype"] != "event":
@@ -206,13 +208,13 @@ class WeComRobot(Channel):
         self._host.wake()
 
     def _open_stream(self, handle: Mapping[str, Any], turn_id: int) -> Stream:
-        """It is painted until it is closed or the link ends, and is then forgotten."""
+        """It is painted until it is closed or the link ends, and is then forgotten unless its answer must be pushed."""
         if stream := self._streams.get(handle["id"]):
             return stream
         stream = Stream(handle, self._host.clock)
         if painting := self._connection.spawn(partial(stream.paint, turn_id=turn_id)):
             self._streams[handle["id"]] = stream
-            painting.add_done_callback(lambda _: self._streams.pop(handle["id"]))
+            painting.add_done_callback(lambda _: stream.given_up or self._streams.pop(handle["id"], None))
         return stream
 
     async def _finish_stream(self, link: Link, parcel: Parcel) -> bool:
@@ -222,6 +224,7 @@ class WeComRobot(Channel):
             with contextlib.suppress(Refused):
                 await stream.finish(link, parcel.text, parcel.turn_id)
                 return True
+        self._streams[parcel.to.handle["id"]] = stream
         with contextlib.suppress(Refused):  # it has expired, and the platform has ended it
             await stream.finish(link, FOLLOWS, parcel.turn_id)
         return False

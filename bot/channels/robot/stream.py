@@ -31,10 +31,12 @@ class Stream:
         self._text = THINKING
         self._changed = asyncio.Event()
         self._closed = False
+        self.given_up = False  # it has been told to say that the answer follows, and takes no more frames
 
     @property
     def too_old(self) -> bool:
-        return bool(self._clock.now().timestamp() - self._handle["began"] > LIFETIME_SECONDS)
+        """It stays so even if the clock is set back."""
+        return self.given_up or bool(self._clock.now().timestamp() - self._handle["began"] > LIFETIME_SECONDS)
 
     def show(self, text: str) -> None:
         """`text` is the findings so far, then a paragraph on what is being done."""
@@ -68,6 +70,7 @@ class Stream:
 
     async def finish(self, link: Link, markdown: str, turn_id: int | None) -> None:
         self.close()
+        self.given_up = self.given_up or markdown == FOLLOWS
         await self._frame(link, markdown, turn_id, finish=True)
 
     async def _frame(self, link: Link, markdown: str, turn_id: int | None, *, finish: bool) -> None:
