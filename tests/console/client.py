@@ -1,7 +1,9 @@
 """Someone at the console, as far as HTTP goes."""
 
 import html
+import io
 import re
+import zipfile
 from dataclasses import dataclass
 
 import aiohttp
@@ -20,6 +22,11 @@ class Answer:
 
     @property
     def text(self):
+        """Of a workbook, the XML inside: its compressed bytes hide what it says, and spell words by chance."""
+        if self.body.startswith(b"PK"):
+            with zipfile.ZipFile(io.BytesIO(self.body)) as book:
+                parts = [name for name in book.namelist() if "sharedStrings" in name or "worksheets/" in name]
+                return "".join(book.read(name).decode() for name in parts)
         return self.body.decode(errors="replace")
 
     @property
