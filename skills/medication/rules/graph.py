@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Set
 from functools import cache, lru_cache
+from itertools import product
 
 import networkx as nx
 
@@ -82,15 +83,11 @@ class ConflictGraph:
         return not self._adjacency.keys().isdisjoint(tags)
 
     def rules_about(self, name: str) -> Mapping[Rule, str]:
-        """The rules that apply to a concept, worst first, each with the side ("a" or "b") that it is on."""
-        ingredients = self.knowledge.concepts[name].ingredients
+        """The rules that apply to a concept, worst first, each with the side that it is on: "a" if it is on both."""
+        kinds = [self.tags(each) for each in (name, *self.knowledge.concepts[name].ingredients)]
         found: dict[Rule, str] = {}
-        for tags in map(self.tags, (name, *ingredients)):
-            for tag in tags.intersection(self.conflicts):
-                for side, edges in (("b", self.conflicts.pred[tag]), ("a", self.conflicts.succ[tag])):
-                    for rules in (edge["rules"] for edge in edges.values()):
-                        applying = (
-                            r for r in rules if r.layer != "pack" and tags.isdisjoint(getattr(r, side).excluded)
-                        )
-                        found |= dict.fromkeys(applying, side)
+        for (side, edges), tags in product((("b", self.conflicts.pred), ("a", self.conflicts.succ)), kinds):
+            rules = (rule for tag in tags if tag in edges for edge in edges[tag].values() for rule in edge["rules"])
+            applying = (r for r in rules if r.layer != "pack" and tags.isdisjoint(getattr(r, side).excluded))
+            found |= dict.fromkeys(applying, side)
         return dict(sorted(found.items(), key=lambda item: (SEVERITIES.index(item[0].severity), item[0].id)))
