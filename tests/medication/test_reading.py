@@ -185,7 +185,7 @@ def test_the_word_lists_name_only_concepts_that_exist(checker):
     for each in (*courses, "passing", "fleeting", "seldom_meant", "asked_of_women", "remedies_for_reactions"):
         named += [name for name in words.listed(each) if name not in MEASURES]
     named += [
-        *words.table("organs").values(),
+        *words.table("guesses"),
         *words.table("phrases"),
         *words.table("denials"),
         *words.table("suspicions"),

@@ -1,5 +1,6 @@
 """Accounts for the clinical words that no name or rule explained, so that a verdict can say what it did not read."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -12,12 +13,10 @@ from skills.medication.reading.tokens import EDGE, Token, link, tags
 _MAX_GUESSES = 100
 _LONGEST_DISEASE = 8  # characters
 _LONGEST_PHRASE = 10
-_DAMAGE_REACH = 5
 
 _DISEASE_ENDINGS = tuple(words.listed("disease_endings"))
 _NOT_DISEASES = frozenset(words.listed("not_diseases"))
-_ORGANS = words.table("organs")
-_DAMAGE = words.listed("damage")
+_GUESSES = words.table("guesses")
 _IN_A_PHRASE = "word rash illness once done filler number degree not have onset operation answer"
 
 
@@ -51,6 +50,8 @@ def list_the_unlisted(lexicon: Lexicon, entities: list[Entity]) -> list[Entity]:
     for entity in unlisted[:_MAX_GUESSES]:
         if guess := lexicon.similar_condition(fold(entity.text)):
             guesses.append(replace(entity, name=guess, uncertain=True, aside=True))
+        else:
+            guesses += [replace(each, status=entity.status, patient=entity.patient) for each in guess_at([entity.text])]
     for entity in unlisted:
         entity.name, entity.status = entity.text, "unlisted"
     return guesses
@@ -112,6 +113,6 @@ def guess_at(unread: list[str]) -> list[Entity]:
     return [
         Entity(phrase, condition, "condition", uncertain=True, aside=True)
         for phrase in unread
-        for organ, condition in _ORGANS.items()
-        if any(damage in fold(phrase).partition(organ)[2][:_DAMAGE_REACH].replace("糜烂", "") for damage in _DAMAGE)
+        for condition, pattern in _GUESSES.items()
+        if re.search(pattern, fold(phrase))
     ]

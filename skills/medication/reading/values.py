@@ -31,7 +31,7 @@ _LABS = {
     "inr": _Lab("inr", 0.5, 20),
     "lvef": _Lab("(?:lv)?ef|(?:左室)?射血分数", 5, 90),
     "platelets": _Lab("血小板(?:计数)?|plt", 1, 2000),
-    "neutrophils": _Lab("中性粒(?:细胞)?(?:计数|绝对值)?|anc|neut?", 0, 30),
+    "neutrophils": _Lab("(?:中性粒(?:细胞)?|(?<![性酸碱])粒细胞)(?:计数|绝对值)?|anc|neut?", 0, 30),
     "wbc": _Lab("白细胞(?:计数)?|wbc", 0, 500),
     "uric_acid": _Lab("血?尿酸|s?ua", 60, 2000),
     "bilirubin": _Lab("总?胆红素|t-?bil|bilirubin", 1, 1000),
