@@ -76,22 +76,23 @@ async def test_being_told_to_slow_down_delays_the_answer(robot, monkeypatch):
 
 
 async def test_b8_a_stream_that_the_platform_has_expired_is_answered_by_a_push(robot):
-    robot.fake.faults.extend([EXPIRED, EXPIRED])
+    robot.fake.faults.extend([EXPIRED, None, EXPIRED])
     assert await robot.ask("doc", "你好") == "好的。"
     assert robot.fake.bubbles[-1].kind == "markdown"
 
 
-@pytest.mark.parametrize("set_back", [0, 301])
-async def test_b8_a_long_wait_finishes_the_stream_in_time(robot, set_back):
+@pytest.mark.parametrize(("set_back", "shown"), [(0, [FOLLOWS, "终于好了"]), (301, ["终于好了"])])
+async def test_b8_a_stream_ends_only_once_its_answer_is_shown(robot, set_back, shown):
     go = asyncio.Event()
     robot.model.script(held_until(go, "终于好了"))
     await robot.write("doc", "慢慢来")
     await eventually(lambda: robot.model.requests)
     robot.bot.clock.advance(seconds=301)
-    await eventually(lambda: robot.texts("doc") == [FOLLOWS])
+    await eventually(lambda: FOLLOWS in robot.fake.frames("doc"))
     robot.bot.clock.advance(seconds=-set_back)
     go.set()
-    await eventually(lambda: robot.texts("doc") == [FOLLOWS, "终于好了"])
+    await eventually(lambda: robot.texts("doc") == shown)
+    assert robot.fake.finals[0][1].endswith("终于好了")
 
 
 async def test_a_later_message_to_the_chat_does_not_overwrite_the_answer(robot):

@@ -31,7 +31,7 @@ from bot.channels.robot.media import Media
 from bot.channels.robot.pushing import push
 from bot.channels.robot.reading import CHANNEL, read_event, read_message
 from bot.channels.robot.spool import Spool, read_spooled
-from bot.channels.robot.stream import FOLLOWS, TEXT_BYTES, Stream
+from bot.channels.robot.stream import TEXT_BYTES, Stream
 from bot.channels.wecom.app import RATES, WeComApp
 from engine.db.pool import Outage, transaction
 from engine.people.staff import find_staff
@@ -115,8 +115,17 @@ class WeComRobot(Channel):
 
     async def send(self, parcel: Parcel) -> None:
         link, to = self._connection.link, parcel.to
-        if to.handle and parcel.number == 0 and await self._finish_stream(link, parcel):
-            return
+        stream = self._stream_of(to.handle) if to.handle and parcel.number == 0 else None
+        if stream and not stream.too_old:
+            with contextlib.suppress(Refused):
+                return await stream.finish(link, parcel.text, parcel.turn_id)
+        await self._push(link, parcel)
+        if stream:  # only now, since another try must never write the answer into a stream that has ended
+            await stream.end_after_push(link)
+        return None
+
+    async def _push(self, link: Link, parcel: Parcel) -> None:
+        to = parcel.to
         if not (to.handle or to.in_group or await self._has_written(to.address)):
             raise Undeliverable("此人还没有在单聊里给机器人发过消息")
         try:
@@ -128,8 +137,6 @@ class WeComRobot(Channel):
             del self._unconfirmed[parcel.key]
             raise Undeliverable(f"发了 {TRIES_UNCONFIRMED} 次，平台都没有确认，对方可能已收到") from error
         del self._unconfirmed[parcel.key]
-        if to.handle:
-            self._streams.pop(to.handle["id"], None)
 
     def _on_callback(self, req_id: str, body: Frame) -> None:
         if body["msgtype"] != "event":
@@ -208,26 +215,20 @@ class WeComRobot(Channel):
         self._host.wake()
 
     def _open_stream(self, handle: Mapping[str, Any], turn_id: int) -> Stream:
-        """It is painted until it is closed or the link ends, and is then forgotten unless its answer must be pushed."""
+        """It is painted until it is closed or the link ends, and is then forgotten."""
         if stream := self._streams.get(handle["id"]):
             return stream
         stream = Stream(handle, self._host.clock)
         if painting := self._connection.spawn(partial(stream.paint, turn_id=turn_id)):
             self._streams[handle["id"]] = stream
-            painting.add_done_callback(lambda _: stream.given_up or self._streams.pop(handle["id"], None))
+            painting.add_done_callback(lambda _: self._streams.pop(handle["id"], None))
         return stream
 
-    async def _finish_stream(self, link: Link, parcel: Parcel) -> bool:
-        """False if the text still has to be pushed."""
-        stream = self._streams.get(parcel.to.handle["id"]) or Stream(parcel.to.handle, self._host.clock)
-        if not stream.too_old:
-            with contextlib.suppress(Refused):
-                await stream.finish(link, parcel.text, parcel.turn_id)
-                return True
-        self._streams[parcel.to.handle["id"]] = stream
-        with contextlib.suppress(Refused):  # it has expired, and the platform has ended it
-            await stream.finish(link, FOLLOWS, parcel.turn_id)
-        return False
+    def _stream_of(self, handle: Mapping[str, Any]) -> Stream:
+        """The stream that an answer belongs in, which shows no more progress."""
+        stream = self._streams.get(handle["id"]) or Stream(handle, self._host.clock)
+        stream.close()
+        return stream
 
     async def _has_written(self, account: str) -> bool:
         query = "SELECT 1 FROM contact WHERE channel = $1 AND account = $2 AND coalesce(bot_id, $3) = $3"

@@ -31,12 +31,10 @@ class Stream:
         self._text = THINKING
         self._changed = asyncio.Event()
         self._closed = False
-        self.given_up = False  # it has been told to say that the answer follows, and takes no more frames
 
     @property
     def too_old(self) -> bool:
-        """It stays so even if the clock is set back."""
-        return self.given_up or bool(self._clock.now().timestamp() - self._handle["began"] > LIFETIME_SECONDS)
+        return bool(self._clock.now().timestamp() - self._handle["began"] > LIFETIME_SECONDS)
 
     def show(self, text: str) -> None:
         """`text` is the findings so far, then a paragraph on what is being done."""
@@ -49,16 +47,15 @@ class Stream:
         self._changed.set()
 
     async def paint(self, link: Link, turn_id: int) -> None:
-        """Shows progress until the stream is closed or the link breaks."""
+        """Shows progress until the stream is closed or the link breaks.
+
+        It never finishes the stream: a process with another clock may yet write the answer there.
+        """
         shown = None
         while not (self._closed or link.broken.is_set()):
             self._changed.clear()
-            if self.too_old:
-                with contextlib.suppress(TryAgain, Refused):  # the answer's delivery finishes it again
-                    await self.finish(link, FOLLOWS, turn_id)
-                return
-            if shown != self._text:
-                shown = self._text
+            if shown != (text := FOLLOWS if self.too_old else self._text):
+                shown = text
                 with contextlib.suppress(TryAgain, Refused):  # the answer holds all that progress does
                     await self._frame(link, split(shown, TEXT_BYTES, as_markdown)[0], turn_id, finish=False)
             with contextlib.suppress(TimeoutError):
@@ -68,9 +65,11 @@ class Stream:
         with contextlib.suppress(TryAgain, Refused):
             await self._frame(link, HELD, None, finish=False)
 
+    async def end_after_push(self, link: Link) -> None:
+        with contextlib.suppress(TryAgain, Refused):  # the platform ends it in time
+            await self.finish(link, FOLLOWS, None)
+
     async def finish(self, link: Link, markdown: str, turn_id: int | None) -> None:
-        self.close()
-        self.given_up = self.given_up or markdown == FOLLOWS
         await self._frame(link, markdown, turn_id, finish=True)
 
     async def _frame(self, link: Link, markdown: str, turn_id: int | None, *, finish: bool) -> None:
