@@ -122,8 +122,8 @@ class Undeliverable(Exception):
 
 
 class Receive(Protocol):
-    async def __call__(self, message: Message, db: Executor | None = None) -> int | None:
-        """Returns its turn's id once it is stored, or None for a redelivery. Only then may it be acknowledged."""
+    async def __call__(self, *messages: Message, db: Executor | None = None) -> list[int | None]:
+        """Stores them, and only then may they be acknowledged. Returns each turn's id, or None for a redelivery."""
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ class PersonalWeChat(Channel):
         chat = f"{self.name}:{message.account}"
         if message.text.strip("“”。！! ") == RESUME and await outbox.is_waiting(db, chat):
             message = replace(message, kind="resume")
-        if await self._host.receive(message, db):
+        if any(await self._host.receive(message, db=db)):
             sql = """INSERT INTO contact (channel, account, wrote_at, sends_left) VALUES ($1, $2, $3, $4)
                      ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3, sends_left = $4"""
             await db.execute(sql, self.name, message.account, wrote_at, QUOTA)

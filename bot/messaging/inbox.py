@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import partial
+from itertools import compress
 
 import asyncpg
 
@@ -76,16 +77,25 @@ class Inbox:
         self._channels = channels
         self.pump = Pump(self._claim, self._answer, engine.limits.turns_at_once)
 
-    async def receive(self, message: Message, db: Executor | None = None) -> int | None:
-        lane = f"{message.channel}:{message.account.lower()}"
-        row = await (db or self._engine.batched).fetchrow(_STORE, message.channel, message.key, lane, message)
-        stored: int | None = row["id"] if row else None
-        if stored and self.pump.full:
-            key = f"busy:{lane}:{self._engine.clock.now():%F %R}"
-            await outbox.queue(db or self._engine.db, Outgoing(None, BUSY, "busy", key, destination=message.origin))
+    async def receive(self, *messages: Message, db: Executor | None = None) -> list[int | None]:
+        """With `db`, they are stored in the caller's transaction, in one round trip."""
+        batch = [
+            (message.channel, message.key, _lane(message.channel, message.account), message) for message in messages
+        ]
+        if db:
+            rows = [*await db.fetchmany(_STORE, batch)]
+        else:
+            rows = [row for each in batch if (row := await self._engine.batched.fetchrow(_STORE, *each))]
+        turn_ids = [row["id"] for row in rows]
+        if self.pump.full:
+            await outbox.queue(db or self._engine.db, *map(self._busy_notice, compress(messages, turn_ids)))
             self._engine.wake(jobs=False)
         self.pump.wake()
-        return stored
+        return turn_ids
+
+    def _busy_notice(self, message: Message) -> Outgoing:
+        key = f"busy:{_lane(message.channel, message.account)}:{self._engine.clock.now():%F %R}"
+        return Outgoing(None, BUSY, "busy", key, destination=message.origin)
 
     async def _claim(self, running: list[int], room: int) -> Sequence[asyncpg.Record]:
         ready = [name for name, channel in self._channels.items() if channel.ready]
@@ -132,10 +142,14 @@ class Inbox:
         self._engine.wake(jobs=False)
 
 
+def _lane(channel: str, account: str) -> str:
+    return f"{channel}:{account.lower()}"
+
+
 async def unanswered(db: Executor, channel: str, account: str) -> list[asyncpg.Record]:
     sql = """SELECT id, message ->> 'text' AS text, message #>> '{handle,progress}' AS progress
              FROM inbox WHERE answered_at IS NULL AND lane = $1 ORDER BY id"""
-    return await db.fetch(sql, f"{channel}:{account.lower()}")
+    return await db.fetch(sql, _lane(channel, account))
 
 
 async def keep_progress(db: Executor, message_id: int, text: str) -> None:

@@ -204,7 +204,7 @@ class WeComRobot(Channel):
         """A burst shares one commit."""
         writers = sorted({message.account for message in messages if message.handle and not message.group})
         async with transaction(self._host.db) as db:
-            turn_ids = [await self._host.receive(message, db) for message in messages]
+            turn_ids = await self._host.receive(*messages, db=db)
             sql = """INSERT INTO contact (channel, account, wrote_at, bot_id) SELECT $1, unnest($2::text[]), $3, $4
                      ON CONFLICT (channel, account) DO UPDATE SET wrote_at = $3, bot_id = $4"""
             await db.execute(sql, self.name, writers, self._host.clock.now(), self._settings.bot_id)

@@ -157,7 +157,7 @@ class _Stage(Channel):
     async def say(self, who: str, text: str) -> Seen:
         self._sent.clear()
         started = time.monotonic()
-        turn_id = await self.process.inbox.receive(Message(self.name, str(next(self._keys)), who, text))
+        [turn_id] = await self.process.inbox.receive(Message(self.name, str(next(self._keys)), who, text))
         await self.settle()
         seconds, own = time.monotonic() - started, [parcel for parcel in self._sent if parcel.to.address == who]
         return Seen(
