@@ -245,6 +245,20 @@ def test_a_diluent_belongs_to_the_drugs_in_its_bag(checker):
     assert (first.regimen.mixed_with, second.regimen.diluent) == (("氯化钾",), "GS")
 
 
+@pytest.mark.parametrize(
+    ("text", "action"),
+    [
+        ("肝吸虫病，吃辛伐他汀", "CLARIFY"),
+        ("运动神经元病，用甲硝唑", "CLARIFY"),
+        ("趾缝已经糜烂，涂吲哚美辛软膏", "CLARIFY"),
+        ("肝吸虫病，吃氨溴索", "PASS"),
+        ("无肝吸虫病，吃辛伐他汀", "PASS"),
+    ],
+)
+def test_an_unlisted_disease_is_asked_about_where_its_organ_matters(checker, text, action):
+    assert checker.check(text).action == action
+
+
 def test_words_that_were_not_understood_are_shown_without_a_question(checker):
     verdict = checker.check("做过胃大部切除，没有胸闷，护肝片和蜂王浆")
     assert verdict.to_json()["unread"] == ["胃大部切除", "蜂王浆"]
