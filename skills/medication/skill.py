@@ -15,7 +15,7 @@ from engine.turn.tools import Tool
 from engine.turn.turn import Turn
 from skills.medication import prompts
 from skills.medication.card import card
-from skills.medication.chat import remarks, tools, wording
+from skills.medication.chat import account, naming, remarks, tools, wording
 from skills.medication.chat.chart import Chart
 from skills.medication.chat.commands import COMMANDS
 from skills.medication.chat.dialogue import KEY, Dialogue, verdict_part
@@ -85,7 +85,7 @@ class MedicationSkill(Skill):
         """What the model needs to be right at its first call: the chart, and the cards of the drugs in question."""
         chart = dialogue.chart
         if chart.facts and not isinstance(dialogue.turn.answer.find(KEY), answer.Verdict):
-            items = "、".join(wording.in_chart(entity, with_order=True) for entity in chart.facts.entities)
+            items = "、".join(naming.in_chart(entity, with_order=True) for entity in chart.facts.entities)
             yield prompts.CHART.format(chart=items)
         if message.facts.unread:
             yield prompts.UNREAD.format(words="、".join(message.facts.unread))
@@ -99,7 +99,7 @@ class MedicationSkill(Skill):
     def _read_with_quote(self, dialogue: Dialogue) -> Message:
         """A verdict of ours that is quoted brings back its patient, and none of its advice."""
         request, checker = dialogue.turn.request, dialogue.checker
-        if not (checked := wording.facts_in(request.quote)):
+        if not (checked := account.facts_in(request.quote)):
             text = f"{request.quote}\n{request.text}" if request.quote else request.text
             return checker.message(text, dialogue.chart.facts.drugs)
         quoted = checker.read(checked)

@@ -7,7 +7,7 @@ from engine.turn.answer import Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.conversation import LastAnswer
 from engine.turn.turn import Turn
-from skills.medication.chat import wording
+from skills.medication.chat import account, naming, wording
 from skills.medication.chat.dialogue import KEY, Dialogue
 from skills.medication.chat.wording import Framing
 from skills.medication.checker import CHECKER
@@ -21,7 +21,7 @@ DONE = Receipt("")  # the verdict is in the answer already
 def _chart(dialogue: Dialogue, _: Words) -> Part:
     chart = dialogue.chart
     dialogue.turn.answer.personal = bool(chart.facts)
-    return Receipt(wording.chart(chart.facts, chart.suggested, chart.bed) if chart.facts else wording.NOBODY)
+    return Receipt(account.chart(chart.facts, chart.suggested, chart.bed) if chart.facts else wording.NOBODY)
 
 
 def _remove(dialogue: Dialogue, words: Words) -> Part | None:
@@ -40,7 +40,7 @@ def _remove(dialogue: Dialogue, words: Words) -> Part | None:
         [e for e in chart.facts.entities if e not in gone], [n for n in chart.facts.unknown if n not in unknown]
     )
     chart.suggested = Facts([entity for entity in chart.suggested.entities if entity not in gone])
-    removed = "、".join(dict.fromkeys([*map(wording.in_chart, gone), *(name.text for name in unknown)]))
+    removed = "、".join(dict.fromkeys([*map(naming.in_chart, gone), *(name.text for name in unknown)]))
     return _judged_again(dialogue, f"已删除：{removed}")
 
 

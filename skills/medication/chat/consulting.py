@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from engine.turn.answer import LABEL
 from engine.turn.conversation import Exchange
-from skills.medication.chat import intent, wording
+from skills.medication.chat import account, intent
 from skills.medication.reading.reader import Message
 
 
@@ -13,8 +13,8 @@ def consults_about(message: Message, history: Sequence[Exchange]) -> bool:
     facts = message.facts
     if intent.asks_about_safety(message.skeleton) or any(d.regimen and d.regimen.has_amount for d in facts.drugs):
         return False
-    last = history[-1].stored_reply if history else wording.CHECKED
-    advised = LABEL in last or (" = " in last and wording.CHECKED not in last)
+    last = history[-1].stored_reply if history else account.CHECKED
+    advised = LABEL in last or (" = " in last and account.CHECKED not in last)
     if advised and (intent.goes_on(message.skeleton) or not facts.names_drugs):
         return True
     ill = any(entity.kind == "condition" and entity.status == "present" for entity in facts.entities)

@@ -12,7 +12,7 @@ from engine.turn.questions import Question
 from engine.turn.skill import Skills
 from engine.turn.turn import Turn
 from skills.medication.card import card
-from skills.medication.chat import intent, wording
+from skills.medication.chat import account, intent, naming, wording
 from skills.medication.chat.chart import Chart, Whose, bed_in, begun, extended, whose
 from skills.medication.chat.consulting import consults_about
 from skills.medication.chat.replies import short_answer
@@ -161,7 +161,7 @@ class Dialogue:
             self._answer_both_ways(verdict)
             spoken_for = self._wants_another() or any(isinstance(part, Alert) for part in self.turn.answer.parts)
             if not (has_drugs or instead or spoken_for) and (understood or not self._has_model):
-                self.turn.answer.add(Receipt("\n".join([*framing.changes, wording.noted(message.facts)])))
+                self.turn.answer.add(Receipt("\n".join([*framing.changes, account.noted(message.facts)])))
         if instead and not self._has_model:
             self._offer_candidates()
         elif not understood and not intent.asks_about_safety(skeleton):
@@ -238,7 +238,7 @@ class Dialogue:
             f"可用于{purpose.name}的药，已逐个对照这位病人核对（适应证和剂量请自行判断）：",
             *map(wording.candidate, found),
         ]
-        self.turn.answer.add(Receipt("\n".join([*lines, wording.UNREVIEWED])))
+        self.turn.answer.add(Receipt("\n".join([*lines, account.UNREVIEWED])))
         return True
 
     def _show_card(self, message: Message) -> bool:
@@ -288,5 +288,5 @@ def _corrections(old: Facts, new: Facts, replaced: list[Entity]) -> list[str]:
     """A line that names what was in the chart and no longer counts."""
     kept = {(entity.name, entity.status, entity.value) for entity in new.entities}
     gone = [e for e in old.entities if (e.name, e.status, e.value) not in kept and e not in replaced]
-    names = [wording.in_chart(entity) for entity in gone if entity.status in ("present", "past", "allergy")]
+    names = [naming.in_chart(entity) for entity in gone if entity.status in ("present", "past", "allergy")]
     return [f"（已更新，不再按{'、'.join(dict.fromkeys(names))}核对）"] if names else []
