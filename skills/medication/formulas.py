@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from skills.medication.orders import figure
 
 CREATININE_MG_DL = 88.4
+CALVERT_MOST_GFR = 125  # mL/min
 # Milligrams with the glucocorticoid effect of 5 mg of prednisone.
 STEROIDS = {"可的松": 25, "氢化可的松": 20, "泼尼松": 5, "泼尼松龙": 5, "甲泼尼龙": 4, "曲安西龙": 4}
 STEROIDS_LONG_ACTING = {"地塞米松": 0.75, "倍他米松": 0.6}
@@ -74,6 +75,19 @@ def body_surface(weight: float, height: float) -> Derived:
 def surface_by_weight(weight: float) -> float:
     """Costeff's estimate, for when the height is not known."""
     return (4 * weight + 7) / (weight + 90)
+
+
+def calvert(auc: float, gfr: float) -> Derived:
+    """Carboplatin's dose. An estimated clearance runs too high at a low creatinine, so it is capped."""
+    capped = min(gfr, CALVERT_MOST_GFR)
+    how = f"AUC {auc:g}×({figure(capped)}+25)"
+    return _derived("carboplatin", "卡铂（Calvert）", how, auc * (capped + 25), "mg", 0)
+
+
+def corrected_calcium(calcium: float, albumin: float) -> Derived:
+    """Payne's, with calcium in mmol/L."""
+    how = f"{figure(calcium)}+0.02×(40−{figure(albumin)})"
+    return _derived("corrected_calcium", "校正钙", how, calcium + 0.02 * (40 - albumin), "mmol/L", 2)
 
 
 def qtc_bazett(qt: float, heart_rate: float) -> Derived:

@@ -16,6 +16,7 @@ from skills.medication.limits_wording import frequency, usual_line
 from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, VOLUME, Amount, figure
 
 ROUNDING = 1.1  # a dose by weight is rounded to what can be measured, and four weeks are a month
+_A_TOXIC_DAY = 2  # times a dangerous drug's daily ceiling: unlike one large dose, it is repeated
 _TOO_SMALL = 200  # times under the least usual dose: only a wrong unit explains it
 _SHORT_COURSE_DAYS, _LONGEST_CYCLE_DAYS = 5, 21
 _A_TREATMENT_DAYS = 84
@@ -175,6 +176,7 @@ def _over(step: Step, choice: Choice, limit: Limit, period: Period, quantity: Qu
     # A ceiling lies above the usual dose, so an error of five times may be only twice the ceiling.
     top = compare(step.doses[0], limit.usual[1], step.body.sizes) if step.doses and limit.usual else None
     blocks = grave(harm, found.times) or bool(harm and top and found.times >= 2 and grave("high", top.times))
+    blocks |= bool(harm) and period.name == "每日" and found.times >= _A_TOXIC_DAY
     return Excess("dose", mechanism, _advice(check, limit), blocks, found.times, limit.layer, period.name == "每日")
 
 

@@ -65,7 +65,7 @@ def review(graph: ConflictGraph, body: Body, drugs: list[Entity]) -> Review:
         mere_mention = drug.name in dosed and not (drug.regimen and drug.regimen.understood)
         if mere_mention or (not drug.regimen and (drug.risk_only or (drug.name in _FLUIDS and drugs[1:]))):
             continue
-        if drug.regimen in (None, _UNSAID):
+        if drug.regimen in (None, _UNSAID) and not gross.areas(drug):
             result.orders.append(Order(drug.order or drug.text, drug.name, None, None, False, NO_DOSE, drug.text))
             continue
         steps = steps_of(graph, body, drug)
@@ -95,7 +95,7 @@ def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> No
     gaps = []
     for step, outcome in zip(steps, outcomes, strict=True):
         excesses = [*outcome.excesses, *administration.wrong_route(step), *administration.broken_open(step)]
-        excesses += gross.overdose(step, outcome)
+        excesses += [*gross.overdose(step, outcome), *gross.by_area(step)]
         if row := administration.infusion_of(step):
             excesses += [*administration.wrong_bag(graph, step, row), *administration.too_fast(step, row)]
         result.findings += [_finding(step, excess, outcome) for excess in excesses]
@@ -145,7 +145,7 @@ def _gap(step: Step, outcome: ceilings.Outcome) -> str:
     """Why the dose was not checked, or nothing if it was."""
     regimen = step.regimen
     if not (step.doses or regimen.daily or regimen.rate):
-        return NO_DOSE
+        return "" if gross.areas(step.drug) and not step.drug.uses else NO_DOSE
     if outcome.choice and ceilings.unlimited(outcome.choice) and not regimen.rate:
         return "该用途不设上限"
     if not outcome.compared:

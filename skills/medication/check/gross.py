@@ -1,16 +1,46 @@
 """Finds an amount that no regimen of the drug comes near, where the order's own route or use sets no ceiling."""
 
+import re
 from collections.abc import Iterator
 
+from engine.text.folding import fold
 from skills.medication.check.ceilings import Outcome, compare, sized, unlimited
 from skills.medication.check.regimens import Step
 from skills.medication.concepts import INJECTED, LOCAL_ROUTES
+from skills.medication.facts import Entity
+from skills.medication.formulas import calvert
 from skills.medication.limits import Excess, Limit, grave
-from skills.medication.orders import Amount
+from skills.medication.orders import MASS, Amount
 
 _TIMES_A_CEILING, _TIMES_THE_USUAL = 2, 8
 # Further margins. A syringe holds many doses, an injection that is drunk is hardly absorbed, and titration has no top.
 _PUMPED, _SWALLOWED, _TITRATED = 8, 4, 20
+_MOST_AUC, _MOST_WEEKLY_AUC = 7, 3
+_BESIDE_CALVERT = 1.25  # formulas for the clearance differ by as much
+_AUC = re.compile(r"auc[ :=≈为取按]{0,3}(\d+(?:\.\d+)?)(?: ?[-~至到] ?(\d+(?:\.\d+)?))?")
+
+
+def areas(drug: Entity) -> list[float]:
+    """The AUC by which carboplatin is ordered, or both ends of a range of them."""
+    found = drug.name == "卡铂" and _AUC.search(fold(drug.order))
+    return [float(each) for each in found.groups() if each] if found else []
+
+
+def by_area(step: Step) -> Iterator[Excess]:
+    """An AUC above that of any usual regimen, and milligrams that the order's own AUC does not give."""
+    if not (ordered := areas(step.drug)) or step.drug.uses:  # a transplant's conditioning goes higher
+        return
+    auc, weekly = max(ordered), 1 / 7 <= (step.regimen.per_day or 0) < 1
+    if auc > (most := _MOST_WEEKLY_AUC if weekly else _MOST_AUC):
+        mechanism = f"AUC {auc:g}，是{'每周方案' * weekly}上限（AUC {most}）的{auc / most:.1f}倍，可致严重骨髓抑制"
+        advice = "核对AUC。每3周方案常用4～6，每周方案常用1.5～2"
+        yield Excess("dose", mechanism, advice, grave("lethal", auc / most), auc / most)
+    dose, kidney = step.regimen.dose, step.body.known("egfr")
+    if auc and dose and dose.dimension == MASS and not (dose.per or step.regimen.unitless) and kidney:
+        due = calvert(auc, kidney.high)
+        if (times := dose.base / due.value) > _BESIDE_CALVERT:
+            mechanism = f"{due.working}；医嘱{dose}是它的{times:.1f}倍"
+            yield Excess("dose", mechanism, "按Calvert公式重算剂量", grave("lethal", times), times)
 
 
 def overdose(step: Step, outcome: Outcome) -> Iterator[Excess]:

@@ -253,6 +253,7 @@ def _is_a_latin_name(token: Token) -> bool:
     text, in_an_address = token.text, {token.previous.text, token.next.text} & {"_", "@"} or token.previous.text == "-"
     if (
         text in _LATIN_WORDS
+        or text.startswith("auc")  # how carboplatin is ordered
         or len(text) < 2
         or in_an_address
         or (token.touches and token.previous("dose route number"))
