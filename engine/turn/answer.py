@@ -113,6 +113,10 @@ class Footnote(Part):
     """A remark on the answer itself."""
 
 
+class Aside(Verdict, Footnote):
+    """A check that found nothing, where something else was asked. It stands last, so as not to read as the answer."""
+
+
 ORDER: Sequence[type[Part]] = (
     OwnWords,
     Alert,
@@ -126,6 +130,7 @@ ORDER: Sequence[type[Part]] = (
     Recommendation,
     ModelText,
     Footnote,
+    Aside,
 )
 
 

@@ -13,7 +13,10 @@ from skills.medication.facts import FEMALE, MALE, Entity, Facts, Unknown
 from skills.medication.review.candidates import assuming
 from skills.medication.review.prose import Review, Reviewer
 
+CALCULATED = "calculated"  # the key of a calculation that was made from the whole message
+
 __all__ = [
+    "CALCULATED",
     "FEMALE",
     "MALE",
     "ROUTE_NAMES",
@@ -43,8 +46,11 @@ class Medication(Protocol):
     async def current(self) -> Checker:
         """The checker, with whichever packs are installed now."""
 
-    async def check_with(self, turn: Turn, extra: Facts) -> Verdict:
-        """Checks this message's drugs with these facts in place of earlier talk, and puts the verdict in the answer."""
+    async def check_with(self, turn: Turn, extra: Facts, *, is_the_answer: bool = True) -> Verdict:
+        """Checks this message's drugs with these facts in place of earlier talk, and puts the verdict in the answer.
+
+        Unless it `is_the_answer`, a PASS gets no heading.
+        """
 
     def set_patient(self, turn: Turn, facts: Facts) -> None:
         """Makes this the patient against whom the next drug is checked."""

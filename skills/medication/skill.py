@@ -18,11 +18,13 @@ from skills.medication.card import card
 from skills.medication.chat import account, naming, remarks, tools, wording
 from skills.medication.chat.chart import Chart
 from skills.medication.chat.commands import COMMANDS
-from skills.medication.chat.dialogue import KEY, Dialogue, verdict_part
+from skills.medication.chat.dialogue import Dialogue
+from skills.medication.chat.telling import KEY, verdict_part
 from skills.medication.chat.wording import Framing
 from skills.medication.check.verdict import Verdict
 from skills.medication.checker import CHECKER, Checker
 from skills.medication.facts import Facts
+from skills.medication.interface import CALCULATED
 from skills.medication.reading.reader import Message
 from skills.medication.review.prose import Reviewer
 
@@ -58,8 +60,8 @@ class MedicationSkill(Skill):
         return self.checker.spans(text)
 
     async def read(self, turn: Turn) -> bool:
-        if turn.answer.find(KEY):
-            return False  # checked already, with what another skill knows of the patient
+        if turn.answer.find(KEY) or turn.answer.find(CALCULATED):
+            return False  # another skill has read it, with what that knows of the patient
         checker, request = await self.current(), turn.request
         if not (turn.conversation.holds(Chart) or checker.reader.may_be_medical(request.quote + request.text)):
             return False
@@ -108,12 +110,12 @@ class MedicationSkill(Skill):
         message = checker.message(request.text, quoted.drugs)
         return Message(message.facts, f"那{message.skeleton.removeprefix('那')}")
 
-    async def check_with(self, turn: Turn, extra: Facts) -> Verdict:
+    async def check_with(self, turn: Turn, extra: Facts, *, is_the_answer: bool = True) -> Verdict:
         dialogue = Dialogue(turn, await self.current())
         typed = self.checker.read(turn.request.text)
         dialogue.start_anew(typed + extra)
         dialogue.chart.asked = [drug.text for drug in (typed + extra).drugs if drug.role != "taken"]
-        return dialogue.show(Framing())
+        return dialogue.show(Framing(beside=not is_the_answer), is_the_answer=is_the_answer)
 
     def set_patient(self, turn: Turn, facts: Facts) -> None:
         Dialogue(turn, self.checker).start_anew(facts)

@@ -74,7 +74,7 @@ async def test_one_womans_answer_does_not_clear_the_next(chat, message):
 @pytest.mark.parametrize(("button", "blocks"), [("同一位", True), ("另一位", False), ("1", True)])
 async def test_in_doubt_it_answers_both_ways(chat, button, blocks):
     reply = await chat("胃溃疡，在吃奥美拉唑，能用阿莫西林吗", "痛风，能用依托考昔吗")
-    assert BLOCK not in heading(reply) and f"若仍是上一位（胃溃疡）：⛔ {BLOCK}" in reply
+    assert heading(reply).startswith(f"若仍是上一位（胃溃疡）：⛔ {BLOCK}") and f"若是另一位：{PASS}" in reply
     assert (BLOCK in await chat(button)) == blocks
 
 

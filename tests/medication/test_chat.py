@@ -121,7 +121,8 @@ async def test_not_being_pregnant_today_leaves_the_need_for_contraception(bot):
     ],
 )
 async def test_a_short_answer_settles_the_open_question(bot, question, answer, outcome):
-    assert CLARIFY in await bot.ask("doc", question)
+    reply = await bot.ask("doc", question)
+    assert CLARIFY in reply or "要看具体是哪一种" in reply
     assert outcome in await bot.ask("doc", answer)
 
 

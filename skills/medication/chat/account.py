@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from skills.medication.chat.naming import in_chart
 from skills.medication.check.verdict import Verdict
+from skills.medication.concepts import REGIMEN_KINDS
 from skills.medication.evidence import grounds
 from skills.medication.facts import Entity, Facts
 
@@ -59,7 +60,9 @@ def footer(verdict: Verdict, *, in_full: bool, workings: bool) -> Iterator[str]:
 
 
 def _doses(verdict: Verdict, *, in_full: bool) -> Iterator[str]:
-    checked = [f"{each.drug}（{each.note}）" if each.note else each.drug for each in verdict.orders if each.checked]
+    faulted = {finding.subjects[0].text for finding in verdict.alerts if finding.kind in REGIMEN_KINDS}
+    passed = (order for order in verdict.orders if order.checked and order.drug not in faulted)
+    checked = [f"{each.drug}（{each.note}）" if each.note else each.drug for each in passed]
     if checked:
         yield "剂量已核对：" + ("、".join(dict.fromkeys(checked)) if in_full else f"{len(checked)} 项")
     unchecked: dict[str, dict[str, None]] = {}

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import fields, replace
 from datetime import datetime, timedelta
 from enum import Enum, auto
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field
 
@@ -15,7 +15,7 @@ from skills.medication.chat import intent
 from skills.medication.check.verdict import Verdict
 from skills.medication.checker import Checker
 from skills.medication.concepts import Range
-from skills.medication.facts import MALE, Entity, Facts
+from skills.medication.facts import FEMALE, MALE, Entity, Facts
 from skills.medication.reading.reader import Message
 
 REASSURANCE_LASTS = timedelta(minutes=10)
@@ -26,6 +26,7 @@ _BED = re.compile(rf"(\d{{1,4}}|[{NUMERALS}]{{1,4}}) ?号?床")
 
 class Whose(Enum):
     SAME = auto()
+    LIKELY = auto()  # the same, as far as risks go: no reassurance is carried
     ANOTHER = auto()
     EITHER = auto()
 
@@ -42,6 +43,9 @@ class Chart(State):
     asked: list[str] = Field(default_factory=list)  # the drugs last asked about, as typed
     shown: list[str] = Field(default_factory=list)  # the keys of the findings that the person has seen
     open_questions: list[str] = Field(default_factory=list)  # what its last verdict left open
+    checked: bool = False  # a verdict on it has been shown
+    urgent: Literal["", "overdose", "crisis"] = ""  # the emergency that has been told of
+    exposed: list[str] = Field(default_factory=list)  # the drugs that were told of as taken already, as typed
 
     def judge(self, checker: Checker) -> Verdict:
         return checker.judge(self.facts, untrusted=self.suggested)
@@ -88,7 +92,17 @@ def whose(checker: Checker, chart: Chart, message: Message, bed: int | None) -> 
     own_drugs = sum(entity.kind == "drug" for entity in own) + len(new.unknown)
     only_adds = not new.names_drugs or (own_drugs <= 1 and all(entity.kind == "drug" for entity in own))
     answers = not chart.facts.names_drugs  # we had asked which drug
-    return Whose.SAME if intent.fully_read(skeleton) and (only_adds or answers) else Whose.EITHER
+    if intent.fully_read(skeleton) and (only_adds or answers):
+        return Whose.SAME
+    only_values = not new.names_drugs and all(entity.kind == "value" for entity in own)
+    a_new_case = new.names_drugs and any(entity.kind == "condition" for entity in own)
+    follows = (
+        (chart.urgent and not a_new_case and not intent.fully_read(skeleton))
+        or answers
+        or only_values
+        or intent.brings_news(skeleton)
+    )
+    return Whose.LIKELY if follows and not describes_someone else Whose.EITHER
 
 
 def begun(checker: Checker, old: Chart, new: Facts, *, maybe_same: bool) -> Chart:
@@ -100,10 +114,16 @@ def begun(checker: Checker, old: Chart, new: Facts, *, maybe_same: bool) -> Char
     return Chart(facts=new, earlier=earlier, maybe_same=maybe_same and bool(earlier))
 
 
-def extended(checker: Checker, chart: Chart, message: Message, now: datetime) -> tuple[Chart, list[Entity]]:
+def extended(
+    checker: Checker, chart: Chart, message: Message, now: datetime, *, surely: bool
+) -> tuple[Chart, list[Entity]]:
     """The same patient's chart with the message in it, and the drugs that have made way for the message's."""
     new = replace(message.facts, entities=[_with_earlier_order(each, chart.facts) for each in message.facts.entities])
     kept = [entity for entity in chart.facts.entities if not _corrected(checker, entity, new)]
+    if not surely:
+        for_a_dose = not chart.facts.names_drugs and any(entity.name == "creatinine" for entity in kept)
+        needed = ("weight", "height", "creatinine", FEMALE, *([MALE] if for_a_dose else []))  # by the formulas
+        kept = [entity for entity in kept if _is_risk(checker, entity) or entity.name in needed]
     if not chart.at or now - chart.at > REASSURANCE_LASTS:
         kept = [entity for entity in kept if _is_risk(checker, entity) or entity.value]
     unknown = chart.facts.unknown

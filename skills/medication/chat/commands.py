@@ -61,7 +61,7 @@ def _another_one(dialogue: Dialogue, _: Words) -> Part | None:
 def _in_full(dialogue: Dialogue, _: Words) -> Part | None:
     if not (dialogue.chart.facts + dialogue.chart.suggested).names_drugs:
         return None
-    dialogue.show(Framing(whole=True))
+    dialogue.show(Framing(whole=True), is_the_answer=True)
     conversation = dialogue.turn.conversation
     return None if conversation.was_last(conversation.recall(LastAnswer).full_text.turn) else DONE
 
@@ -79,7 +79,7 @@ def _grounds(dialogue: Dialogue, words: Words) -> Part | None:
 
 def _judged_again(dialogue: Dialogue, change: str) -> Part:
     if dialogue.chart.facts.names_drugs:
-        dialogue.show(Framing(changes=[change]))
+        dialogue.show(Framing(changes=[change]), is_the_answer=True)
         return DONE
     dialogue.keep()
     dialogue.turn.close(KEY)

@@ -61,6 +61,8 @@ def in_chart(entity: Entity, *, with_order: bool = False) -> str:
         return _named(entity) + local(entity.route)
     if entity.kind == "sex":
         return entity.name
+    if entity.name == "age" and text.isdigit():
+        return f"{text}岁"
     return text + ("（既往）" if entity.status == "past" else "（未确定）" if entity.uncertain else "")
 
 

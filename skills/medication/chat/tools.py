@@ -89,8 +89,9 @@ async def recommend_drugs(
 
 async def raise_concern(turn: Turn, concern: Annotated[Words, Field(min_length=1)], urgent: bool = False) -> str:
     """提出程序没有发现的用药风险或错误；urgent 表示须立即处理的急症。"""
-    turn.answer.add(Concern(concern, lead="❓ 疑问"))
-    if urgent and not any(isinstance(part, answer.Alert) for part in turn.answer.parts):
+    alerted = any(isinstance(part, answer.Alert) for part in turn.answer.parts)
+    turn.answer.add(Concern(concern, lead=wording.ACT_NOW if urgent or alerted else wording.CONCERN))
+    if urgent and not alerted:
         turn.answer.add(answer.Alert(wording.URGENT, line=wording.URGENT))
     verdict = turn.answer.find(KEY)
     if isinstance(verdict, answer.Verdict) and verdict in turn.answer.sent:

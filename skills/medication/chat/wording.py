@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from skills.medication.chat.account import footer
 from skills.medication.chat.naming import Group, in_chart, local, merged, pairs, title_of
 from skills.medication.check.verdict import BUILTIN, Action, Finding, Verdict
-from skills.medication.concepts import SEVERITY_NAMES
+from skills.medication.concepts import REGIMEN_KINDS, SEVERITY_NAMES
 from skills.medication.evidence import grounds
 from skills.medication.facts import Entity
 from skills.medication.review.candidates import Candidate
@@ -17,24 +17,33 @@ A_LIST = 5  # drugs
 ACTIONS = NOTES = 3
 
 MARKS = {"BLOCK": "⛔ ", "CLARIFY": "❓ ", "WARN": "⚠️ ", "PASS": ""}
+GRAVITY = ("PASS", "WARN", "CLARIFY", "BLOCK")
 HEADINGS = {
     "BLOCK": "存在禁忌，不应这样用",
     "CLARIFY": "还需确认，暂不能下结论",
     "WARN": "有用药风险，需要处理",
     "PASS": "未查到已收录的冲突（不等于安全）",
 }
-EXPOSED = "⚠️ 这是已经发生的用药，有下列风险：请评估影响，评估之前不要再用"
+EXPOSED = "⚠️ 这是已经发生的用药，有下列风险：{}请在下一剂之前评估，有症状立即就医"
+NOT_AGAIN = "不应再这样用，"
+ALSO_EXPOSED = "⚠️ 这是已经发生的用药，另有风险"  # under the line on urgency, which it must not dilute
+BY_MEMBER, WORSE_BY_MEMBER = "⚠️ 要看具体是哪一种", "⚠️ 有用药风险，轻重要看具体是哪一种"
+PARTLY = "规则只读懂了一部分，不能据此下结论。读懂的部分未查到已收录的冲突"
+BESIDE = "附：规则只核对了下列各项，其中未查到已收录的冲突（不等于安全）"
+IF_ANOTHER = "若是另一位："
 DOUBTED = "❓ 规则没有报警，但模型提出了疑问，请核实"
 IN_AN_EMERGENCY = "急症用药：规则没有报警，这不能代替现场判断"
 URGENT = "🚨 可能是急症：先评估生命体征，立即联系急诊或抢救团队，不要等我的回答。"
 OVERDOSE = "🚨 可能是过量或中毒：按急症处理，立即联系急诊。没有症状也不能放心。"
+ACT_NOW, CONCERN = "🚨 立即处理", "⚠️ 提醒"  # before a model's concern
 STILL_URGENT = "🚨 按急症处理"
-STILL_EXPOSED = "⚠️ 已经用过，评估之前不要再用"
+STILL_EXPOSED = "⚠️ 已经用过，{}请在下一剂之前评估"
 NO_CHART = "我这里没有那位病人的记录（对话 30 分钟后清空）。请再发一次病史、过敏史和在用的药。"
 ANOTHER = "已换为新病人，上一位的信息不再使用。"
 CLEARED = "好，已清空上一位患者的信息。请发用药和病史。"
 NOBODY = "现在没有在讨论的病人。发来病史和用药即可开始。"
 SAME_ONE, ANOTHER_ONE = "同一位", "另一位"
+_ABOUT_THE_PATIENT = ("drug_condition", "population", "allergy")
 MORE = "回复“详细”看全部原因和建议。"
 CANDIDATES = {"usable": "○ 可选", "caution": "⚠️ 慎用", "excluded": "⛔ 排除", "unknown": "❓ 不认识，未核对"}
 
@@ -49,6 +58,9 @@ class Framing:
     changes: Sequence[str] = ()  # lines on what this message did to the chart
     instead_of_pass: str = ""  # a heading for when PASS would mislead
     exposed: bool = False  # the drug has been taken already
+    overdose: bool = False  # so the rules' advice, which is about prescribing, does not apply
+    members: Sequence[str] = ()  # a heading and lines for each member of a class, in place of asking for it
+    beside: bool = False  # code answers the question itself, with a calculation
     whole: bool = False  # every finding in full, however long
     brief: bool = False  # without minor notes
 
@@ -70,7 +82,16 @@ def _render(verdict: Verdict, framing: Framing, *, in_full: bool = False, lesser
     for finding in verdict.alerts:
         is_asked = not framing.asked or finding.names([*framing.asked, *framing.fresh])
         (asked if is_asked else seen if finding.key in framing.shown else unseen).append(finding)
-    heading = _heading(verdict, asked, framing)
+    action = Verdict(verdict.facts, asked, verdict.questions).action
+    heading = _heading(verdict, action, asked, framing)
+    other = f"{MARKS[worst(unseen)]}另外，{_about(verdict, unseen)}：{HEADINGS[worst(unseen)]}" if unseen else ""
+    if action == "PASS" and framing.instead_of_pass and verdict.alerts:
+        asked, seen, unseen, other = verdict.alerts, [], [], ""
+        heading = _heading_of(verdict, asked)
+    elif unseen and GRAVITY.index(worst(unseen)) > GRAVITY.index(action):  # the first line is never the milder one
+        heading, other, asked, unseen = _heading_of(verdict, unseen), heading, unseen, asked
+    if seen and GRAVITY.index(worst(seen)) > GRAVITY.index(worst(asked) if asked else action):
+        heading += f"；原有用药仍{HEADINGS[worst(seen)].partition('，')[0]}"
     if len(merged(asked)) > IN_FULL:  # a follow-up on a long list says only what has changed
         seen = [finding for finding in verdict.alerts if finding.key in framing.shown]
         asked = [finding for finding in asked if finding.key not in framing.shown]
@@ -78,10 +99,10 @@ def _render(verdict: Verdict, framing: Framing, *, in_full: bool = False, lesser
     listed = _Listing(verdict, framing, in_full=in_full, lesser=lesser)
     paragraphs = [
         [OVERDOSE if verdict.urgent == "overdose" else URGENT] if verdict.urgent else [],
-        [heading, *framing.changes],
-        [] if in_full else _actions(merged(new)),
+        [heading, *framing.members[1:], *framing.changes],
+        [] if in_full or framing.overdose else _actions(merged(f for f in new if _is_advised(verdict, f))),
         *listed.paragraphs(asked),
-        [f"{MARKS[_worst(unseen)]}另外，现有用药{HEADINGS[_worst(unseen)].partition('，')[0]}："] if unseen else [],
+        [other] if other else [],
         *listed.paragraphs(unseen),
         [f"仍未解决：{in_a_line(seen)}"] if seen else [],
         [*questions(verdict), *(f"注意：{precaution}" for precaution in verdict.precautions)],
@@ -116,8 +137,8 @@ class _Listing:
         first, title = group[0], title_of(group, exposed=self.framing.exposed)
         if all(finding.key in self.framing.shown for finding in group):
             return [f"{title}：{first.mechanism}"]
-        advice = f"{'如仍需治疗原来的病' if self.framing.exposed else '建议'}：{first.advice}"
-        return [title, f"原因：{first.mechanism}", advice, *_sources(group)]
+        advised = self.framing.whole or (not self.framing.overdose and _is_advised(self.verdict, first))
+        return [title, f"原因：{first.mechanism}", *([f"建议：{first.advice}"] if advised else []), *_sources(group)]
 
     def _by_order(self, findings: list[Finding]) -> Iterator[str]:
         """A line for each finding, worst first; or for a long list, in the order of its lines."""
@@ -127,10 +148,11 @@ class _Listing:
             yield f"{title_of(group, exposed=self.framing.exposed)}：{group[0].mechanism}"
 
 
-def _heading(verdict: Verdict, asked: list[Finding], framing: Framing) -> str:
-    action = Verdict(verdict.facts, asked, verdict.questions).action
+def _heading(verdict: Verdict, action: Action, asked: list[Finding], framing: Framing) -> str:
+    if framing.members and not framing.exposed:
+        return framing.members[0]
     if framing.exposed and asked:
-        return EXPOSED
+        return ALSO_EXPOSED if framing.overdose else EXPOSED.format(NOT_AGAIN * (action == "BLOCK"))
     if action == "PASS" and framing.instead_of_pass:
         return framing.instead_of_pass
     is_one_of_several = 0 < len(framing.asked) < len(verdict.facts.drugs)
@@ -139,17 +161,37 @@ def _heading(verdict: Verdict, asked: list[Finding], framing: Framing) -> str:
     return f"{MARKS[action]}{about}{HEADINGS[action]}"
 
 
-def _worst(findings: list[Finding]) -> Action:
+def _heading_of(verdict: Verdict, findings: list[Finding]) -> str:
+    return f"{MARKS[worst(findings)]}{_about(verdict, findings)}：{HEADINGS[worst(findings)]}"
+
+
+def _about(verdict: Verdict, findings: list[Finding]) -> str:
+    """The drugs of the gravest findings."""
+    gravest = [finding for finding in findings if finding.forbids] or findings
+    texts = {subject.text for finding in gravest for subject in finding.subjects}
+    drugs = list(dict.fromkeys(e.text for e in verdict.facts.entities if e.kind == "drug" and e.text in texts))
+    return "、".join(drugs[:ACTIONS]) + "等" * len(drugs[ACTIONS:][:1]) or "现有用药"
+
+
+def _is_advised(verdict: Verdict, finding: Finding) -> bool:
+    """A drug that this patient must not have gets no advice on a smaller dose or on monitoring."""
+    banned = (each for each in verdict.findings if each.forbids and each.kind in _ABOUT_THE_PATIENT)
+    alone = finding.kind in (*_ABOUT_THE_PATIENT, *REGIMEN_KINDS)
+    return finding.forbids or not alone or not finding.names([each.subjects[0].text for each in banned])
+
+
+def worst(findings: Sequence[Finding]) -> Action:
     return "BLOCK" if any(finding.forbids for finding in findings) else "WARN"
 
 
 def _actions(groups: list[Group]) -> list[str]:
-    lines: dict[str, None] = {}
+    """One for each drug or pair, since the advice of its lesser findings may say otherwise."""
+    advice: dict[str, str] = {}
     for group in groups:
-        lines[f"{_drugs_of(group)}：{group[0].advice}"] = None
-        if len(lines) == ACTIONS:
+        advice.setdefault(_drugs_of(group), group[0].advice)
+        if len(advice) == ACTIONS:
             break
-    return [f"{number}. {line}" for number, line in enumerate(lines, 1)]
+    return [f"{number}. {drugs}：{words}" for number, (drugs, words) in enumerate(advice.items(), 1)]
 
 
 def _drugs_of(group: Group) -> str:
@@ -182,17 +224,23 @@ def in_a_line(findings: Sequence[Finding]) -> str:
     """The gravest of them by name, and how many more there are."""
     gravest = [finding for finding in findings if finding.severity == findings[0].severity][:4]
     more = f"，另有 {len(findings) - len(gravest)} 条" if findings[len(gravest) :] else ""
-    return f"{MARKS[_worst(gravest)]}{pairs(gravest)}（{SEVERITY_NAMES[gravest[0].severity]}）{more}"
+    return f"{MARKS[worst(gravest)]}{pairs(gravest)}（{SEVERITY_NAMES[gravest[0].severity]}）{more}"
 
 
 def standing(verdict: Verdict) -> str:
     """A verdict that is no PASS, restated in a line, with its question."""
     sure = [finding for finding in verdict.alerts if not finding.provided]
     if not sure:
-        return "\n".join([MARKS["CLARIFY"] + HEADINGS["CLARIFY"], *questions(verdict)])
-    action = _worst(sure)
+        maybe = [title_of(group) for group in merged(verdict.alerts)[:IN_FULL]]
+        return "\n".join([MARKS["CLARIFY"] + HEADINGS["CLARIFY"], *maybe, *questions(verdict)])
+    action = worst(sure)
     named = in_a_line(sure).removeprefix(MARKS[action])
     return "\n".join([f"{MARKS[action]}仍{HEADINGS[action].partition('，')[0]}：{named}", *questions(verdict)])
+
+
+def still_exposed(verdict: Verdict, *, urgent: bool) -> str:
+    line = ALSO_EXPOSED if urgent else STILL_EXPOSED.format(NOT_AGAIN * (verdict.action == "BLOCK"))
+    return "\n".join([f"{line}：{pairs(verdict.alerts[:ACTIONS])}", *questions(verdict)])
 
 
 def if_the_same(carried: Sequence[Entity], findings: Sequence[Finding]) -> str:
@@ -201,8 +249,9 @@ def if_the_same(carried: Sequence[Entity], findings: Sequence[Finding]) -> str:
     groups = merged(findings)
     shown = [group for at, group in enumerate(groups) if at < ACTIONS or group[0].severity == "contraindicated"]
     lines = [f"{title_of(group)}：{group[0].mechanism}" for group in shown]
+    lines += [f"建议：{groups[0][0].advice}"] if len(groups) == 1 else []
     more = [f"另有 {len(groups) - len(shown)} 条"] if len(groups) > len(shown) else []
-    action = _worst(list(findings))
+    action = worst(findings)
     heading = f"若仍是上一位（{who}）：{MARKS[action]}{HEADINGS[action]}"
     return "\n".join([heading, *lines, *more, f"请回复“{SAME_ONE}”或“{ANOTHER_ONE}”。"])
 
