@@ -47,6 +47,13 @@ async def test_calculations_need_no_model(bot):
         "60kg 多巴胺180mg+NS 50ml 5ug/kg/min 泵速多少": "= 5 ml/h",
         "60kg 多巴胺180mg+NS 50ml 泵入5ml/h 是多少ug/kg/min": "= 5μg/kg/min",
         "泼尼松30mg换算成甲泼尼龙": "= 24 mg",
+        "甲强龙40mg相当于强的松几片": "每片5mg：10片",
+        "15kg 布洛芬混悬液100mg/5ml 5-10mg/kg 是多少ml": "= 3.75ml\n按上限：",
+        "60kg 多巴胺200mg配到50ml 5-10ug/kg/min 泵速多少": "= 4.5 ml/h",
+        "卡铂AUC5 GFR 75 算下剂量": "= 500 mg",
+        "卡铂AUC=6 GFR 160 给多少": "= 900 mg",
+        "男 60岁 70kg 肌酐88.4 卡铂AUC5-6 算剂量": "= 514 mg",
+        "血钙1.95 白蛋白25 校正钙多少": "= 2.25 mmol/L",
         "羟考酮缓释片20mg q12h 换算成芬太尼透皮贴": "= 25 μg/h",
     }.items():
         await bot.ask("doc", "换个病人")
@@ -59,6 +66,12 @@ async def test_a_calculation_does_not_hide_a_verdict(bot):
     assert "有用药风险" in reply and "= 28ml" in reply
     reply = await bot.ask("doc", "换个病人，女 83岁 42kg 肌酐200，eGFR多少，能用二甲双胍吗")
     assert "存在禁忌" in reply and "CKD-EPI" in reply
+
+
+async def test_a_calculation_leaves_a_second_question_to_the_model(bot):
+    bot.model.script("要。")
+    reply = await bot.ask("doc", "男68 房颤 高血压 CHA2DS2-VASc几分 要不要抗凝")
+    assert "= 2 分" in reply and reply.endswith("要。")
 
 
 async def test_the_model_s_calculation_is_shown_with_its_working(bot):

@@ -1,16 +1,60 @@
 """Calculations from orders: millilitres, pump rates, and equivalent doses."""
 
+import re
+from dataclasses import replace
+
 from engine.errors import UserError
+from engine.text.folding import fold
 from skills.medication import formulas
 from skills.medication.calculators.patient import need
 from skills.medication.check.administration import concentration
 from skills.medication.check.ceilings import sized
+from skills.medication.check.gross import areas
 from skills.medication.check.quantities import absolute
 from skills.medication.check.regimens import Step
 from skills.medication.concepts import INJECTED
+from skills.medication.facts import Entity
 from skills.medication.orders import MASS, VOLUME, Amount, Rate, figure
 
 _STEROIDS = formulas.STEROIDS | formulas.STEROIDS_LONG_ACTING
+_RANGE = re.compile(
+    r"(?<![\d.])(\d+(?:\.\d+)?)(?:[a-zμ/]*+) ?[-~至到] ?(\d+(?:\.\d+)?) ?(?:[mμu]c?g|g|i?u|ml|[毫微]?克|单位)"
+)
+_LOW_CREATININE = 62  # μmol/L
+
+
+def low_end(drug: Entity) -> Entity:
+    """The order at the bottom of its range, such as 5-10mg/kg. A regimen holds only the top."""
+    bottoms = {
+        float(high): float(low) for low, high in _RANGE.findall(fold(drug.order)) if 0 < float(low) < float(high)
+    }
+
+    def lowered(amount: Amount) -> Amount:
+        return amount._replace(value=bottoms.get(amount.value, amount.value))
+
+    if not (regimen := drug.regimen):
+        return drug
+    if regimen.rate:
+        return replace(drug, regimen=replace(regimen, rate=regimen.rate._replace(amount=lowered(regimen.rate.amount))))
+    dose, daily = (each and lowered(each) for each in (regimen.dose, regimen.daily))
+    return replace(drug, regimen=replace(regimen, dose=dose, daily=daily))
+
+
+def carboplatin(steps: list[Step]) -> list[str]:
+    step = next((step for step in steps if areas(step.drug)), None)
+    if not step:
+        raise UserError("请写明AUC和肾功能，如：卡铂AUC5 GFR 75 算剂量")
+    body, lines = step.body, []
+    if not (gfr := body.exact("egfr")):
+        if not need(body, "age", "weight", "creatinine") or len(body.crcl) != 1:
+            raise UserError("请给出GFR，或成人的性别、年龄、体重和肌酐。")
+        gfr, lines = body.crcl[0].value, [body.crcl[0].working]
+    lines += [formulas.calvert(auc, gfr).working for auc in areas(step.drug)]
+    if gfr > formulas.CALVERT_MOST_GFR:
+        lines.append(f"GFR最高按{formulas.CALVERT_MOST_GFR}计。")
+    if (body.exact("creatinine") or _LOW_CREATININE) < _LOW_CREATININE:
+        lines.append(f"肌酐低于{_LOW_CREATININE}μmol/L时清除率会偏高，许多方案按{_LOW_CREATININE}计。")
+    return [*lines, "这是一次的总量，不再乘体表面积。"]
 
 
 def volume(steps: list[Step]) -> list[str]:
@@ -53,17 +97,24 @@ def pump(steps: list[Step]) -> list[str]:
 def equivalents(steps: list[Step]) -> list[str]:
     given = [step for step in steps if step.regimen.has_amount]
     targets = [step.drug.name for step in steps if not step.regimen.has_amount]
+    in_tablets = [
+        step for step in steps if not step.regimen.has_amount and re.search("(?:几|多少)[片粒]", step.drug.order)
+    ]
     if len(given) == 1 and given[0].drug.name in _STEROIDS and set(targets) <= _STEROIDS.keys():
-        return _steroids(given[0], targets)
+        return _steroids(given[0], targets, in_tablets)
     if given and all(step.drug.name in (*formulas.OPIOIDS, "芬太尼") for step in steps):
         return _opioids(given, [step for step in steps if not step.regimen.has_amount])
     raise UserError("能换算的是糖皮质激素之间和阿片类之间，如：泼尼松30mg换算成甲泼尼龙")
 
 
-def _steroids(step: Step, targets: list[str]) -> list[str]:
+def _steroids(step: Step, targets: list[str], in_tablets: list[Step]) -> list[str]:
     name, daily = step.drug.name, _milligrams_a_day(step)
     others = targets or [each for each in ("氢化可的松", "泼尼松", "甲泼尼龙", "地塞米松") if each != name]
     lines = [formulas.steroid_equivalent(name, daily, other).working for other in others]
+    for target in in_tablets:
+        due = formulas.steroid_equivalent(name, daily, target.drug.name).value
+        sizes = dict.fromkeys(each.amount for form in target.forms if "oral" in form.routes for each in form.strengths)
+        lines += [f"每片{size}：{figure(due / size.base)}片" for size in sizes]
     return [*lines, "按一日总量和抗炎效价换算，作用时间和保钠作用各不相同。"]
 
 

@@ -3,7 +3,7 @@
 from engine.errors import UserError
 from skills.medication.check.body import Body
 from skills.medication.concepts import MEASURES
-from skills.medication.formulas import qtc_bazett, qtc_fridericia
+from skills.medication.formulas import corrected_calcium, qtc_bazett, qtc_fridericia
 
 
 def need(body: Body, *measures: str) -> list[float]:
@@ -26,6 +26,13 @@ def kidney(body: Body) -> list[str]:
 def surface(body: Body) -> list[str]:
     need(body, "height", "weight")
     return [body.surface.working] if body.surface else []
+
+
+def calcium(body: Body) -> list[str]:
+    total, albumin = need(body, "calcium", "albumin")
+    if total > 6 or albumin < 8:
+        raise UserError("请按 mmol/L 写血钙、按 g/L 写白蛋白，如：血钙1.95 白蛋白25 校正钙多少")
+    return [corrected_calcium(total, albumin).working, "只适用于总钙，参考范围约2.1～2.6。危重或肾衰时以离子钙为准。"]
 
 
 def qtc(body: Body) -> list[str]:
