@@ -91,7 +91,9 @@ class Dialogue(Teller):
             for question in verdict.questions
         )
         lost = intent.refers_back(skeleton) and not chart.earlier and not any(e.carried for e in chart.facts.entities)
-        is_the_answer = _is_only_a_check(message, verdict, attached=bool(self.turn.request.attached))
+        is_the_answer = _is_only_a_check(message, attached=bool(self.turn.request.attached))
+        if self._has_model and len(verdict.facts.entities) == 1 and not any(map(_is_dosed, verdict.facts.drugs)):
+            is_the_answer = False  # a lone name has nothing to conflict with
         if self._has_model and not is_the_answer:  # any other question is the model's, and a PASS would only blur it
             wants_check &= understood or intent.asks_about_safety(skeleton) or len(message.facts.drugs) > 1
         if has_drugs and (is_new or lost or (wants_check and not instead)):
@@ -108,7 +110,7 @@ class Dialogue(Teller):
             return understood and not self._wants_another() and (not has_drugs or self._says_enough(verdict, skeleton))
         if instead:
             self._offer_candidates()
-        elif not understood and not intent.asks_about_safety(skeleton):
+        elif not (understood or chart.urgent or chart.exposed or intent.asks_about_safety(skeleton)):
             self._show_card(message)
         return understood and not self._wants_another()
 
@@ -192,10 +194,10 @@ def _is_dosed(drug: Entity) -> bool:
     return bool((drug.regimen and drug.regimen.has_amount) or gross.areas(drug))
 
 
-def _is_only_a_check(message: Message, verdict: Verdict, *, attached: bool) -> bool:
+def _is_only_a_check(message: Message, *, attached: bool) -> bool:
     """Whether "no conflict" would answer it. Orders may have other words around them; a question may not."""
     dosed = sum(map(_is_dosed, message.facts.drugs))
-    if message.facts.unread or (len(verdict.facts.entities) == 1 and not dosed):
+    if message.facts.unread:
         return False
     reviewed = attached or (dosed > 1 and intent.asks_about_safety(message.skeleton))
     return reviewed or intent.fully_read(message.skeleton)

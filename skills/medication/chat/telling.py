@@ -63,7 +63,9 @@ class Teller:
         if not (verdict.alerts or (verdict.questions and chart.open_questions)):
             return None
         part = self._part(verdict, "", offers.by_member(self.checker, chart, verdict))
-        self._add(Standing(part.line, key=KEY, grounds=part.grounds))
+        urgent = chart.urgent and not any(isinstance(each, Alert) for each in self.turn.answer.parts)
+        line = f"{wording.STILL_URGENT}\n{part.line}" if urgent else part.line
+        self._add(Standing(line, key=KEY, grounds=part.grounds))
         self.turn.note("verdict", **verdict.to_json())
         if verdict.questions and chart.open_questions:
             self._ask(PREGNANCY_CHOICES if chart.open_questions == ["妊娠"] else (), waits=True)
