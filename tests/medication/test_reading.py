@@ -171,6 +171,48 @@ def test_the_time_since_an_overdose_is_no_regimen(checker):
     assert "静脉" not in render(verdict)
 
 
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("咳立停和华法林", ["咳立停"]),
+        ("口服两环醇保肝，能加利福平吗", ["两环醇"]),
+        ("吃华法林能喝石榴汁吗", []),
+        ("肝左叶转移，两肺散在结节，在吃华法林", []),
+    ],
+)
+def test_leftover_words_are_asked_about_only_if_they_look_like_a_drug(checker, text, names):
+    assert [unknown.text for unknown in checker.read(text).unknown] == names
+
+
+@pytest.mark.parametrize(
+    ("text", "action"),
+    [
+        ("哮踹，能用普萘洛尔吗", "CLARIFY"),
+        ("怀运了，吃异维A酸", "CLARIFY"),
+        ("无哮踹，能用普萘洛尔吗", "PASS"),
+        ("哮踹，能用阿莫西林吗", "PASS"),
+        ("唐氏综合症，用阿司匹林", "PASS"),
+        ("性功能减退，用维拉帕米", "PASS"),
+        ("肾病综合症，用布洛芬", "WARN"),
+    ],
+)
+def test_a_condition_is_guessed_at_only_from_a_likely_slip(checker, text, action):
+    assert checker.check(text).action == action
+
+
+@pytest.mark.parametrize(
+    ("text", "action"),
+    [
+        ("阿莫西林算青霉素吗", "PASS"),
+        ("二甲双胍降糖药能和阿莫西林一起吃吗", "PASS"),
+        ("打了乙肝以后发烧", "PASS"),
+        ("发烧，今天约了乙肝疫苗", "BLOCK"),
+    ],
+)
+def test_a_drug_is_judged_as_the_sentence_means_it(checker, text, action):
+    assert checker.check(text).action == action
+
+
 def test_an_unknown_disease_is_said_aloud(checker):
     assert "遗尿症（未收录）" in render(checker.check("有遗尿症，用阿莫西林和氨溴索"))
 

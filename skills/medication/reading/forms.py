@@ -25,7 +25,7 @@ RUN_ON_ROUTE = f"{words.any_of(filter(str.isascii, ROUTES))}(?={_FREQUENCY})"
 
 _BEFORE = re.compile(f"(?:注射用|吸入用)?{words.any_of(words.listed('salts_before'))}?\\Z")
 _AFTER = re.compile(
-    rf"(?:(?: (?=[a-z]))?{_SALT_AFTER}(?![a-z])){{0,2}}(?: ?(?P<form>{words.any_of(FORMS)})(?![对量]))?"
+    rf"(?:(?: (?=[a-z]))?{_SALT_AFTER}(?![a-z])){{0,2}}(?: ?(?P<form>{words.any_of(FORMS)})(?!量|(?<=针)对))?"
     r"(?:\((?:[iv]{1,3}|\d)\))?"
 )
 _FORM_AT_END = re.compile(f"(?<=..){words.any_of(FORMS)}$")

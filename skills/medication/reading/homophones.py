@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 
 from ahocorasick_rs import AhoCorasick
 
@@ -13,20 +14,29 @@ _OFTEN_CONFUSED = re.compile(r"(?<=[zcs])h|(?<=n)g$")
 _STOPS = frozenset(words.listed("stop_characters")[0])
 
 
+@lru_cache(maxsize=8192)
+def sound_of(character: str) -> str:
+    """Its pinyin, without what people often confuse: zh for z, and ng for n. Empty for what is not Chinese."""
+    return _OFTEN_CONFUSED.sub("", "".join(_pinyin()(character, errors="ignore")).replace("v", "u"))
+
+
+@cache
+def _pinyin() -> Callable[..., list[str]]:
+    # Only single characters are looked up, and pypinyin's phrases would cost 0.1 s and 45 MB.
+    os.environ.setdefault("PYPINYIN_NO_PHRASES", "true")
+    from pypinyin import lazy_pinyin
+
+    return lazy_pinyin
+
+
 class _Sounds(dict[int, str]):
     """A table for `str.translate` that gives characters which sound alike the same stand-in."""
 
     def __init__(self) -> None:
-        # Only single characters are looked up, and pypinyin's phrases would cost 0.1 s and 45 MB.
-        os.environ.setdefault("PYPINYIN_NO_PHRASES", "true")
-        from pypinyin import lazy_pinyin
-
-        self._pinyin = lazy_pinyin
         self._stand_ins: dict[str, str] = {}
 
     def __missing__(self, code: int) -> str:
-        reading = "".join(self._pinyin(chr(code), errors="ignore"))
-        sound = _OFTEN_CONFUSED.sub("", reading.replace("v", "u"))
+        sound = sound_of(chr(code))
         self[code] = self._stand_ins.setdefault(sound, chr(code)) if sound else chr(code)
         return self[code]
 

@@ -9,13 +9,15 @@ from typing import NamedTuple
 
 from ahocorasick_rs import AhoCorasick
 from rapidfuzz import fuzz, process
-from rapidfuzz.distance import OSA
+from rapidfuzz.distance import OSA, LCSseq
 
 from engine.text.segmenter import cut
 from skills.medication import words
 from skills.medication.concepts import Knowledge, Meaning, Range
 from skills.medication.reading import forms, values
 from skills.medication.reading.homophones import Homophones
+from skills.medication.reading.likeness import Likeness
+from skills.medication.reading.slips import Slips
 from skills.medication.reading.tokens import is_cue
 
 _JOINERS = re.compile(r"[ *\-]")
@@ -34,6 +36,7 @@ _BEFORE_A_DRUG = "吃用服予加和与及、+,。:\n “"
 _CONTEXT = 6  # characters
 _STRUCK_OUT = re.compile("。[。、]+")
 _DEGREE = "(?:[也还都很太偏较过 ]|特别|非常|有[点些]|比较|明显|一直){0,3}"
+_GENERAL_ENDING = re.compile("(?:综合[征症]|性?疾病|功能障碍|缺乏症|毒血症|细胞癌|[症病])$")
 _SHORTENED_DISEASE = re.compile("([一-鿿]{4,})(?:综合征|症)")
 
 
@@ -63,6 +66,8 @@ class Lexicon:
         for name in [name for name in self._meanings if name.endswith(("征", "症"))]:
             if shortened := _SHORTENED_DISEASE.fullmatch(name):
                 self._meanings.setdefault(shortened[1], self._meanings[name])
+        for name in [name for name in self._meanings if name.endswith("综合征")]:
+            self._meanings.setdefault(f"{name[:-1]}症", self._meanings[name])
         # Folding turns Ⅱ into 2, but cannot shorten II.
         for name in [name for name in self._meanings if "ii" in name or "(2)" in name]:
             other = name.replace("iii", "3").replace("ii", "2") if "ii" in name else name.replace("(2)", "(ii)")
@@ -132,15 +137,33 @@ class Lexicon:
         return list(dict.fromkeys(meaning.concept for other in spellings for meaning in self._meanings[other]))
 
     def similar_condition(self, name: str) -> str | None:
-        """The condition that an unlisted one may be another word for."""
-        longer = (other for other in self._condition_names if name in other)
-        near = process.extractOne(name, self._condition_names, scorer=fuzz.ratio, score_cutoff=80)
-        spelling = next(longer, None) or (near and near[0])
+        """The condition that an unlisted one may be another word for: a longer name, or one with a word more or less.
+
+        Names that differ by a character are seldom akin (三尖瓣狭窄, 二尖瓣狭窄), and a shared ending says nothing.
+        """
+        stem = _GENERAL_ENDING.sub("", name)
+        longer = [other for other in self._condition_names if name in other] if len(stem) > 1 else []
+        near = process.extract(name, self._condition_names, scorer=fuzz.ratio, score_cutoff=80)
+        akin = [other for other, _, _ in near if LCSseq.similarity(name, other) == min(len(name), len(other))]
+        spelling = next((other for other in longer + akin if not set(stem).isdisjoint(other[:-1])), None)
         return self._meanings[spelling][0].concept if spelling else None
+
+    def misspelt_condition(self, pair: str) -> str | None:
+        """The condition that two characters which make no word are a slip for."""
+        return self._meanings[name][0].concept if (name := self._slips.meant_by(pair)) else None
 
     @cached_property
     def _condition_names(self) -> list[str]:
         return [name for name in self._names if self._meanings[name] and name not in self._drug_spellings]
+
+    @cached_property
+    def likeness(self) -> Likeness:
+        return Likeness(name for name in self._drug_names if not self._is_class(name))
+
+    @cached_property
+    def _slips(self) -> Slips:
+        kinds = {name: self.concepts[self._meanings[name][0].concept].kind for name in self._condition_names}
+        return Slips(name for name, kind in kinds.items() if kind not in ("food", "allergen"))
 
     @cached_property
     def halves(self) -> set[str]:
@@ -237,7 +260,8 @@ def _is_ordinary(typed: str, name: str) -> bool:
     """Whether what sounds like a disease has its wrong characters in real words: 神经组织 is no 神经阻滞."""
     in_a_word = [len(word) > 1 for word in cut(typed) for _ in word]
     wrong = [in_a_word[at] for at, character in enumerate(name) if typed[at] != character]
-    return all(wrong) and (len(wrong) > 1 or len(name) == 3)
+    another_organ = typed[0] != name[0] and len(cut(typed)[0]) > 2  # 性功能减退
+    return all(wrong) and (len(wrong) > 1 or len(name) == 3 or another_organ)
 
 
 def _remainders(conditions: list[Span], others: list[Span]) -> list[Span]:

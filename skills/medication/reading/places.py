@@ -45,6 +45,10 @@ def follows_a_drug(first: Token) -> bool:
     return _joins(first.previous) and bool(first.previous.before("drug vague", over="dose number route and close"))
 
 
+def precedes_a_drug(last: Token) -> bool:
+    return _joins(last.next) and last.next.next("drug")
+
+
 def _is_beside_a_drug(first: Token, last: Token) -> bool:
     if follows_a_drug(first):
         return last.next("and end pause together can dose take") or first.previous.text == "+"

@@ -63,7 +63,7 @@ class Reader:
 
     def _words(self, text: str, page: layout.Page) -> list[Token]:
         chain = tokens.around(page, names.find(self.lexicon, text, page.text))
-        chain = unread.name_diseases(text, unknown.find(self.lexicon, text, chain))
+        chain = unread.name_diseases(self.lexicon, text, unknown.find(self.lexicon, text, chain))
         return lists.gather(self._graph, text, chain)
 
     def _assert(self, page: layout.Page, chain: list[Token]) -> None:

@@ -1,15 +1,17 @@
 """Finds the drugs that we do not know, among the words that the lexicon left over.
 
 A stretch of words is taken for a drug by its spelling, by its dosage form, or by standing where a drug would.
+What these rules leave is scored by likeness.py.
 """
 
 from collections.abc import Iterator
+from itertools import islice
 
 from engine.errors import UserError
 from engine.text.folding import fold
 from skills.medication import words
 from skills.medication.facts import Entity, Unknown
-from skills.medication.reading import forms, places, vague
+from skills.medication.reading import forms, likeness, places, vague
 from skills.medication.reading.lexicon import Lexicon
 from skills.medication.reading.tokens import EDGE, Token, link, tags
 from skills.medication.reading.vague import ENDINGS, FOREIGN, RARE
@@ -38,14 +40,28 @@ def find(lexicon: Lexicon, typed: str, tokens: list[Token]) -> list[Token]:
     """The tokens, with one for each unknown name in place of its parts."""
     found = [(first, last, "drug unknown vague") for first, last in vague.find(tokens)]
     found += [(first, last, "drug unknown") for first, last in _names(lexicon, tokens)]
+    found.sort(key=lambda each: (each[0].start, -each[1].end))
+    found += [(first, last, "drug unknown") for first, last in _likely_names(lexicon, tokens, found)]
     if len(found) > MAX_UNKNOWN:
         raise UserError(f"认不出的药名超过 {MAX_UNKNOWN} 处，请分开核对")
     replaced: dict[Token, Token | None] = {}
-    for first, last, kind in sorted(found, key=lambda each: (each[0].start, -each[1].end)):
-        parts = [first] if first is last else [first, *first.up_to(last), last]
+    for first, last, kind in found:
+        parts = _parts(first, last)
         if not any(part in replaced for part in parts):
             replaced |= dict.fromkeys(parts) | {first: _stand_in(lexicon, typed, parts, kind)}
     return link([kept for token in tokens if (kept := replaced.get(token, token))]) if replaced else tokens
+
+
+def _likely_names(lexicon: Lexicon, tokens: list[Token], found: list[tuple[Token, Token, str]]) -> Iterator[Stretch]:
+    """Names by their score, in the words that the surer rules left."""
+    claimed = {part for first, last, _ in found[:MAX_UNKNOWN] for part in _parts(first, last)}
+    runs = islice(likeness.runs(tokens), likeness.MAX_RUNS)
+    likely = (lexicon.likeness.name_in(run) for run in runs if claimed.isdisjoint(run))
+    return ((parts[0], parts[-1]) for parts in likely if parts)
+
+
+def _parts(first: Token, last: Token) -> list[Token]:
+    return [first] if first is last else [first, *first.up_to(last), last]
 
 
 def _stand_in(lexicon: Lexicon, typed: str, parts: list[Token], kind: str) -> Token:

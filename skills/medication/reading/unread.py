@@ -21,21 +21,39 @@ _DAMAGE = words.listed("damage")
 _IN_A_PHRASE = "word rash illness once done filler number degree not have onset operation answer"
 
 
-def name_diseases(typed: str, tokens: list[Token]) -> list[Token]:
-    """The tokens, with one for each stretch of words that is spelt as a disease or stands as an allergen."""
+def name_diseases(lexicon: Lexicon, typed: str, tokens: list[Token]) -> list[Token]:
+    """The tokens, with one for each stretch that is spelt as a disease, or nearly so, or stands as an allergen."""
     named: list[Token] = []
     for token in tokens:
         first = token
-        if token("word suffix") and _ends_a_disease(token):
+        if (
+            named
+            and _are_loose(named[-1], token)
+            and (meant := lexicon.misspelt_condition(named[-1].text + token.text))
+        ):
+            token = named.pop().through(token, "", tags("condition illness"))
+            token.entities = [Entity(typed[token.start : token.end], meant, "condition", uncertain=True)]
+        elif token("word suffix") and _ends_a_disease(token):
             while first.touches and first.previous("word") and token.end - first.previous.start <= _LONGEST_DISEASE:
                 first = first.previous
-            if token.end - first.start > 2 or token.next("allergic"):
+            if (token.end - first.start > 2 and not _is_only_an_ending(first, token)) or token.next("allergic"):
                 while named and named[-1].start >= first.start:
                     named.pop()
                 token = first.through(token, "", tags("condition illness"))
                 token.entities = [Entity(typed[token.start : token.end], "", "condition")]
         named.append(token)
     return link(named)
+
+
+def _are_loose(first: Token, second: Token) -> bool:
+    """Whether two characters touch, and make no word."""
+    both_words = "word" in second.tags and "word" in first.tags
+    return both_words and len(first.text) == len(second.text) == 1 and second.touches
+
+
+def _is_only_an_ending(first: Token, last: Token) -> bool:
+    """What is left of 溃疡性疾病 once 溃疡 has been read."""
+    return first is last and last.text in ("性疾病", "综合症")
 
 
 def _ends_a_disease(token: Token) -> bool:

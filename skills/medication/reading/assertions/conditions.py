@@ -124,6 +124,8 @@ def _is_supposed(name: Token) -> bool:
     risk = name.after("risk", over="done")
     if name("illness") and risk and not risk.after("degree word", over="filler compare"):
         return True
+    if name.first.previous("cause") and name.first.previous.previous("can") and name.last.next("ask"):
+        return True  # 能导致乳腺癌吗
     word = name.first.before("will avert fear maybe whether", over="cause have carry")
     if word("will"):
         return _is_foreseen(name, word)

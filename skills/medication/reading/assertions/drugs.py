@@ -7,6 +7,8 @@ from skills.medication.reading.tokens import EDGE, Token
 from skills.medication.rules.graph import ConflictGraph
 
 _BROAD = ("药", "药物", "抗生素")  # kinds whose members have little in common
+_NOT_YET_GIVEN = ("约", "预约", "约好", "开", "买", "订", "到", "安排")
+_COPULAS = ("是", "就是", "算", "算是", "属于")
 _SECTION_ROLES: dict[str, Role] = {"taken": "taken", "proposed": "proposed"}
 
 
@@ -24,7 +26,7 @@ def mark(graph: ConflictGraph, tokens: list[Token]) -> None:
         if drug.present and _gives_way(graph, drug):
             drug.mark("stopped", 0)
         for entity in drug.entities:
-            entity.role, entity.aside = entity.role or _role(drug), entity.aside or _stands_in(drug)
+            entity.role, entity.aside = entity.role or _role(graph, drug), entity.aside or _stands_in(drug)
     set_aside = [drug for drug in drugs if drug.entities[0].status in ("denied", "stopped")]
     if set_aside and not any(drug.present for drug in drugs) and _are_the_subject(set_aside, tokens):
         for drug in set_aside:
@@ -167,13 +169,11 @@ def _gives_way(graph: ConflictGraph, old: Token) -> bool:
     return bool(opens_its_clause or word.earlier("because")) and same_use(graph, old, new, levels)
 
 
-def _role(drug: Token) -> Role:
+def _role(graph: ConflictGraph, drug: Token) -> Role:
     verb = drug.first.before("take add switch", over="ongoing done colon filler dose")
     if _is_compared(drug):
         return "compared"
-    if drug.text.endswith(("苗", "预防针")) and (
-        drug.previous("done once") or drug.previous.text == "完" or drug.next("then")
-    ):
+    if _was_given(drug) and (drug.text.endswith(("苗", "预防针")) or "疫苗" in graph.tags(drug.entities[0].name)):
         return "given"
     if _is_sought(drug):
         return "proposed"
@@ -186,6 +186,13 @@ def _role(drug: Token) -> Role:
     return _SECTION_ROLES.get(drug.section, "")
 
 
+def _was_given(drug: Token) -> bool:
+    """打了D, 接种D和D2后. 约了D is yet to come."""
+    ending = drug.first.previous
+    had = (ending("done once") or ending.text == "完") and ending.previous.text not in _NOT_YET_GIVEN
+    return had or drug.last.next("then")
+
+
 def _opens_the_message(verb: Token) -> bool:
     return verb.text in ("吃", "服", "服用") and not (verb.previous if verb.previous("patient") else verb).previous
 
@@ -195,9 +202,22 @@ def _is_compared(drug: Token) -> bool:
     if drug.first is not drug.last:
         word = drug.last.later("compare together", until="end drug")
         return word("compare") and not word.later("together ago then") and word.next.text != "先"
+    if _is_asked_to_be(drug) or _is_asked_to_be(drug.previous.previous) or _differs(drug) or _differs(drug.previous):
+        return True
     between = "better pause take"
     following = drug.after("versus", over=between).after("drug", over="take")
     return bool(following or drug.before("versus", over="take").before("drug", over=between))
+
+
+def _is_asked_to_be(first: Token) -> bool:
+    """阿莫西林算青霉素吗 asks what one drug is."""
+    second = first.next.next
+    return first.next.text in _COPULAS and first("drug") and second("drug") and bool(second.after("ask", over="suffix"))
+
+
+def _differs(first: Token) -> bool:
+    """丁丙诺啡 芬太尼区别."""
+    return first("drug") and first.next("drug") and first.next.after("compare", over="done have what").text == "区别"
 
 
 def _stands_in(drug: Token) -> bool:

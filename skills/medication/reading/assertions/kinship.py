@@ -54,11 +54,25 @@ def _set_aside_repeats(tokens: list[Token]) -> None:
             earlier.entities[0].aside |= one != other and not a_second
 
 
+def _kinds(graph: ConflictGraph, drug: Token) -> frozenset[str]:
+    """The classes of a drug, and of what it contains."""
+    name = drug.entities[0].name
+    parts = [name, *graph.knowledge.concepts[name].ingredients] if name else []
+    return frozenset().union(*map(graph.tags, parts))
+
+
 def _is_restated(graph: ConflictGraph, drug: Token, nearby: list[Token]) -> bool:
     """降压药选吲达帕胺 names one drug, and so does 降压药 twice. 吃着降压药，再加吲达帕胺 names two."""
     general = drug.entities[0]
     if graph.knowledge.concepts[general.name].kind != "class":
         return False
+    if (
+        drug.touches
+        and drug.previous("drug")
+        and drug.previous.present
+        and general.name in _kinds(graph, drug.previous)
+    ):
+        return True  # 安立泽降糖药, 氨基糖苷类抗菌药
     for other in nearby:
         specific = other.entities[0]
         if other is drug or specific.patient != general.patient or general.name not in graph.tags(specific.name):
