@@ -23,6 +23,7 @@ MAX_CELLS = 20_000_000  # from A1 to each sheet's furthest row and column, blank
 SMALL_TEXT_BYTES = 2**18  # takes a few megabytes whatever it holds, so it needs no child process
 HEADER_SEARCH_ROWS = 30
 MAX_COLUMN_PIXELS = 360
+MIN_TELLING_WIDTH = 4  # in a narrower table, the lines of one cell may look like rows by chance
 DELIMITERS = ",\t;|，"
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
@@ -148,13 +149,32 @@ def _delimited(text: str, name: str) -> list[list[str]]:
         # The width that most rows share, so that a title or a list inside a cell does not decide.
         return max((widths.count(width) * 1000 + width for width in widths if width > 1), default=0)
 
-    reader = csv.reader(
-        io.StringIO(text, newline=""), delimiter=max(DELIMITERS, key=columns_filled), skipinitialspace=True
-    )
+    lines, delimiter = io.StringIO(text, newline="").readlines(), max(DELIMITERS, key=columns_filled)
+    # The extra line lets a quote that is open at the end show as a row of several lines.
+    reader = csv.reader([*lines, "\n"], delimiter=delimiter, skipinitialspace=True)
+    rows, start = [], 0
     try:
-        return [[cell.strip() for cell in row] for row in reader]
+        for row in reader:
+            if reader.line_num > start + 1 and _swallows_rows(lines[start : reader.line_num], delimiter, len(row)):
+                raise UserError(f'{name} 第{start + 1}行: 引号（"）没有成对，后面的内容读不出来。请删掉或补全它')
+            rows.append([cell.strip() for cell in row])
+            start = reader.line_num
     except csv.Error as error:
         raise UserError(f"{name} 第{reader.line_num}行: 不是有效的 CSV（{error}）") from error
+    return rows[:-1]
+
+
+def _swallows_rows(lines: list[str], delimiter: str, width: int) -> bool:
+    """Whether these lines are one row only by a stray quote, which never closes or is closed by another row's."""
+    try:
+        next(
+            csv.reader(
+                [re.sub('" +', '"', line) for line in lines], delimiter=delimiter, strict=True, skipinitialspace=True
+            )
+        )
+    except csv.Error:
+        return True
+    return width >= MIN_TELLING_WIDTH and all(line.count(delimiter) == width - 1 for line in lines)
 
 
 def _workbook(data: bytes, name: str) -> list[Sheet]:
