@@ -1,7 +1,7 @@
 FROM python:3.11-slim AS build
 WORKDIR /src
 COPY . .
-RUN python -m venv /opt/xinglin && /opt/xinglin/bin/pip install --no-cache-dir --constraint constraints.txt '.[photos,voice]'
+RUN python -m venv /opt/xinglin && /opt/xinglin/bin/pip install --no-cache-dir --constraint constraints.txt '.[photos,voice,mcp]'
 
 FROM python:3.11-slim
 COPY --from=build /opt/xinglin /opt/xinglin

@@ -21,6 +21,7 @@ def features() -> list[Feature]:
         ChatOnly("engine.builtin.forwarding:ForwardingSkill"),
         ChatOnly("engine.builtin.memory:MemorySkill"),
         ChatOnly("engine.builtin.feedback:FeedbackSkill"),
+        ChatOnly("engine.builtin.backlog:BacklogSkill"),
         ChatOnly("engine.builtin.help:HelpSkill"),
         McpFeature(),
         CoreFeature(),

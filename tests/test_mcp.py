@@ -18,9 +18,9 @@ from bot import wiring
 from bot.accounts.tokens import create_token
 from bot.demo.protocol import FILE_NAME, sample_protocol
 from bot.demo.sample import write_sample_study
-from bot.features.mcp import extra
 from bot.ops.doctor import Doctor
 from bot.settings import Settings
+from engine import extras
 from engine.turn.skill import Skills
 from skills.documents import adding
 from tests.support.deployment import eventually
@@ -128,7 +128,7 @@ async def test_the_route_has_the_apis_guards_and_says_how_to_add_the_extra(deplo
     assert await bot.post({"json": "x" * 2**20, "headers": headers}, "/api/v1/mcp") == 413
     assert await bot.post({"json": [], "headers": headers}, "/api/v1/mcp") == 400
     assert await bot.post({"json": {"entities": ["华法林"]}, "headers": headers}, "/api/v1/medication/entities") == 200
-    monkeypatch.setattr(extra, "find_spec", lambda _: None)
+    monkeypatch.setattr(extras, "find_spec", lambda _: None)
     async with bot.http.post(f"{bot.url}/api/v1/mcp", json={}, headers=headers) as reply:
         assert reply.status == 501 and "pip install '.[mcp]'" in (await reply.json())["error"]
 

@@ -41,7 +41,8 @@ class Message:
     account: str
     text: str = ""
     # "partial": text came with something unreadable. "resume": it only asks for what a quota held back.
-    kind: Literal["text", "partial", "unsupported", "resume"] = "text"
+    # "refused": it holds none of the person's words, and the text is the reply.
+    kind: Literal["text", "partial", "unsupported", "resume", "refused"] = "text"
     group: str = ""
     quote: str = ""
     rating: Rating | None = None

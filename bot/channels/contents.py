@@ -11,10 +11,16 @@ from bot.channels.base import Attachment, Message
 from bot.channels.envelope import clean
 
 FORWARDED = "转发的聊天记录："
+FROM_CUSTOMER, FROM_SYSTEM = 3, 4  # the origins of 微信客服's items
 MAX_DEPTH = 3  # of chats forwarded inside forwarded chats
 _MEDIA = ("image", "voice", "file")
 # What WeChat writes in place of a sticker.
 _PLACEHOLDER = re.compile(r"[【\[](?:收到不支持的消息类型，暂无法显示|Unsupported Message)[】\]]")
+# 微信客服 puts a text in place of media that are too large. Its wording is not documented.
+_OVERSIZE = re.compile(
+    r"[【\[]?(?:该|此|收到的?)?(?:图片|语音|视频|文件|媒体|消息|大小|[的已、/])+(?:[过太]大|超[过出限])[^?？\n]{0,20}"
+)
+TOO_LARGE = "微信客服只转 2 MB 以内的图片和语音、20 MB 以内的文件，这条没有处理。发照片请不要选“原图”，或打字发给我。"
 
 
 def from_xml(message: Message, xml: Element) -> Message:
@@ -30,6 +36,8 @@ def from_xml(message: Message, xml: Element) -> Message:
 def from_item(message: Message, item: Mapping[str, Any]) -> Message:
     """Fills in a message from an item of 微信客服's log."""
     pieces = list(_pieces(item, 0))
+    if item.get("msgtype") == "text" and (item["origin"] == FROM_SYSTEM or _OVERSIZE.fullmatch(str(pieces[0]))):
+        return replace(message, text=TOO_LARGE, kind="refused")
     # The heading keeps another person's words from being taken for a command.
     return _holding(message, [FORWARDED, *pieces] if item.get("msgtype") == "merged_msg" and any(pieces) else pieces)
 

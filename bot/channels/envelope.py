@@ -14,7 +14,7 @@ from pydantic import AfterValidator, SecretStr
 from wechatpy.crypto import PrpCrypto
 from wechatpy.exceptions import InvalidAppIdException
 
-MAX_CALLBACK_BYTES = 128 * 1024
+MAX_CALLBACK_BYTES = 2**20  # far past a message's limit, so that its sender can be told of that
 # People paste control characters, which the platforms pass on and XML or PostgreSQL forbids.
 CONTROLS = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Nothing before the root element, so no DOCTYPE and no entities.

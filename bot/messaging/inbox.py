@@ -28,7 +28,7 @@ from engine.queues.pump import FREE, Pump
 from engine.turn.answer import Answer, Footnote, Receipt
 from engine.turn.engine import Engine
 from engine.turn.store import commit, open_turn
-from engine.turn.think import think
+from engine.turn.think import MAX_MESSAGE_CHARS, think
 from engine.turn.turn import Request, Turn
 
 log = logging.getLogger(__name__)
@@ -94,11 +94,12 @@ class Inbox:
     async def _answer(self, row: asyncpg.Record) -> None:
         message, turn_id = Message.from_stored(row["message"]), row["id"]
         text, quote = text_and_quote(message.text, message.quote)
-        message = replace(message, text=text, quote=quote)
+        # One character too many is enough to be refused, and the rest need not be masked and kept.
+        message = replace(message, text=text[: MAX_MESSAGE_CHARS + 1], quote=quote[: MAX_MESSAGE_CHARS + 1])
         if row["attempts"] > MAX_ATTEMPTS:
             return await self._close(turn_id, message, APOLOGY)
-        if message.kind == "resume":
-            return await self._close(turn_id, message, "")
+        if message.kind in ("resume", "refused"):
+            return await self._close(turn_id, message, text if message.kind == "refused" else "")
 
         channel = self._channels[message.channel]
         staff_id = await channel.staff_id_of(message.account)

@@ -32,7 +32,7 @@ def is_picture(data: bytes) -> bool:
 
 def read_picture(data: bytes) -> Page:
     """The rows of a JPEG, PNG, WebP, BMP or GIF. Raises UserError when it cannot be read, or the extra is missing."""
-    extras.require("photos", "识别图片", "rapidocr", "onnxruntime")
+    extras.require_in_chat("photos", "识别图片", "rapidocr", "onnxruntime")
     if len(data) > MAX_PICTURE_BYTES:
         raise UserError(TOO_LARGE)
     try:

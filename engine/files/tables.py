@@ -63,10 +63,11 @@ def decode(data: bytes, name: str) -> str:
     import charset_normalizer
 
     encodings = ["utf_8", "gb18030", "utf_16"]
-    match = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1, preemptive_behaviour=False).best()
-    if match is None:
+    matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1, preemptive_behaviour=False)
+    if not matches:
         raise UserError(f"{name}: 无法识别文字编码，请另存为 UTF-8")
-    return str(match)
+    # Not its own best guess, which can take UTF-8 with an é or a µ in it for GB 18030.
+    return str(min(matches, key=lambda match: encodings.index(match.encoding)))
 
 
 def read_text(path: Path) -> str:
@@ -103,6 +104,11 @@ def read_records(path: Path, columns: Mapping[str, Sequence[str]], required: Col
     return records
 
 
+def as_code(cell: str) -> str:
+    """An id or a site as it was meant: an export may write the number 101 as 101.0."""
+    return re.sub(r"\A(\d+)\.0+\Z", r"\1", cell)
+
+
 def write_workbook(sheets: Mapping[str, Iterable[Sequence[object]]]) -> bytes:
     """An .xlsx file. Each sheet's first row is its header."""
     import xlsxwriter
@@ -137,7 +143,7 @@ def _below(rows: list[list[str]], top: int, header: list[str], place: str) -> It
 
 
 def _text_file(data: bytes, name: str) -> list[Sheet]:
-    return [Sheet("", _delimited(decode(data, name), name))]
+    return [Sheet("", _delimited(decode(data, name).replace("\0", ""), name))]  # padding, which PostgreSQL refuses
 
 
 def _delimited(text: str, name: str) -> list[list[str]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from engine.db import audit
 from engine.db.pool import Connection, Executor, Pool, transaction
 from engine.errors import UserError
-from engine.files.tables import Record, read_records
+from engine.files.tables import Record, as_code, read_records
 from engine.people import ratings
 from engine.people.staff import STUDY_ROLES, Caller, Grant, Role, all_staff, find_staff
 from engine.text.folding import label_key, narrow
@@ -43,14 +43,14 @@ def people_from(records: Sequence[Record]) -> list[Caller]:
     """A person with several roles or studies has several rows."""
     people: dict[str, Caller] = {}
     for record in records:
-        staff_id = narrow(record["id"])
+        staff_id, name = as_code(narrow(record["id"])), " ".join(record["name"].split())
         if not USER_ID.fullmatch(staff_id):
             raise UserError(f"{record.where}: 账号“{staff_id}”无效，应为企业微信账号（字母、数字和 _-@.）")
-        if not record["name"]:
+        if not name:
             raise UserError(f"{record.where}: 缺少姓名")
-        known = people.get(staff_id.lower(), Caller(staff_id, record["name"], ()))
-        if known.name != record["name"]:
-            raise UserError(f"{record.where}: 账号 {staff_id} 已是“{known.name}”，这里却是“{record['name']}”")
+        known = people.get(staff_id.lower(), Caller(staff_id, name, ()))
+        if known.name != name:
+            raise UserError(f"{record.where}: 账号 {staff_id} 已是“{known.name}”，这里却是“{name}”")
         grants = dict.fromkeys((*known.grants, *_grants(record)))
         people[staff_id.lower()] = Caller(known.id, known.name, tuple(grants))
     return list(people.values())
@@ -128,7 +128,7 @@ def describe_grants(person: Caller) -> str:
 
 
 def _grants(record: Record) -> list[Grant]:
-    sites = tuple(site.removesuffix("中心") for site in _items(record["sites"]))
+    sites = tuple(as_code(site).removesuffix("中心") for site in _items(record["sites"]))
     if len(sites) == 1 and sites[0].casefold() in EVERY_SITE:
         sites = ()
     if sites and not record["study"]:
@@ -141,7 +141,7 @@ def _grants(record: Record) -> list[Grant]:
         if role in (Role.CRC, Role.CRA) and record["study"] and not _items(record["sites"]):
             unread = f"（不认识“{'、'.join(record.ignored)}”列）" if record.ignored else ""
             raise UserError(f"{record.where}: {word} 没有填中心{unread}。请在 sites（中心）列写中心编号，或写“全部”")
-        grants.append(_plain(Grant(role, record["study"], sites), record))
+        grants.append(_plain(Grant(role, as_code(narrow(record["study"])), sites), record))
     return grants
 
 

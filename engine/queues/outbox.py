@@ -186,6 +186,14 @@ async def is_waiting(db: Executor, lane: str) -> bool:
     return bool(await db.fetchval("SELECT 1 FROM outbox WHERE lane = $1 AND state = 'pending'", lane))
 
 
+async def cancel_replies(db: Executor, lane: str, staff_id: str, before_turn: int) -> None:
+    """Spares one that is being sent or is half sent, and one that a stream waits for."""
+    sql = """UPDATE outbox SET state = 'cancelled', error = '本人取消', done_at = now()
+             WHERE lane = $1 AND state = 'pending' AND staff_id = $2 AND turn_id < $3 AND kind = $4
+               AND owner IS NULL AND parts_sent = 0 AND handle = '{}'"""
+    await db.execute(sql, lane, staff_id, before_turn, REPLY)
+
+
 async def retry_now(db: Executor, lane: str) -> None:
     sql = "UPDATE outbox SET due_at = now(), failing_since = NULL WHERE lane = $1 AND state = 'pending'"
     await db.execute(sql, lane)

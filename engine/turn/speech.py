@@ -70,7 +70,7 @@ def _transcribe(settings: SpeechSettings, amr: bytes) -> str:
 
 def _as_wav(amr: bytes) -> bytes:
     """Few endpoints take WeChat's AMR, and all take this."""
-    extras.require("voice", "识别语音", "av")
+    extras.require_in_chat("voice", "识别语音", "av")
     import av
 
     if not amr.startswith(b"#!AMR"):

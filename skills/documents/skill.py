@@ -17,6 +17,8 @@ TITLES_IN_BRIEF = 8
 SHOWN_PASSAGES, SHOWN_CHARS = 3, 200
 MAX_KEYWORD_CHARS = 12  # more is a question, which a model answers better
 CLOSEST = "以上是字面上最接近的段落，不一定回答了你的问题。"
+LIST = "文件(?:列表|清单)?|有哪些文件"
+NONE_YET = "还没有你能看的文件。方案、指南可以在控制台的“文件”页添加。"
 UNQUOTED = "（这个回答没有引到文件原文，请以原文为准）"
 
 
@@ -30,7 +32,7 @@ class DocumentsSkill(Skill):
         self._library = library
         self.commands = [
             Command("(?P<kind>方案|指南|文件|sop)[ :]+(?P<sought>.+)", self._search, "文件", ["方案 禁用药物"]),
-            Command("文件(?:列表|清单)?|有哪些文件", self._list, "文件", ["文件列表"], only_looks=True),
+            Command(LIST, self._list, "文件", ["文件列表"], only_looks=True),
             Command(r"入排标准(?: +(?P<name>\S+))?", screening.show_criteria, "文件", ["入排标准"]),
             Command(r"预筛(?:[ :,\n]+(?P<patient>.*))?", screening.prescreen_command, "文件", ["预筛 男 62岁"]),
         ]
@@ -83,6 +85,22 @@ class DocumentsSkill(Skill):
 
     def _has_study_documents(self, caller: Caller) -> bool:
         return any(each.study for each in self._library.known_to(caller))
+
+
+class NoDocumentsSkill(Skill):
+    """Says that there are none, where a model might make some up."""
+
+    name = "no-documents"
+
+    def __init__(self, library: Library) -> None:
+        self._library = library
+        self.commands = [Command(f"{LIST}|入排标准", self._say_so)]
+
+    def serves(self, caller: Caller) -> bool:
+        return not self._library.known_to(caller)
+
+    async def _say_so(self, turn: Turn, _: Words) -> Part:
+        return Receipt("文件刚刚添加好，请再发一次。" if await self._library.readable(turn) else NONE_YET)
 
 
 def _meant(kind: str, documents: list[Document]) -> list[Document]:

@@ -1,11 +1,13 @@
 import asyncio
 import json
+from datetime import UTC, datetime
 
 import pytest
 from fhirclient.models.bundle import Bundle
 
 from engine.masking.masker import Masker
 from skills.case.workup import fhir
+from skills.case.workup.state import Measurement, PatientInfo
 from tests.case.script import ASKING, DIAGNOSIS, IDENTIFIERS, INPATIENT, INTAKE, QUESTION, SEED, Script, held, plan
 from tests.support.deployment import eventually
 from tests.support.fakes.model import down
@@ -51,6 +53,14 @@ async def test_an_inpatient_case_is_masked_structured_coded_and_audited(bot):
     }
     assert 38.9 in [r.valueQuantity.value for r in resources if r.resource_type == "Observation" and r.valueQuantity]
     assert not any(value in json.dumps(result["fhir_bundle"], ensure_ascii=False) for value in IDENTIFIERS)
+
+
+def test_a_trailing_zero_keeps_its_precision_in_fhir():
+    info = PatientInfo(lab_results=[Measurement(name="血钾", value=value, unit="") for value in ("4.50", "88")])
+    bundle = fhir.bundle(info, datetime.now(UTC))
+    Bundle(bundle, strict=True)
+    potassium, whole = (entry["resource"]["valueQuantity"] for entry in bundle["entry"][1:])
+    assert potassium["_value"]["extension"][0]["valueInteger"] == 2 and json.dumps(whole) == '{"value": 88}'
 
 
 async def test_the_audit_notices_a_leak(bot, monkeypatch):

@@ -11,6 +11,7 @@ from engine.turn.router import route
 from engine.turn.store import open_turn
 from engine.turn.turn import Request
 from skills.case.chat import answers, codes
+from skills.case.coding.packs import ICD
 from skills.case.skill import CaseSkill
 from skills.medication.checker import CHECKER
 from tests.case.script import ASKING, DIAGNOSIS, IDENTIFIERS, INPATIENT, QUESTION, Script, held, plan
@@ -36,6 +37,14 @@ async def test_a_question_a_restart_an_hour_and_an_answer(bot):
     assert treatment.index("【已拦下】") < treatment.index("【模型生成，请核对】") < treatment.index("· 氨溴索")
     assert "预分组（出院前的预测）：ES35" in rest and "姓名 1" in rest and "合规" not in rest
     assert not any(value in bot.model.seen for value in IDENTIFIERS)
+
+
+async def test_without_the_pack_a_chinese_case_is_shown_no_american_codes(clinic):
+    ICD.remove()
+    bot = await clinic()
+    Script(bot.model)
+    reply = await bot.chat(CASE)
+    assert "还没有安装医保版编码表" in reply and "ICD-10-CM" not in reply
 
 
 async def test_later_messages_are_not_held_up_and_a_restart_repeats_no_stage(bot):

@@ -74,6 +74,12 @@ async def test_a_quota_that_something_else_has_spent_holds_the_answer(wechat):
     assert await wechat.ask("doc", "在吗") == "被挡住的回答\n好的。"
 
 
+async def test_kf_the_notice_of_a_large_picture_is_not_taken_for_a_question(kf):
+    assert "原图" in await kf.ask("doc", "[图片大小超过限制，无法显示]")
+    assert "原图" in await kf.ask("doc", "任何措辞", origin=4) and not kf.model.requests
+    assert await kf.ask("doc", "图片太大怎么发给你？") == "好的。"
+
+
 async def test_kf_an_unknown_outcome_shows_once(kf):
     kf.fake.kf_faults.append("drop")
     assert await kf.ask("doc", "你好") == "好的。"

@@ -41,6 +41,12 @@ async def test_the_first_frame_does_not_wait_for_an_earlier_message(robot):
     await eventually(lambda: robot.texts("doc") == ["一", "二"])
 
 
+async def test_a_call_by_wecoms_own_assistant_is_not_taken_for_the_persons_words(robot):
+    body = {"msgtype": "text", "text": {"content": "明早8点提醒我查房"}, "compat_info": {"source": "ai_assistant"}}
+    await robot.fake._callback("aibot_msg_callback", "doc", None, body)
+    assert "直接问杏林" in (await eventually(lambda: robot.texts("doc")))[0]
+
+
 async def test_a_verdict_streams_before_the_model_answers_and_its_words_never_do(robot):
     go = asyncio.Event()
     robot.model.script(held_until(go, "布洛芬可以放心服用。"))

@@ -162,6 +162,23 @@ async def test_sends_past_the_platforms_rate_wait_instead_of_being_dropped(deplo
     await eventually(lambda: len(bot.wecom.shown) == 33)
 
 
+async def test_a_person_can_drop_their_own_backlog_and_nothing_else(deploy):
+    bot = await deploy(limits={"throttle": True}, model=None)
+    assert await bot.ask("doc", "停止回复") == "没有还在排队的回答。"
+    await bot.db.execute("INSERT INTO recent_send SELECT 'wecom_app', 'doc', now() FROM generate_series(1, 28)")
+    await queue(bot.db, Outgoing("doc", "晨报", "morning-alert"))
+    for text in ("帮助", "帮助", "别发了"):
+        await bot.ask("doc", text)
+    await bot.db.execute("DELETE FROM recent_send; UPDATE outbox SET due_at = now()")
+    await bot.settle()
+    assert sorted(text[:7] for text in bot.wecom.texts("doc")[1:]) == ["好，还在排队的", "晨报"]
+
+
+async def test_a_message_far_past_the_limit_is_answered(bot):
+    assert "超过 8000 字" in await bot.ask("doc", "张三发热，" * 40_000)
+    assert "还没有你能看的文件" in await bot.ask("doc", "文件列表") and not bot.model.requests
+
+
 async def test_a_file_whose_outcome_is_unknown_shows_once(bot):
     bot.wecom.faults.append("drop")
     await queue(bot.db, Outgoing("doc", "表.xlsx", "report", file=File("表.xlsx", b"content")))

@@ -24,9 +24,10 @@ def test_import_list_and_remove(xinglin, config_file, tmp_path):
         CLEAN.encode("gbk"),
         CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
         TYPED.encode("utf-8-sig"),
+        CLEAN.replace("01;02", "01.0;02").replace("张伟", "张伟\0\0").encode(),
         write_workbook({"名单": [line.split(",") for line in CLEAN.splitlines()]}),
     ],
-    ids=["gbk", "tabs in utf-16", "typed by hand", "excel"],
+    ids=["gbk", "tabs in utf-16", "typed by hand", "exported", "excel"],
 )
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
     (tmp_path / "clean.csv").write_text(CLEAN)
@@ -46,12 +47,21 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
         ("wang,王,crc,S1", "全部"),
         ("wang,王,cra,S1,", "全部"),
         ("wang,王,crc,S1,01,02", "引号"),
+        ('wang,"王,doctor,,', "没有成对"),
+        ('wang,"王,doctor,,\nzhao,"赵,甲",doctor,,', "没有成对"),
+        ('wang,"王,doctor,,\nzhao,赵",doctor,,', "没有成对"),
     ],
 )
 def test_a_bad_row_is_named(tmp_path, row, cause):
     (tmp_path / "staff.csv").write_text(CLEAN + row)
     with pytest.raises(UserError, match=f"第5行.*{cause}"):
         read_roster(tmp_path / "staff.csv")
+
+
+def test_accents_and_quotes_that_are_meant_are_kept(tmp_path):
+    rows = ["a,Boë Börô-Façtôdö,doctor", 'b,"王\n芳" ,doctor', 'c,"小"李,doctor', "d,头痛,doctor"]
+    (tmp_path / "staff.csv").write_text("\n".join(["id,name,role", *rows]))
+    assert [p.name for p in read_roster(tmp_path / "staff.csv")] == ["Boë Börô-Façtôdö", "王 芳", "小李", "头痛"]
 
 
 def test_a_misspelt_sites_column_does_not_open_every_site(tmp_path):

@@ -14,9 +14,12 @@ from engine.turn.turn import Rating
 CHANNEL = "wecom_robot"
 HELPFUL = {1: True, 2: False, 3: None}  # 3 withdraws the rating
 HELP, ABOUT_QUOTE = "帮助", "请看引用的内容"
+RELAYED = "经智能助理或频道转来的消息，杏林不处理。请在单聊或群聊里直接问杏林。"
 
 
 def read_message(body: Frame, name: str, handle: Mapping[str, Any]) -> Message:
+    if body.get("compat_info"):  # another model may have worded it, and could soften the answer
+        return replace(_sender(body), text=RELAYED, kind="refused", handle=handle)
     own, quoted = list(_pieces(body)), list(_pieces(body["quote"])) if body.get("quote") else []
     text, quote = ("\n".join(piece for piece in each if isinstance(piece, str)) for each in (own, quoted))
     attachments = [piece for piece in quoted + own if isinstance(piece, Attachment)]

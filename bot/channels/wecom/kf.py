@@ -12,7 +12,7 @@ import asyncpg
 
 from bot.channels.api import Refused, Reply, diagnosing
 from bot.channels.base import UNREADABLE, Abilities, Attachment, Host, Message, Parcel, TryAgain
-from bot.channels.contents import from_item
+from bot.channels.contents import FROM_CUSTOMER, FROM_SYSTEM, from_item
 from bot.channels.envelope import clean
 from bot.channels.personal import TEXT_BYTES, PersonalWeChat
 from bot.channels.wecom.app import WeComApp
@@ -27,7 +27,6 @@ SWEEP_SECONDS = 1  # for a callback that a process took and then died
 # Callbacks can be lost, so it also fetches unprompted. The platform throttles that tightly.
 UNPROMPTED_SECONDS = 300
 RETRY_SECONDS, RETRY_REFUSED_SECONDS = 2, 60
-FROM_CUSTOMER = 3
 STALE_TOKEN, REPEATED_MSGID = 95007, 95033
 MENU_HEAD_BYTES, MENU_ITEM_BYTES, MENU_ITEMS = 1024, 128, 10
 OUR_MSGID = re.compile(r"(\d{1,18})_\d+_[0-9a-f]+")
@@ -165,7 +164,7 @@ class WeComKf(PersonalWeChat):
         sent_at = datetime.fromtimestamp(item["send_time"], UTC)
         if backlog_until and sent_at < backlog_until:
             return
-        if item.get("origin") == FROM_CUSTOMER:
+        if item.get("origin") == FROM_CUSTOMER or (item.get("origin"), item.get("msgtype")) == (FROM_SYSTEM, "text"):
             message = from_item(Message(self.name, item["msgid"], item["external_userid"]), item)
             await self._accept(db, message, sent_at)
         elif item.get("event", {}).get("event_type") == "msg_send_fail":

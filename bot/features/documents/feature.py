@@ -33,10 +33,10 @@ class DocumentsFeature(Feature):
     def services(self, settings: Settings) -> Sequence[Service]:
         from skills.documents.chat_files import DocumentFilesSkill
         from skills.documents.library import Library
-        from skills.documents.skill import DocumentsSkill
+        from skills.documents.skill import DocumentsSkill, NoDocumentsSkill
 
         library = Library(self._medication(), _blinding)
-        return [library, DocumentsSkill(library), DocumentFilesSkill()]
+        return [library, DocumentsSkill(library), NoDocumentsSkill(library), DocumentFilesSkill()]
 
     def commands(self) -> Sequence[typer.Typer]:
         return [commands.app]

@@ -11,6 +11,7 @@ from skills.case.workup.state import Measurement, PatientInfo
 Resource = dict[str, Any]
 
 TERMINOLOGY = "http://terminology.hl7.org/CodeSystem"
+PRECISION = "http://hl7.org/fhir/StructureDefinition/quantity-precision"
 AGE = {"coding": [{"system": "http://loinc.org", "code": "30525-0", "display": "Age"}]}
 _NUMBER = re.compile(r"-?[0-9]{1,12}(?:\.[0-9]{1,12})?")
 
@@ -79,8 +80,15 @@ def _measured(measurement: Measurement, category: str) -> Resource:
     if not _NUMBER.fullmatch(measurement.value):
         return about | {"valueString": f"{measurement.value} {measurement.unit}".strip()}
     unit = {"unit": measurement.unit} if measurement.unit else {}
-    number = float if "." in measurement.value else int  # in FHIR 88.0 claims more precision than 88
-    return about | {"valueQuantity": {"value": number(measurement.value), **unit}}
+    return about | {"valueQuantity": _decimal(measurement.value) | unit}
+
+
+def _decimal(written: str) -> Resource:
+    """In FHIR trailing zeros are precision. A float drops them, so an extension says how many places there were."""
+    places = written.partition(".")[2]
+    if not places.endswith("0"):
+        return {"value": float(written) if places else int(written)}
+    return {"value": float(written), "_value": {"extension": [{"url": PRECISION, "valueInteger": len(places)}]}}
 
 
 def _concept(system: str, code: str) -> Resource:

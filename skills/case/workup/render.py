@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from engine.turn.answer import LABEL
+from skills.case.coding.america import America
+from skills.case.coding.systems import CHINESE
 from skills.case.workup.state import (
     AuditResult,
     Case,
@@ -19,6 +21,7 @@ from skills.case.workup.state import (
 
 SEXES = {"male": "男", "female": "女", None: ""}
 DIFFERENTIALS_SHOWN = 5
+NO_CODES = "4/5 编码：还没有安装医保版编码表，没有编码和 DRG。请管理员运行 xinglin data fetch icd。"
 
 
 def stage(case: Case, name: StageName) -> str:
@@ -31,7 +34,8 @@ def stage(case: Case, name: StageName) -> str:
     elif name == "treatment" and case.treatment_plan:
         lines = _treatment(case.treatment_plan)
     elif name == "coding" and case.coding_result:
-        lines = _coding(case.coding_result)
+        is_foreign = case.coding_result.system == America.name and CHINESE.search(case.narrative)
+        lines = [NO_CODES] if is_foreign else _coding(case.coding_result)
     elif name == "audit":
         lines = [*_ending(case), *(_audit(case.audit_result) if case.audit_result else ())]
     return "\n".join(lines)
@@ -111,8 +115,8 @@ def _coding(result: CodingResult) -> Iterator[str]:
         yield f"{drg.system} 预分组（出院前的预测）：{drg.drg_code} {drg.description}"
         yield from drg.notes
     yield from result.coding_notes
-    if result.system.startswith("ICD-10-CM"):
-        yield "这是美国的编码，不能填医保清单。管理员装上医保版编码表后，中文病例会得到医保版编码。"
+    if result.system == America.name:
+        yield "这是美国的编码，不能填医保清单。"
     yield "编码取自编码表，依据的是模型的诊断，请编码员核对。"
 
 

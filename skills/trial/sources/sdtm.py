@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine.errors import UserError
 from engine.files.child import in_child
-from engine.files.tables import read_records
+from engine.files.tables import as_code, read_records
 from engine.text.folding import label_key
 from skills.trial.sources import words
 from skills.trial.sources.builder import Builder, Cell, Row
@@ -145,7 +145,7 @@ def _rows(source: Sdtm, name: str) -> dict[str, list[dict[str, Cell]]]:
         if not cells.get("USUBJID"):
             raise UserError(f"{name.upper()} 第{number + 1}条缺少 USUBJID")
         row = {
-            role: Cell(text, f"{name.upper()} 第{number + 1}条 {variable}")
+            role: Cell(text if role == "result" else as_code(text), f"{name.upper()} 第{number + 1}条 {variable}")
             for variable, role in roles.items()
             if (text := cells.get(variable)) and text != "UNCODED"
         }

@@ -21,7 +21,7 @@ from pydantic import (
 
 from engine.definitions.logic import check_rule
 from engine.errors import UserError
-from engine.files.tables import read_text
+from engine.files.tables import as_code, read_text
 from engine.settings import Section
 from engine.text.folding import label_key
 from skills.trial.study.fields import Fields, Names
@@ -248,7 +248,8 @@ class Study(Section):
 
     def site_id(self, written: str) -> str:
         """The site that the data or a person calls `written`; unlisted sites keep their spelling."""
-        return written and self._site_ids.get(label_key(written).lstrip("0"), written)
+        code = as_code(written)
+        return code and self._site_ids.get(label_key(code).lstrip("0"), code)
 
 
 def load_study(path: Path) -> Study:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from engine.errors import UserError
 from engine.files.child import in_child
-from engine.files.tables import parse_sheets, read_bytes
+from engine.files.tables import as_code, parse_sheets, read_bytes
 from engine.text.folding import label_key, narrow
 from skills.trial.sources import words
 from skills.trial.sources.builder import Builder, Cell
@@ -101,7 +101,7 @@ class TrackerReader:
             filled = any(map(line.text, telling))
             if ID.fullmatch(written) and label_key(written) not in words.NOTHING:
                 if filled or any(map(line.text, named)):  # else a number printed ahead, for nobody yet
-                    yield re.sub(r"^(\d+)\.0$", r"\1", written), line
+                    yield as_code(written), line
             elif filled:
                 self.builder.unread("", line.cell(line.id_place)._replace(text=""), "这一行没有可用的编号，整行未读取")
 
