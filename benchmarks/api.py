@@ -22,11 +22,22 @@ from tests.support.processes import XINGLIN, free_port, running
 DRUGS = ["华法林", "布洛芬", "胺碘酮", "辛伐他汀", "地高辛", "二甲双胍", "氯吡格雷", "奥美拉唑", "螺内酯", "缬沙坦"]
 NOTE = f"男，72岁，房颤，胃溃疡，肌酐150，在用{'、'.join(DRUGS)}。今日查房精神可，继续观察。"
 STAY = {"sex": "male", "age_years": 70, "diagnoses": ["J18.9", "I10", "N17.9"], "system": "america"}
-REQUESTS = {
+ORDERS = [{"drug": drug, "dose": "1片", "frequency": "qd", "route": "口服"} for drug in DRUGS]
+ENTRIES = [f"{drug} 1片 qd" for drug in DRUGS]
+VALUES = "男 78岁 55kg 肌酐120 "
+REQUESTS = {  # a request with no body is a GET
     "check, one pair": ("/medication/check", {"text": "胃溃疡能吃芬必得吗"}, 2000),
     "check, 10 drugs": ("/medication/check", {"text": NOTE}, 400),
     "check, 8,000 characters": ("/medication/check", {"text": (NOTE * 100)[:8000]}, 40),
     "lists, 10 drugs": ("/clinical/ddi/check", {"new_drugs": DRUGS[:2], "current_drugs": DRUGS[2:]}, 400),
+    "lists, 100 drugs": ("/clinical/ddi/check", {"new_drugs": DRUGS * 2, "current_drugs": DRUGS * 8}, 40),
+    "orders, 10": ("/medication/orders", {"orders": ORDERS, "patient": VALUES}, 400),
+    "orders, 100": ("/medication/orders", {"orders": ORDERS * 10, "patient": VALUES}, 40),
+    "entities, 10": ("/medication/entities", {"entities": ENTRIES}, 400),
+    "entities, 100": ("/medication/entities", {"entities": ENTRIES * 10}, 40),
+    "calculator": ("/medication/calculate", {"what": "kidney", "values": VALUES}, 400),
+    "calculator, 10 times": ("/medication/calculate", {"what": "kidney", "values": VALUES * 10}, 400),
+    "a drug's card": ("/medication/drug?name=华法林", None, 400),
     "code search": ("/clinical/icd10/search", {"query": "type 2 diabetes with neuropathy"}, 400),
     "DRG": ("/clinical/drg/group", STAY, 400),
 }
@@ -45,9 +56,8 @@ async def load(port: int, database: str, server: psutil.Process) -> None:
             seconds = []
             for _ in range(count):
                 began = time.perf_counter()
-                async with http.post(
-                    f"http://127.0.0.1:{port}/api/v1{path}", json=body, raise_for_status=True
-                ) as reply:
+                url = f"http://127.0.0.1:{port}/api/v1{path}"
+                async with http.request("POST" if body else "GET", url, json=body, raise_for_status=True) as reply:
                     await reply.read()
                 seconds.append(time.perf_counter() - began)
             return seconds

@@ -1,3 +1,4 @@
+import asyncio
 import re
 from datetime import timedelta
 
@@ -40,7 +41,7 @@ async def test_a_question_a_restart_an_hour_and_an_answer(bot):
 
 
 async def test_without_the_pack_a_chinese_case_is_shown_no_american_codes(clinic):
-    ICD.remove()
+    await asyncio.to_thread(ICD.remove)
     bot = await clinic()
     Script(bot.model)
     reply = await bot.chat(CASE)

@@ -9,7 +9,7 @@ import orjson
 
 from engine.errors import UserError
 from engine.files.packs import Contents
-from engine.files.tables import Record, read_records
+from engine.files.tables import Record, as_code, read_records
 from skills.case.coding.grouper import CONDITION, MDC_ORDER, SEVERITIES, Scheme
 from skills.case.coding.notation import axis_of, canonical
 
@@ -31,11 +31,11 @@ def convert(source: Path) -> Contents:
         "mdcs": {mdc[-1]: codes for mdc, codes in _grouped(listed, "mdc").items()},
         "sites": _grouped(_read(source, "mdcz_sites", "site", "code"), "site"),
         "complications": {
-            _code(row): (_one_of(row, "level", ("CC", "MCC")), row["exclusion_table"])
+            _code(row): (_one_of(row, "level", ("CC", "MCC")), as_code(row["exclusion_table"]))
             for row in _read(source, "cc_mcc", "code", "level", "exclusion_table")
         },
         "exclusions": {
-            _code(row, "principal_dx"): row["exclusion_table"]
+            _code(row, "principal_dx"): as_code(row["exclusion_table"])
             for row in _read(source, "exclusions", "principal_dx", "exclusion_table")
         },
         "operations": [_code(row) for row in _read(source, "or_procedures", "code")],

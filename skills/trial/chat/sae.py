@@ -18,7 +18,7 @@ from skills.medication.interface import asks_about_safety
 from skills.trial import prompts
 from skills.trial.chat import sae_records
 from skills.trial.chat.sae_awareness import learned_in, read_awareness, set_learned
-from skills.trial.chat.sae_whom import goes_on_about_them, meant, without_others
+from skills.trial.chat.sae_whom import Named, goes_on_about_them, without_others
 from skills.trial.chat.subjects import PRONOUNS, Id, Mention, Subject, choose, find_subject, normal, turn_to
 from skills.trial.safety import clocks, escalation, wording
 from skills.trial.safety.clocks import Awareness, SaeClock
@@ -48,8 +48,9 @@ async def read_events(
     spoken_of = [each.subjects[0] for each in named if len(each.subjects) == 1 and not each.may_be_a_date]
     about = {subject.code: (subject, list[Sign]()) for subject in ([goes_on] if goes_on else spoken_of)}
     unplaced: dict[str, UserError] = {}
+    whom, is_nameless = Named(text, named), not named and _A_PARTICIPANT.search(text)
     for sign in found:
-        subjects, problems = ([goes_on], []) if goes_on else _subjects_of(views, text, named, sign)
+        subjects, problems = ([goes_on], []) if goes_on else _subjects_of(views, whom.meant(sign), bool(is_nameless))
         unplaced |= {} if sign.denied else {str(problem): problem for problem in problems}
         for subject in subjects:
             about.setdefault(subject.code, (subject, []))[1].append(sign)
@@ -201,15 +202,15 @@ def _questions(turn: Turn, clock: SaeClock, earlier: Sequence[SaeClock], planned
 
 
 def _subjects_of(
-    views: Sequence[View], text: str, named: Sequence[Mention], sign: Sign
+    views: Sequence[View], codes: Sequence[str], is_nameless: bool
 ) -> tuple[list[Subject], list[UserError]]:
     """Whom a sign is about, and an error for each who cannot be told."""
-    if not named and _A_PARTICIPANT.search(text):
+    if is_nameless:
         return [], [UserError(wording.NAME_THEM)]
     subjects, problems = [], list[UserError]()
-    for mention in meant(text, named, sign):
+    for code in codes:
         try:
-            subjects.append(choose(views, mention.text))
+            subjects.append(choose(views, code))
         except UserError as error:
             problems.append(error)
     return subjects, problems

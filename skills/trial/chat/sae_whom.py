@@ -1,6 +1,7 @@
 """Whom a serious word in a message is about."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from engine.people.staff import Scope
@@ -19,20 +20,34 @@ _IT_IS = re.compile(r"了?的(?:那[个位]|人|受试者|病人|患者)?[是有
 _LIKEWISE = re.compile(r"号?\s*(?:也是|也?一样|同样)(?:[\s,。;!]|$)")
 
 
-def meant(text: str, named: Sequence[Mention], sign: Sign) -> list[Mention]:
-    """Those named last before the word or, as in 住院的是P003, first after it; and any of whom 也是 is said."""
-    groups: list[list[Mention]] = []
-    for mention in named:
-        if groups and _AND.fullmatch(text, groups[-1][-1].end, mention.start):
-            groups[-1].append(mention)
-        else:
-            groups.append([mention])
-    before = [group for group in groups if group[0].start < sign.start]
-    after = groups[len(before) :]
-    if after and (not before or _IT_IS.fullmatch(text, sign.start + len(sign.word), after[0][0].start)):
-        before.append(after.pop(0))
-    likewise = [group for group in after if _LIKEWISE.match(text, group[-1].end)]
-    return [mention for group in before[-1:] + likewise for mention in group]
+class Named:
+    """The participants that a message names, in groups such as P001和P002."""
+
+    def __init__(self, text: str, named: Sequence[Mention]) -> None:
+        groups: list[list[Mention]] = []
+        for mention in named:
+            if groups and _AND.fullmatch(text, groups[-1][-1].end, mention.start):
+                groups[-1].append(mention)
+            else:
+                groups.append([mention])
+        self._text, self._starts = text, [group[0].start for group in groups]
+        self._codes = [dict.fromkeys(mention.text for mention in group) for group in groups]
+        # Of each code of which 也是 is said, the last group in which it is.
+        self._likewise = {
+            code: place
+            for place, group in enumerate(groups)
+            if _LIKEWISE.match(text, group[-1].end)
+            for code in self._codes[place]
+        }
+
+    def meant(self, sign: Sign) -> list[str]:
+        """The codes named last before the word or, as in 住院的是P003, first after it; and any of whom 也是 is said."""
+        if not self._starts:
+            return []
+        after, end = bisect_left(self._starts, sign.start), sign.start + len(sign.word)
+        follows = after < len(self._starts) and (not after or _IT_IS.fullmatch(self._text, end, self._starts[after]))
+        own = after if follows else after - 1
+        return [*self._codes[own], *(code for code, place in self._likewise.items() if place > own)]
 
 
 def without_others(views: Sequence[View], words: str, scope: Scope) -> str:
