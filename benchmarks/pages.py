@@ -75,7 +75,7 @@ SELECT 'BIG', '操作规程' || n / 300, 'V' || n, n || '.pdf', n, true, '[]', w
 """
 PAGES = ["", "?show=call&all=1", "calls", "chat", "chat/thread", "documents", "studies/BIG", "studies/BIG?site=01"]
 PAGES += [f"studies/BIG/{page}" for page in ("findings", "tracker", "note", "sae", "sae/1", "sae.xlsx", "records")]
-PAGES += ["studies/BIG/records?topic=质疑", "studies/BIG/records.xlsx", "medication", "medication/drug?name=华法林"]
+PAGES += ["studies/BIG/records?topic=质疑", "studies/BIG/records.xlsx", "medication", "medication/drug?q=华法林"]
 PAGES += ["medication/rules", "medication/rules?q=华法林", "medication/packs", "skills", "skills/edit", "staff"]
 PAGES += ["people/u1", "ratings", "ratings/100", "audit", "audit?actor=nobody", "usage"]
 
