@@ -41,7 +41,7 @@ BAD_CALLBACKS = {
     "inner xml": wecom.sealed("<xml><MsgType>text"),
     "not a message": wecom.sealed("<xml><MsgType>text</MsgType></xml>"),
     "entities": GOOD | {"data": '<!DOCTYPE xml [<!ENTITY a "b">]>' + GOOD["data"]},
-    "oversized": GOOD | {"data": GOOD["data"] + " " * 200_000},
+    "oversized": GOOD | {"data": GOOD["data"] + " " * 2**20},
     "another corp": wecom.callback("wwother", FromUserName="doc", MsgType="text", Content="你好", MsgId=1),
     "not base64": {"params": wecom.signed_query("a"), "data": "<xml><Encrypt>a</Encrypt></xml>"},
     "binary": GOOD | {"data": b"\xff\xfe\x00"},
