@@ -18,7 +18,8 @@ _MEDIA = ("image", "voice", "file")
 _PLACEHOLDER = re.compile(r"[【\[](?:收到不支持的消息类型，暂无法显示|Unsupported Message)[】\]]")
 # 微信客服 puts a text in place of media that are too large. Its wording is not documented.
 _OVERSIZE = re.compile(
-    r"[【\[]?(?:该|此|收到的?)?(?:图片|语音|视频|文件|媒体|消息|大小|[的已、/])+(?:[过太]大|超[过出限])[^?？\n]{0,20}"
+    r"[【\[]?(?:该|此|收到的?)?(?:(?:图片|语音|视频|文件|媒体)[、/]?)+(?:消息)?的?(?:大小)?已?"
+    r"(?:[过太]大|超[过出限])[^?？\n]{0,20}"
 )
 TOO_LARGE = "微信客服只转 2 MB 以内的图片和语音、20 MB 以内的文件，这条没有处理。发照片请不要选“原图”，或打字发给我。"
 

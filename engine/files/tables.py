@@ -66,7 +66,7 @@ def decode(data: bytes, name: str) -> str:
     matches = charset_normalizer.from_bytes(data, cp_isolation=encodings, threshold=1, preemptive_behaviour=False)
     if not matches:
         raise UserError(f"{name}: 无法识别文字编码，请另存为 UTF-8")
-    # Not its own best guess, which can take UTF-8 with an é or a µ in it for GB 18030.
+    # Not its own best guess, which can take UTF-8 with accented letters for GB 18030.
     return str(min(matches, key=lambda match: encodings.index(match.encoding)))
 
 
