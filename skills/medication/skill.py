@@ -15,14 +15,16 @@ from engine.turn.tools import Tool
 from engine.turn.turn import Turn
 from skills.medication import prompts
 from skills.medication.card import card
-from skills.medication.chat import remarks, tools, wording
+from skills.medication.chat import account, naming, remarks, tools, wording
 from skills.medication.chat.chart import Chart
 from skills.medication.chat.commands import COMMANDS
-from skills.medication.chat.dialogue import KEY, Dialogue, verdict_part
+from skills.medication.chat.dialogue import Dialogue
+from skills.medication.chat.telling import KEY, verdict_part
 from skills.medication.chat.wording import Framing
 from skills.medication.check.verdict import Verdict
 from skills.medication.checker import CHECKER, Checker
 from skills.medication.facts import Facts
+from skills.medication.interface import CALCULATED
 from skills.medication.reading.reader import Message
 from skills.medication.review.prose import Reviewer
 
@@ -58,8 +60,8 @@ class MedicationSkill(Skill):
         return self.checker.spans(text)
 
     async def read(self, turn: Turn) -> bool:
-        if turn.answer.find(KEY):
-            return False  # checked already, with what another skill knows of the patient
+        if turn.answer.find(KEY) or turn.answer.find(CALCULATED):
+            return False  # another skill has read it, with what that knows of the patient
         checker, request = await self.current(), turn.request
         if not (turn.conversation.holds(Chart) or checker.reader.may_be_medical(request.quote + request.text)):
             return False
@@ -85,7 +87,7 @@ class MedicationSkill(Skill):
         """What the model needs to be right at its first call: the chart, and the cards of the drugs in question."""
         chart = dialogue.chart
         if chart.facts and not isinstance(dialogue.turn.answer.find(KEY), answer.Verdict):
-            items = "、".join(wording.in_chart(entity, with_order=True) for entity in chart.facts.entities)
+            items = "、".join(naming.in_chart(entity, with_order=True) for entity in chart.facts.entities)
             yield prompts.CHART.format(chart=items)
         if message.facts.unread:
             yield prompts.UNREAD.format(words="、".join(message.facts.unread))
@@ -99,7 +101,7 @@ class MedicationSkill(Skill):
     def _read_with_quote(self, dialogue: Dialogue) -> Message:
         """A verdict of ours that is quoted brings back its patient, and none of its advice."""
         request, checker = dialogue.turn.request, dialogue.checker
-        if not (checked := wording.facts_in(request.quote)):
+        if not (checked := account.facts_in(request.quote)):
             text = f"{request.quote}\n{request.text}" if request.quote else request.text
             return checker.message(text, dialogue.chart.facts.drugs)
         quoted = checker.read(checked)
@@ -108,12 +110,12 @@ class MedicationSkill(Skill):
         message = checker.message(request.text, quoted.drugs)
         return Message(message.facts, f"那{message.skeleton.removeprefix('那')}")
 
-    async def check_with(self, turn: Turn, extra: Facts) -> Verdict:
+    async def check_with(self, turn: Turn, extra: Facts, *, is_the_answer: bool = True) -> Verdict:
         dialogue = Dialogue(turn, await self.current())
         typed = self.checker.read(turn.request.text)
         dialogue.start_anew(typed + extra)
         dialogue.chart.asked = [drug.text for drug in (typed + extra).drugs if drug.role != "taken"]
-        return dialogue.show(Framing())
+        return dialogue.show(Framing(beside=not is_the_answer), is_the_answer=is_the_answer)
 
     def set_patient(self, turn: Turn, facts: Facts) -> None:
         Dialogue(turn, self.checker).start_anew(facts)
