@@ -4,8 +4,6 @@ import math
 from collections.abc import Iterator
 from itertools import product
 
-import networkx as nx
-
 from skills.medication.check.judging import judge
 from skills.medication.concepts import ROUTE_NAMES, SEVERITIES, SEVERITY_NAMES, Knowledge, Range, Rule, Side
 from skills.medication.facts import Entity, Facts
@@ -125,7 +123,7 @@ def _parts(graph: ConflictGraph, span: Range) -> list[Range]:
 
 
 def _within(graph: ConflictGraph, side: Side) -> list[str]:
-    names = {each for name in side.names for each in (name, *nx.ancestors(graph.kinds, name))}
+    names = {each for name in side.names for each in (name, *graph.below(name))}
     return sorted(name for name in names if side.excluded.isdisjoint(graph.tags(name)))
 
 

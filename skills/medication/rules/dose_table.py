@@ -3,15 +3,16 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
+from sys import intern
 from typing import NamedTuple
 
 from engine.errors import UserError
 from skills.medication.concepts import Knowledge, Layer
 from skills.medication.limits import Dosing
 from skills.medication.rules import dose_rows
-from skills.medication.rules.loader import BUILTIN, BadRow, Row, csv_rows, items
+from skills.medication.rules.loader import BUILTIN, BadRow, Row, csv_rows, references
 
 COLUMNS = {
     "doses": "drug,form,route,use,stated,who,usual,max_single,max_daily,most_often,least_often,max_days,harm,note",
@@ -41,23 +42,38 @@ class DoseTable:
 
         With no such row, it is added.
         """
-        self._knowledge, self._folder, self._overlay = knowledge, folder, list(overlay)
+        self._knowledge, self._folder = knowledge, folder
         self._misshapen: list[str] = []
-        self.lines, self._support = self._read(), self._read_support()
+        self._cells, self._support = self._read(), self._read_support()
+        self._overlay: dict[str, list[Line]] = {}
+        for line in overlay:
+            self._overlay.setdefault(line.row["drug"], []).append(line)
         self.of = cache(self._of)
 
-    def _read(self) -> dict[str, list[Line]]:
-        """Each drug's rows, unparsed."""
-        lines: dict[str, list[Line]] = defaultdict(list)
+    def _read(self) -> dict[str, list[tuple[str, ...]]]:
+        """Each drug's rows as their table, place and cells, which takes a third of the room of a Line."""
+        cells = defaultdict(list)
         for table, columns in COLUMNS.items():
             for where, row in csv_rows(self._folder, table, columns, self._misshapen):
-                lines[row["drug"]].append(Line(table, where, row))
-        for line in self._overlay:
-            own, filled = lines[line.row["drug"]], {column: cell for column, cell in line.row.items() if cell}
+                cells[intern(row["drug"])].append((table, where, *map(intern, row.values())))
+        return dict(cells)
+
+    @cached_property
+    def lines(self) -> dict[str, list[Line]]:
+        """Each drug's rows, unparsed."""
+        return {drug: self._lines_of(drug) for drug in self._cells | self._overlay}
+
+    def _lines_of(self, drug: str) -> list[Line]:
+        own = [
+            Line(table, where, dict(zip(COLUMNS[table].split(","), cells, strict=True)))
+            for table, where, *cells in self._cells.get(drug, ())
+        ]
+        for line in self._overlay.get(drug, ()):
+            filled = {column: cell for column, cell in line.row.items() if cell}
             at = next((at for at, other in enumerate(own) if other.key == line.key), len(own))
             under = own[at].row if own[at:] else dict.fromkeys(COLUMNS[line.table].split(","), "")
             own[at : at + 1] = [line._replace(row={**under, **filled})]
-        return dict(lines)
+        return own
 
     def problems(self) -> Iterator[str]:
         """Each bad row, with its file and line."""
@@ -74,7 +90,7 @@ class DoseTable:
 
     def _of(self, drug: str) -> Dosing:
         dosing = Dosing(support=self._support.get(drug, {}))
-        for line in self.lines.get(drug, ()):
+        for line in self._lines_of(drug):
             try:
                 self._add(dosing, line)
             except BadRow as problem:
@@ -96,5 +112,5 @@ class DoseTable:
         if (path := self._folder / SUPPORT).exists():
             with path.open(encoding="utf-8", newline="") as file:
                 for row in csv.DictReader(file):
-                    support[row["drug"]][row["route"]] = items(row["references"])
+                    support[row["drug"]][row["route"]] = references(row)
         return support

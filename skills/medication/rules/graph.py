@@ -16,7 +16,7 @@ _SHOWN_BY = [(parse_range(threshold), name) for threshold, name in words.table("
 
 
 class ConflictGraph:
-    """`kinds` leads from each concept to its parents. `conflicts` leads from a rule's side a to its side b.
+    """`conflicts` leads from a rule's side a to its side b. What a thing is follows from each concept's parents.
 
     A threshold's node is its measure. Finding the rules among some concepts costs the same however large the graph is.
     """
@@ -25,40 +25,49 @@ class ConflictGraph:
         """`pairs` are a pack's edges, which share a few rules between them. `dose_lines` overlay the dose table."""
         self.knowledge = knowledge
         self.doses = DoseTable(knowledge, overlay=dose_lines)
-        self.kinds: nx.DiGraph[str] = nx.DiGraph()
-        self.kinds.add_nodes_from(knowledge.concepts)
-        self.kinds.add_edges_from((c.name, parent) for c in knowledge.concepts.values() for parent in c.parents)
+        self._children: dict[str, list[str]] = {}
+        for concept in knowledge.concepts.values():
+            for parent in concept.parents:
+                self._children.setdefault(parent, []).append(concept.name)
 
-        edges = {(a, b): rules for a, b, rules in pairs}
+        self.conflicts: nx.DiGraph[str] = nx.DiGraph()
+        self.conflicts.add_edges_from((a, b, {"rules": rules}) for a, b, rules in pairs)
         self._asking: dict[str, list[Rule]] = {}
         for rule in knowledge.rules:
-            for a in rule.a.names:
-                for b in {*rule.b.names, *(each.measure for each in rule.b.ranges)}:
-                    edges[a, b] = [*edges.get((a, b), ()), rule]
-                if "ask" in rule.when:
-                    self._asking.setdefault(a, []).append(rule)
-        self.conflicts: nx.DiGraph[str] = nx.DiGraph()
-        self.conflicts.add_edges_from((a, b, {"rules": rules}) for (a, b), rules in edges.items())
-        self._adjacency = dict(self.conflicts.adjacency())
-        self._neighbours = {a: frozenset(others) for a, others in self._adjacency.items() if others}
+            self._add(rule)
+        self._adjacency = {a: edges for a, edges in self.conflicts.adjacency() if edges}
         self.tags = cache(self._tags)
         self.members = cache(self._members)
         self.shown_by = lru_cache(1024)(self._shown_by)
         self.breadth = cache(self._breadth)
 
+    def _add(self, rule: Rule) -> None:
+        alone = [rule]  # shared by all the edges that have no other rule
+        for a, b in product(rule.a.names, {*rule.b.names, *(each.measure for each in rule.b.ranges)}):
+            edge = self.conflicts.get_edge_data(a, b)
+            self.conflicts.add_edge(a, b, rules=edge["rules"] + alone if edge else alone)
+        for a in rule.a.names if "ask" in rule.when else ():
+            self._asking.setdefault(a, []).append(rule)
+
     def _tags(self, name: str) -> frozenset[str]:
         """A concept and all that it is."""
-        return frozenset([name, *nx.descendants(self.kinds, name)] if name in self.kinds else [name])
+        concept = self.knowledge.concepts.get(name)
+        return frozenset([name]).union(*map(self.tags, concept.parents if concept else ()))
+
+    def below(self, name: str) -> set[str]:
+        """All that are a kind of this concept."""
+        children = self._children.get(name, ())
+        return set(children).union(*map(self.below, children))
 
     def _members(self, name: str) -> list[str]:
         """The drugs that someone who names a class may mean. Local ones count only in a class that has no others."""
-        drugs = [self.knowledge.concepts[each] for each in sorted(nx.ancestors(self.kinds, name))]
+        drugs = [self.knowledge.concepts[each] for each in sorted(self.below(name))]
         drugs = [drug for drug in drugs if drug.kind != "class"]
         return [drug.name for drug in [drug for drug in drugs if drug.route not in LOCAL_ROUTES] or drugs]
 
     def _breadth(self, rule: Rule) -> int:
         """How many concepts a rule covers: of two equally grave rules, the narrower says more."""
-        names = (name for name in (*rule.a.names, *rule.b.names) if name in self.kinds)
+        names = (name for name in (*rule.a.names, *rule.b.names) if name in self.knowledge.concepts)
         return sum(1 + len(self.members(name)) for name in names)
 
     def _shown_by(self, value: Range) -> list[str]:
@@ -71,16 +80,17 @@ class ConflictGraph:
 
     def among(self, names: Set[str]) -> Iterator[Pair]:
         """The edges that have both ends in `names`."""
-        for a in self._neighbours.keys() & names:
-            for b in self._neighbours[a].intersection(names):
-                yield a, b, self._adjacency[a][b]["rules"]
+        for a in self._adjacency.keys() & names:
+            edges = self._adjacency[a]
+            for b in edges.keys() & names:
+                yield a, b, edges[b]["rules"]
 
     def asking(self, tags: Set[str]) -> list[Rule]:
         """The rules for which a fact about the patient must be known."""
         return [rule for tag in self._asking.keys() & tags for rule in self._asking[tag]]
 
     def has_rules(self, tags: Iterable[str]) -> bool:
-        return not self._adjacency.keys().isdisjoint(tags)
+        return any(map(self.conflicts.has_node, tags))
 
     def rules_about(self, name: str) -> Mapping[Rule, str]:
         """The rules that apply to a concept, worst first, each with the side that it is on: "a" if it is on both."""

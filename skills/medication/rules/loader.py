@@ -5,7 +5,9 @@ import graphlib
 import math
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import lru_cache
 from pathlib import Path
+from sys import intern
 
 from engine.errors import UserError
 from engine.text.folding import key
@@ -85,6 +87,10 @@ def items(cell: str) -> list[str]:
     return list(filter(None, map(str.strip, cell.split("|")))) if cell else []
 
 
+def references(row: Row) -> list[str]:
+    return list(map(intern, items(row["references"])))
+
+
 def listed(cell: str) -> str:
     """A person's cell in our format. People separate a list's items in many ways, and name a measure in Chinese."""
     cell = re.sub("[、，,；;+＋｜\n]", "|", cell)
@@ -144,8 +150,14 @@ def parse_rule(knowledge: Knowledge, row: Row, layer: Layer = "builtin") -> Rule
         b = Side(tuple(one_of(route, ROUTE_NAMES.values()) for route in items(row["b"])), text=row["b"])
     else:
         b = _side(knowledge, row["b"], b_kinds, routes["b"])
-    wording = row["mechanism"], row["advice"]
-    return Rule(row["id"], kind, a, b, severity, *wording, frozenset(flags), washout, layer, frozenset(unless))
+    wording = intern(row["mechanism"]), intern(row["advice"])
+    return Rule(row["id"], kind, a, b, severity, *wording, _shared(*flags), washout, layer, _shared(*unless))
+
+
+@lru_cache(1024)
+def _shared(*names: str) -> frozenset[str]:
+    """A rule has six sets, mostly empty, and even an empty one takes 200 bytes."""
+    return frozenset(names)
 
 
 def _side(knowledge: Knowledge, cell: str, kinds: Collection[str], routes: set[str]) -> Side:
@@ -159,13 +171,13 @@ def _side(knowledge: Knowledge, cell: str, kinds: Collection[str], routes: set[s
             names.append(resolve(knowledge, item, kinds))
     if not names and not ranges:
         raise BadRow("规则的一侧是空的")
-    return Side(tuple(dict.fromkeys(names)), frozenset(excluded), tuple(ranges), frozenset(routes), cell)
+    return Side(tuple(dict.fromkeys(names)), _shared(*excluded), tuple(ranges), _shared(*routes), intern(cell))
 
 
 def one_of(value: str, allowed: Collection[str]) -> str:
     if value not in allowed:
         raise BadRow(f"“{value}”应是 {'、'.join(allowed)} 之一")
-    return value
+    return intern(value)
 
 
 class _Loader:
@@ -178,6 +190,15 @@ class _Loader:
         self.rules_seen: dict[object, str] = {}
 
     def load(self) -> Knowledge:
+        self._load_concepts()
+        for where, row in self._rows("rules"):
+            self._attempt(self._add_rule, where, row)
+        if (support := self.folder / "support.csv").exists():
+            with support.open(encoding="utf-8", newline="") as file:
+                self.knowledge.support = {row["id"]: references(row) for row in csv.DictReader(file)}
+        return self.knowledge
+
+    def _load_concepts(self) -> None:
         rows: list[tuple[str, Row]] = [
             (where, {"kind": _KIND_OF_TABLE.get(table, ""), **row})
             for table in ("classes", "ingredients", "products", "conditions")
@@ -189,12 +210,6 @@ class _Loader:
             for where, row in rows:
                 self._attempt(step, where, row)
         self._refuse_cycles()
-        for where, row in self._rows("rules"):
-            self._attempt(self._add_rule, where, row)
-        if (support := self.folder / "support.csv").exists():
-            with support.open(encoding="utf-8", newline="") as file:
-                self.knowledge.support = {row["id"]: items(row["references"]) for row in csv.DictReader(file)}
-        return self.knowledge
 
     def _rows(self, table: str) -> Iterator[tuple[str, Row]]:
         return csv_rows(self.folder, table, COLUMNS[table], self.problems)
@@ -221,21 +236,23 @@ class _Loader:
             implies=tuple(map(parse_range, items(row.get("implies", "")))),
         )
         self.defined_at[name] = where
-        self.knowledge.names[spelling] = [Meaning(name)]
+        self.knowledge.names[name if spelling == name else spelling] = [Meaning(name)]
         self.sole_names.add(spelling)
 
     def _name(self, where: str, row: Row) -> None:
+        plain = self.knowledge.names[key(row["name"])]  # one list serves all the names that mean just that
         for item in items(f"{row.get('english', '')}|{row['aliases']}|{row.get('brands', '')}"):
             name, _, route = item.lstrip("?").partition("@")
             spelling = key(name)
-            meanings = self.knowledge.names.setdefault(spelling, [])
+            meanings = self.knowledge.names.get(spelling, [])
             if meanings and any(meaning.concept == row["name"] for meaning in meanings):
                 continue
             if meanings and (spelling in self.sole_names or not item.startswith("?")):
                 other = meanings[0].concept
                 self.problems.append(f"{where}: “{name}”也是 {other}（{self.defined_at[other]}）的名字")
                 continue
-            meanings.append(Meaning(row["name"], route and one_of(route, ROUTE_NAMES)))
+            own = [Meaning(row["name"], one_of(route, ROUTE_NAMES))] if route else plain
+            self.knowledge.names[spelling] = meanings + own if meanings else own
             if not item.startswith("?"):
                 self.sole_names.add(spelling)
 
@@ -270,7 +287,7 @@ class _Loader:
         if not row["id"]:
             raise BadRow("缺少编号")
         rule = parse_rule(self.knowledge, row)
-        sides = frozenset((frozenset(s.names), s.excluded, s.ranges, s.routes) for s in (rule.a, rule.b))
+        sides = frozenset((tuple(sorted(s.names)), s.excluded, s.ranges, s.routes) for s in (rule.a, rule.b))
         for identity in (rule.id, (rule.kind, sides, rule.when, rule.washout_days)):
             if identity in self.rules_seen:
                 raise BadRow(
