@@ -1,8 +1,10 @@
 """What the dose table is made of. docs/dose-table.md describes the files."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
+from engine.text.folding import fold
 from skills.medication.concepts import Layer, Range
 from skills.medication.orders import Amount, Rate, Strength
 
@@ -71,7 +73,7 @@ class Infusion:
     layer: Layer = "builtin"
 
 
-@dataclass
+@dataclass(eq=False)
 class Dosing:
     """All that the table holds on one drug. `support` names the references that agree with its adult ceiling."""
 
@@ -84,7 +86,11 @@ class Dosing:
     def uses(self) -> set[str]:
         return {use for rows in (self.limits, self.infusions) for row in rows for use in row.uses}
 
-    @property
+    @cached_property
+    def folded_uses(self) -> dict[str, str]:
+        return {use: fold(use) for use in sorted(self.uses)}
+
+    @cached_property
     def dangerous(self) -> bool:
         return any(limit.harm for limit in self.limits)
 

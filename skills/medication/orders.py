@@ -1,6 +1,7 @@
 """How much of a drug is given, how often and how: amounts with their units, and the regimen of one order."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import NamedTuple
 
 PIECES = "片粒袋包支瓶丸枚贴喷揿吸滴颗"
@@ -13,6 +14,7 @@ _UNITS = {"g": (MASS, 1000.0), "mg": (MASS, 1.0), "ug": (MASS, 0.001), "ng": (MA
 _UNITS |= {"mmol": (MOLES, 1.0), "ml": (VOLUME, 1.0)} | dict.fromkeys(PIECES, (PIECE, 1.0))
 
 
+@lru_cache(1024)
 def figure(value: float) -> str:
     """A number as a prescriber writes it: no exponent and no needless digits."""
     return f"{value:.0f}" if value >= 1000 else f"{float(f'{value:.4g}'):.8f}".rstrip("0").rstrip(".")
@@ -100,4 +102,7 @@ class Regimen:
 
     @property
     def has_amount(self) -> bool:
-        return any(step.dose or step.daily or step.rate for step in self.steps)
+        return bool(self.dose or self.daily or self.rate) or any(step.has_amount for step in self.then)
+
+
+UNSAID = Regimen()  # of a drug that is only named

@@ -23,6 +23,8 @@ _INTO_THE_CORE = ("iv", "iv_push", "intrathecal")
 
 def wrong_route(step: Step) -> Iterator[Excess]:
     typed = step.regimen.route
+    if not typed:
+        return
     routes = list(dict.fromkeys(route for form in step.dosing.forms for route in form.routes))
     name = ROUTE_NAMES.get(typed)
     if meant := _contradicted_form(step, typed):
@@ -44,12 +46,15 @@ def _contradicted_form(step: Step, typed: str) -> str:
     if "注射" in text or not (injected or typed in _SWALLOWED):
         return ""
     listed = [route for each in step.dosing.forms if each.name in text for route in each.routes]
-    form = max((each for each in _FORMS if text.endswith(each)), key=len, default="")
-    if not listed and (not form or form in _OF_SEVERAL_ROUTES):
+    if not listed and _form_ending(text) in ("", *_OF_SEVERAL_ROUTES):
         return ""
     meant = step.drug.route if step.drug.route in _NOT_INJECTED - {typed} else "".join(listed[:1])
     fits = typed in listed if injected else not {meant, *listed}.isdisjoint((*_SWALLOWED, "mouth"))
     return meant if meant in _NOT_INJECTED and not fits else ""
+
+
+def _form_ending(text: str) -> str:
+    return next((text[at:] for at in range(len(text)) if text[at:] in _FORMS), "")
 
 
 def broken_open(step: Step) -> Iterator[Excess]:
@@ -77,7 +82,8 @@ def infusion_of(step: Step) -> Infusion | None:
     """The row for this form, route and use."""
     timed = step.route in ("", "injection") and (step.regimen.rate or step.regimen.minutes)
     by_vein = timed or step.route in ("iv", "iv_push")
-    rows = [row for row in step.dosing.infusions if by_vein or step.route in row.routes]
+    if not (rows := [row for row in step.dosing.infusions if by_vein or step.route in row.routes]):
+        return None
     rows = [row for row in rows if step.names(row.form)] or [row for row in rows if not row.form]
     rows = [row for row in rows if not row.uses or step.states(row.uses)]
     rows = [row for row in rows if step.route in row.routes] or [row for row in rows if "iv" in row.routes]

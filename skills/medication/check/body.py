@@ -1,8 +1,9 @@
 """What dose limits need to know of a patient: size, age, kidney and liver, with what can be worked out from them."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple
 
 from engine.text.folding import fold
@@ -59,6 +60,14 @@ class Body:
     def having(self, name: str) -> list[Entity]:
         return [entity for entity in self.conditions if name in self._graph.tags(entity.name)]
 
+    def surely_has(self, names: tuple[str, ...]) -> bool:
+        """Whether the patient has any of them, and not on the word of a source that may only raise findings."""
+        return not self._sure_tags.isdisjoint(names)
+
+    @cached_property
+    def _sure_tags(self) -> set[str]:
+        return {tag for entity in self.conditions if not entity.risk_only for tag in self._graph.tags(entity.name)}
+
     def known(self, measure: str, tags: frozenset[str] = frozenset()) -> Range | None:
         """A measure as typed, worked out or implied. Labels band most drugs by clearance; `tags` are the drug's."""
         if measure == "age":
@@ -67,13 +76,18 @@ class Body:
             return self.values[measure].value
         if measure == "egfr" and self.clearance and tags.isdisjoint(_BY_EGFR):
             return self.clearance.value
-        return next((each.value for each in self.worked_out if each.name == measure), self._implied(measure))
+        return next((each.value for each in self.worked_out if each.name == measure), None) or self._implied(measure)
 
     def _implied(self, measure: str) -> Range | None:
+        return self._implied_ranges.get(measure)
+
+    @cached_property
+    def _implied_ranges(self) -> dict[str, Range]:
+        """For each measure, the narrowest that a condition stands for."""
         concepts = self._graph.knowledge.concepts
         present = (concepts[e.name] for e in self.conditions if e.status == "present" and e.name in concepts)
-        spans = (span for concept in present for span in concept.implies if span.measure == measure)
-        return min(spans, key=lambda span: span.high - span.low, default=None)
+        spans = sorted((span for concept in present for span in concept.implies), key=lambda span: span.high - span.low)
+        return {span.measure: span for span in reversed(spans)}
 
     @cached_property
     def age(self) -> Range | None:
@@ -84,7 +98,7 @@ class Body:
             return CHILD if (weight or 0) < _A_CHILD_MAY_WEIGH else implied
         return implied or (CHILD if weight and weight <= _ONLY_A_CHILD_WEIGHS else None)
 
-    @property
+    @cached_property
     def is_child(self) -> bool:
         return bool(self.age and CHILD.contains(self.age))
 
@@ -116,9 +130,7 @@ class Body:
         if not (age and weight and creatinine) or age < _ADULT_YEARS:
             return []
         height = self.exact("height") or 0
-        return self._by_sex(
-            [formulas.cockcroft_gault(age, weight, creatinine, female=f, height=height) for f in (True, False)]
-        )
+        return self._by_sex(partial(formulas.cockcroft_gault, age, weight, creatinine, height=height))
 
     @cached_property
     def egfr(self) -> list[Derived]:
@@ -127,14 +139,13 @@ class Body:
             return []
         if age < _ADULT_YEARS:
             return [formulas.schwartz(height, creatinine)] if height and age >= 1 else []
-        return self._by_sex([formulas.ckd_epi(age, creatinine, female=female) for female in (True, False)])
+        return self._by_sex(partial(formulas.ckd_epi, age, creatinine))
 
-    def _by_sex(self, both: list[Derived]) -> list[Derived]:
-        if self.female is None:
-            return [
-                replace(each, working=f"若为{sex}性，{each.working}") for sex, each in zip("女男", both, strict=True)
-            ]
-        return [both[not self.female]]
+    def _by_sex(self, formula: Callable[..., Derived]) -> list[Derived]:
+        if self.female is not None:
+            return [formula(female=self.female)]
+        both = {"女": formula(female=True), "男": formula(female=False)}
+        return [replace(each, working=f"若为{sex}性，{each.working}") for sex, each in both.items()]
 
     @cached_property
     def qtc(self) -> list[Derived]:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from typing import NamedTuple
 
 from skills.medication.check.body import Size
@@ -27,6 +26,9 @@ _A_PUMP_RUNS_MINUTES = 360  # at least, where the order does not say
 class Period(NamedTuple):
     name: str
     summed: str = ""  # how its amount was added up
+
+
+_AT_A_TIME = Period("每次")
 
 
 class Comparison(NamedTuple):
@@ -56,18 +58,19 @@ class Outcome:
         return any(each.may_be_over and each.size.kg_assumed for _, each in self.compared)
 
     def badness(self) -> tuple[bool, bool, bool, float]:
+        if not self.excesses:
+            return False, False, not self.compared, 0
         blocks = any(excess.blocks for excess in self.excesses)
-        worst = max((excess.times for excess in self.excesses), default=0)
-        return blocks, bool(self.excesses), not self.compared, worst
+        worst = max(excess.times for excess in self.excesses)
+        return blocks, True, not self.compared, worst
 
 
 def compare(quantity: Quantity, ceiling: Amount, sizes: tuple[Size, ...]) -> Comparison | None:
     if not (given := quantity.like(ceiling)):
         return None
-    if given.per == ceiling.per:
-        times = given.base / ceiling.base
-        return Comparison(given, ceiling, sizes[0], times, times > 1.001, times > 1.001)
     plain = given.base / ceiling.base
+    if given.per == ceiling.per:
+        return Comparison(given, ceiling, sizes[0], plain, plain > 1.001, plain > 1.001)
     ratios = [(plain * size.of(given.per) / size.of(ceiling.per), size) for size in sizes]
     (least, size), most = min(ratios), max(ratios)[0]
     return Comparison(given, ceiling, size, least, least > ROUNDING, most > ROUNDING)
@@ -80,7 +83,7 @@ def judge(step: Step) -> Outcome:
     outcomes = [_against(step, choice, *reading) for choice in choices(step) for reading in readings]
     # A regimen in other units, such as drops, excuses nothing; one that sets no ceiling does.
     comparable = [each for each in outcomes if each.compared or (each.choice and unlimited(each.choice))]
-    outcome = min(comparable or outcomes, key=Outcome.badness, default=Outcome(dose=_at(step.doses, 0)))
+    outcome = min(comparable or outcomes, key=Outcome.badness) if outcomes else Outcome(dose=_at(step.doses, 0))
     if outcome.excesses and comparable:
         # What is wrong is best told against the first regimen, unless another makes it less grave.
         outcome = next(each for each in comparable if each.badness()[:2] == outcome.badness()[:2])
@@ -94,9 +97,9 @@ def judge(step: Step) -> Outcome:
 
 def _by_the_likeliest_route(step: Step, fitting: Outcome, outcomes: list[Outcome]) -> Outcome | None:
     """A course of a dangerous drug is not excused by a rarer route that the order does not name."""
-    routes = [each.choice.route for each in outcomes if each.choice]
     if step.route or not (step.dosing.dangerous and step.regimen.per_day and fitting.choice):
         return None
+    routes = [each.choice.route for each in outcomes if each.choice]
     if fitting.choice.route == routes[0] or step.states(fitting.choice.uses):
         return None
     likeliest = min((each for each in outcomes if each.choice and each.choice.route == routes[0]), key=Outcome.badness)
@@ -143,11 +146,13 @@ def _ceilings(
     regimen = step.regimen
     # A pump's syringe is no single dose, and one that runs for days is no day's dose either.
     if dose and (regimen.minutes or not regimen.pump):
-        yield from ((Period("每次"), dose, ceiling) for ceiling in limit.max_single)
+        for ceiling in limit.max_single:
+            yield _AT_A_TIME, dose, ceiling
     times = max(regimen.per_day or 1, 1) / max((regimen.minutes or 0) / MINUTES_A_DAY, 1)
     if daily := total or (dose and dose.times(times)):
         day = Period("每日", f"{figure(times)}次共" if times > 1 and not total else "")
-        yield from ((day, daily, ceiling) for ceiling in limit.max_daily)
+        for ceiling in limit.max_daily:
+            yield day, daily, ceiling
         if limit.per_cycle and (regimen.per_day or 1) >= 1 and 1 < (days := regimen.days or 1) <= _LONGEST_CYCLE_DAYS:
             yield from ((Period("每周期", f"{days:g}天共"), daily.times(days), each) for each in limit.max_single)
 
@@ -256,10 +261,13 @@ def _too_small(step: Step, outcome: Outcome) -> list[Excess]:
     ):
         return []
     rows = [row for row in step.dosing.limits if outcome.choice.route in row.routes and row.usual]
-    found = ((each, row) for row in rows if (each := compare(step.doses[-1], row.usual[0], step.body.sizes[:1])))
-    if not (first := next(found, None)) or any(each.times * _TOO_SMALL > 1 for each, _ in chain([first], found)):
-        return []
-    nearest, row = first
+    found = []
+    for row in rows:
+        if each := compare(step.doses[-1], row.usual[0], step.body.sizes[:1]):
+            if each.times * _TOO_SMALL > 1:
+                return []
+            found.append((each, row))
     return [
         Excess("dose", f"每次{nearest.given}，不到常用量的1/{_TOO_SMALL}，多半写错了单位", _advice("核对单位", row))
+        for nearest, row in found[:1]
     ]

@@ -15,14 +15,13 @@ from skills.medication.check.verdict import BUILTIN, HOSPITAL, Finding, Order, Q
 from skills.medication.concepts import LOCAL_ROUTES, REGIMEN_KINDS, Severity
 from skills.medication.facts import Entity
 from skills.medication.limits import LOADING, Dosing, Excess
-from skills.medication.orders import MASS, PIECE, Amount, Regimen
+from skills.medication.orders import MASS, PIECE, UNSAID, Amount, Regimen
 from skills.medication.rules.graph import ConflictGraph
 
 NO_DOSE = "未写剂量"
 ASK_WEIGHT = Question("患儿体重多少公斤？剂量要按体重核对。", "weight")
 
 _FLUIDS = frozenset(words.listed("fluids_as_drugs"))
-_UNSAID = Regimen()  # a drug that is only named needs no table
 _HERBS = "中药材"
 _COMMON_FOR_A_HERB = 3  # times the Pharmacopoeia's range, which practice often exceeds
 _ONLY_REDUCE = re.compile("减量|调整|限制日?剂量|延长间隔|小剂量")
@@ -35,17 +34,16 @@ class Review:
     orders: list[Order] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     questions: list[Question] = field(default_factory=list)
-    adjusted: set[tuple[str, str]] = field(default_factory=set)  # each drug as typed, and the measure that it suits
+    passed: list[tuple[Step, ceilings.Outcome]] = field(default_factory=list)  # the last step of each right order
 
     def beside(self, by_rules: list[Finding]) -> list[Finding]:
         """These findings with those of the rules, worst first. A rule about a route says more than the table does."""
-        once = {(each.rule, each.provided, *(s.text for s in each.subjects)): each for each in reversed(by_rules)}
+        once: dict[object, Finding] = {}
+        for each in by_rules:
+            once.setdefault((each.rule, each.provided, each.subjects[0].text, each.subjects[1].text), each)
         ruled = {each.subjects[0].text for each in by_rules if each.kind == "route"}
         own = [each for each in self.findings if each.kind != "route" or each.subjects[0].text not in ruled]
-        kept = set(once.values())
-        return sorted(
-            own + [self._softened(each) for each in dict.fromkeys(by_rules) if each in kept], key=Finding.order
-        )
+        return sorted([*own, *map(self._softened, once.values())], key=Finding.order)
 
     def _softened(self, finding: Finding) -> Finding:
         """A rule that asks only for a smaller dose becomes a note once the dose is known to be small enough."""
@@ -53,7 +51,9 @@ class Review:
         if finding.severity not in ("major", "moderate") or finding.kind not in ("drug_condition", "population"):
             return finding
         organs = (m for m, names in _ORGANS.items() if any(name in fact.name for name in names))
-        if _ONLY_REDUCE.search(finding.advice) and any((drug.text, measure) in self.adjusted for measure in organs):
+        orders = [(step, outcome) for step, outcome in self.passed if step.drug.text == drug.text]
+        only_reduce = orders and _ONLY_REDUCE.search(finding.advice)
+        if only_reduce and any(_reduced(*order, measure) for measure in organs for order in orders):
             return replace(finding, severity="minor", advice=f"已是减量后的剂量。{finding.advice}")
         return finding
 
@@ -65,7 +65,7 @@ def review(graph: ConflictGraph, body: Body, drugs: list[Entity]) -> Review:
         mere_mention = drug.name in dosed and not (drug.regimen and drug.regimen.understood)
         if mere_mention or (not drug.regimen and (drug.risk_only or (drug.name in _FLUIDS and drugs[1:]))):
             continue
-        if drug.regimen in (None, _UNSAID):
+        if drug.regimen in (None, UNSAID):  # a drug that is only named needs no table
             result.orders.append(Order(drug.order or drug.text, drug.name, None, None, False, NO_DOSE, drug.text))
             continue
         steps = steps_of(graph, body, drug)
@@ -79,14 +79,15 @@ def review(graph: ConflictGraph, body: Body, drugs: list[Entity]) -> Review:
 
 
 def steps_of(graph: ConflictGraph, body: Body, drug: Entity) -> list[Step]:
-    return [_step(graph, body, drug, regimen) for regimen in (drug.regimen or _UNSAID).steps]
+    return [_step(graph, body, drug, regimen) for regimen in (drug.regimen or UNSAID).steps]
 
 
 def _step(graph: ConflictGraph, body: Body, drug: Entity, regimen: Regimen) -> Step:
     concept = graph.knowledge.concepts.get(drug.name)
-    held = {tag for name in (concept.ingredients if concept else ()) for tag in graph.tags(name)} - {_HERBS}
-    dosing = graph.doses.of(drug.name) if regimen != _UNSAID else Dosing()
-    return Step(drug, regimen, dosing, body, graph.tags(drug.name) | held)
+    tags = graph.tags(drug.name)
+    if concept and concept.ingredients:
+        tags |= {tag for name in concept.ingredients for tag in graph.tags(name)} - {_HERBS}
+    return Step(drug, regimen, Dosing() if regimen == UNSAID else graph.doses.of(drug.name), body, tags)
 
 
 def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> None:
@@ -105,7 +106,7 @@ def _review_order(graph: ConflictGraph, steps: list[Step], result: Review) -> No
             gaps[-1] = "需要体重"
     gap = next(filter(None, gaps), "")
     if not gap and not any(outcome.excesses for outcome in outcomes):
-        result.adjusted |= {(drug.text, measure) for measure in _ORGANS if _reduced(steps[-1], outcomes[-1], measure)}
+        result.passed.append((steps[-1], outcomes[-1]))
     first = outcomes[0]
     dose = _dose(steps[0])
     note = gap or _fit(steps[0], first)
@@ -222,7 +223,7 @@ def _daily_amounts(step: Step) -> dict[str, Amount]:
         return {}
     if written.dimension == PIECE and (held := ingredients(written, step.forms)):
         return held
-    amount = step.quantities(written)[0].amounts[0]
+    amount = written if written.dimension == MASS else step.quantities(written)[0].amounts[0]
     return {drug.name: amount} if amount.dimension == MASS and not amount.per else {}
 
 

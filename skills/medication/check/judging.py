@@ -141,7 +141,7 @@ def _across_members(graph: ConflictGraph, hits: list[Hit]) -> Iterator[Hit]:
         else:
             yield hit
     for (rule, _), same in by_rule.items():
-        hit = min(same, key=lambda each: bool(each.doubt))
+        hit = min(same, key=lambda each: (bool(each.doubt), each.b_name))
         for own, side in ((rule.a, {each.a for each in same}), (rule.b, {each.b for each in same})):
             entity, count = next((exposure.entity, exposure.one_of) for exposure in side)
             if not entity.asked_about and _is_remote(rule, len(side), count):

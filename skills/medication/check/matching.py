@@ -2,16 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import lru_cache
 from itertools import combinations, product
+from operator import attrgetter
 from typing import NamedTuple
 
 from skills.medication import words
 from skills.medication.check.patient import Exposure, Patient
 from skills.medication.check.verdict import Question
 from skills.medication.concepts import INJECTED, LOCAL_ROUTES, MEASURES, ROUTE_NAMES, Range, Rule, Severity, Side
-from skills.medication.facts import RECOVERY_DAYS
+from skills.medication.facts import RECOVERY_DAYS, Entity
 from skills.medication.rules.graph import ConflictGraph
 
 _HARMLESS_TWICE = frozenset(words.listed("harmless_twice"))
@@ -19,6 +20,8 @@ _FLEETING = frozenset(words.listed("fleeting"))
 _STEMS_OF_NO_FAMILY = ("疫苗", "单抗", "替尼", "霉素")
 # Someone said to be 成人 or 育龄期 is not thereby suspected of being very young or very old.
 _ORDINARY_AGE = Range("age", 35, 35)
+_OF_ITS_ORDER = ("order", "regimen", "line", "uses")
+_AS_RULES_SEE_IT = attrgetter(*(each.name for each in fields(Entity) if each.name not in _OF_ITS_ORDER))
 
 
 def _in_code(name: str, kind: str, severity: Severity, mechanism: str, advice: str) -> Rule:
@@ -57,23 +60,36 @@ class _Misses(Exception):
 
 def find(graph: ConflictGraph, patient: Patient) -> list[Hit]:
     holders: dict[str, list[Exposure]] = defaultdict(list)
-    for exposure in patient.exposures:
+    distinct = _without_repeats(patient.exposures)
+    for exposure in distinct:
         for tag in exposure.tags:
             holders[tag].append(exposure)
-    hits = list(_by_name(graph, patient))
+    hits = [*_allergens(graph, patient, distinct), *_taken_twice(patient)]
     for a_tag, b_tag, rules in graph.among(set(holders)):
-        for a, b in product(holders[a_tag], holders[b_tag]):
-            if a.entity is b.entity or a.entity.text == b.entity.text:
+        for a, b, rule in product(holders[a_tag], holders[b_tag], rules):
+            if a.entity.text == b.entity.text or (b_tag in MEASURES and _is_out_of_range(rule, b, b_tag)):
                 continue
-            for rule in rules:
-                if _side_holds(rule, rule.a, a) and _side_holds(rule, rule.b, b) and _pair_holds(rule, a, b):
-                    try:
-                        doubt = _doubt(patient, rule, a, b, b_tag)
-                    except _Misses:
-                        continue
-                    excused = rule.unless and patient.excuses(rule)
-                    hits.append(Hit(_as_a_note(rule) if excused else rule, a, b, b_tag, doubt))
+            if _side_holds(rule, rule.a, a) and _side_holds(rule, rule.b, b) and _pair_holds(rule, a, b):
+                try:
+                    doubt = _doubt(patient, rule, a, b, b_tag)
+                except _Misses:
+                    continue
+                excused = rule.unless and patient.excuses(rule)
+                hits.append(Hit(_as_a_note(rule) if excused else rule, a, b, b_tag, doubt))
     return hits
+
+
+def _without_repeats(exposures: list[Exposure]) -> list[Exposure]:
+    """A drug that is ordered again meets the same rules. Matching every order would square the work for nothing."""
+    first: dict[object, Entity] = {}
+    owners = ((each, each.route_of or each.entity) for each in exposures)
+    return [each for each, owner in owners if first.setdefault(_AS_RULES_SEE_IT(owner), owner) is owner]
+
+
+def _is_out_of_range(rule: Rule, b: Exposure, measure: str) -> bool:
+    """A quick look, since most thresholds are far from the patient's value."""
+    value = b.entity.value
+    return value is not None and value.measure == measure and not any(map(value.overlaps, rule.b.ranges))
 
 
 @lru_cache(256)
@@ -127,7 +143,7 @@ def _at_work(rule: Rule, drug: Exposure) -> bool:
 def _doubt(patient: Patient, rule: Rule, a: Exposure, b: Exposure, b_tag: str) -> Doubt | None:
     """None when the rule surely applies."""
     if a.entity.status == b.entity.status == "present" and not (
-        a.entity.uncertain or b.entity.uncertain or b.ranges or b.narrowed or rule.a.routes or rule.b.routes
+        a.entity.uncertain or b.entity.uncertain or b_tag in MEASURES or b.narrowed or rule.a.routes or rule.b.routes
     ):
         return None
     doubts = [_threshold(patient, rule, b, b_tag) if b_tag in MEASURES else None, _washout(rule, a), _activity(rule, b)]
@@ -213,21 +229,31 @@ def ask_about(name: str) -> Question:
     return Question(wording.get(name, f"患者是否有{name}？"), name)
 
 
-def _by_name(graph: ConflictGraph, patient: Patient) -> Iterator[Hit]:
-    """What needs no rule: the drug that one is allergic to, and one ingredient taken twice."""
-    taken = [e for e in patient.exposures if e.entity.kind == "drug" and e.entity.status == "present"]
-    allergens = [e for e in patient.exposures if e.entity.status == "allergy"]
-    for drug, allergen in product(taken, allergens):
+def _is_taken(exposure: Exposure) -> bool:
+    return exposure.entity.kind == "drug" and exposure.entity.status == "present"
+
+
+def _allergens(graph: ConflictGraph, patient: Patient, exposures: list[Exposure]) -> Iterator[Hit]:
+    """The drug that one is allergic to, and its family, need no rule."""
+    allergens = [each for each in exposures if each.entity.status == "allergy"]
+    for drug, allergen in product(filter(_is_taken, exposures), allergens):
         rule = _ALLERGEN if allergen.name in drug.tags else _FAMILY if _same_family(graph, drug, allergen) else None
         if rule:
             yield Hit(rule, drug, allergen, allergen.name, _doubt(patient, rule, drug, allergen, allergen.name))
+
+
+def _taken_twice(patient: Patient) -> Iterator[Hit]:
+    """One ingredient in two products. Each two names are told of once, however often they are ordered."""
     by_ingredient: dict[str, list[Exposure]] = defaultdict(list)
-    for drug in taken:
+    for drug in filter(_is_taken, patient.exposures):
         if not (drug.one_of or drug.entity.aside or drug.entity.role == "compared" or drug.route in LOCAL_ROUTES):
             by_ingredient[drug.name].append(drug)
     for name, same in by_ingredient.items():
+        told = set()
         for a, b in combinations(same, 2):
-            if a.tags.isdisjoint(_HARMLESS_TWICE) and _different_products(a, b):
+            pair = a.entity.text, a.entity.uncertain, b.entity.text, b.entity.uncertain
+            if pair not in told and a.tags.isdisjoint(_HARMLESS_TWICE) and _different_products(a, b):
+                told.add(pair)
                 yield Hit(_TWICE, a, b, name, _doubt(patient, _TWICE, a, b, name))
 
 

@@ -57,13 +57,18 @@ class Patient:
         self._denied = {e.name for e in entities if e.status == "denied"}
         self.is_female = any(entity.name == FEMALE for entity in self._present)
         self._values = [e.value for e in self._present if e.value]
+        self._measured = {value.measure for value in self._values}
         self.exposures: list[Exposure] = []
         for entity in entities:
             if entity.kind == "drug" and entity.status in ("present", "stopped", "allergy"):
                 self.exposures += self._drug(entity)
             elif entity.kind in ("condition", "value") and _counts(entity):
                 self.exposures += self._condition(entity)
-        self._ranges = [each for exposure in self.exposures if not exposure.narrowed for each in exposure.ranges]
+        self._ranges: dict[str, list[Range]] = {}
+        for span in dict.fromkeys(
+            each for exposure in self.exposures if not exposure.narrowed for each in exposure.ranges
+        ):
+            self._ranges.setdefault(span.measure, []).append(span)
 
     def excuses(self, rule: Rule) -> bool:
         """Whether the patient surely has or takes something for which the rule makes an exception."""
@@ -75,12 +80,12 @@ class Patient:
         )
 
     def measured(self, measure: str) -> bool:
-        return any(value.measure == measure for value in self._values)
+        return measure in self._measured
 
     def narrowest(self, span: Range) -> Range:
         """A condition's range, cut down by whatever else is known of that measure."""
-        for other in self._ranges:
-            if other.measure == span.measure and other.overlaps(span):
+        for other in self._ranges.get(span.measure, ()):
+            if other.overlaps(span):
                 span = Range(span.measure, max(span.low, other.low), min(span.high, other.high))
         return span
 
@@ -98,7 +103,7 @@ class Patient:
         if wider.isdisjoint(_NEEDS_A_WOMB):
             return True
         male = any(entity.name == MALE for entity in self._present)
-        ages = [span for span in self._ranges if span.measure == "age"]
+        ages = self._ranges.get("age")
         too_young_or_old = ages and not any(map(CHILDBEARING_AGE.overlaps, ages))
         return not (male or too_young_or_old or "绝经" in had or "妊娠" in had or "妊娠" in self._denied)
 

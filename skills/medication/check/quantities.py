@@ -1,6 +1,7 @@
 """Turns what an order says, such as 2片 or 10% 30ml, into the amounts that it may mean."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from engine.text.folding import fold
@@ -36,16 +37,19 @@ class Quantity(NamedTuple):
     working: str = ""
 
     def like(self, limit: Amount) -> Amount | None:
-        return next((amount for amount in self.amounts if _comparable(amount, limit)), None)
+        for amount in self.amounts:
+            if amount.unit == limit.unit or _comparable(amount, limit):
+                return amount
+        return None
 
     def times(self, factor: float) -> "Quantity":
-        return Quantity(tuple(amount.times(factor) for amount in self.amounts), self.working)
+        return Quantity(tuple(amount.times(factor) for amount in self.amounts), self.working) if factor != 1 else self
 
 
 def _comparable(a: Amount, b: Amount) -> bool:
     if a.dimension != PIECE or b.dimension != PIECE:
         return a.dimension == b.dimension
-    return a.unit == b.unit or any(a.unit in kind and b.unit in kind for kind in _ALIKE)
+    return any(a.unit in kind and b.unit in kind for kind in _ALIKE)
 
 
 def absolute(amount: Amount, size: Size) -> Amount:
@@ -54,30 +58,41 @@ def absolute(amount: Amount, size: Size) -> Amount:
 
 def full_name(drug: Entity) -> str:
     """The name as typed and folded, with the form that a brand stands for."""
-    return fold(drug.text) + _BRAND_FORMS.get(drug.text, "")
+    return _full_name(drug.text)
+
+
+@lru_cache(2048)
+def _full_name(typed: str) -> str:
+    return fold(typed) + _BRAND_FORMS.get(typed, "")
 
 
 def forms_meant(dosing: Dosing, drug: Entity, route: str) -> list[Form]:
     """The dosage forms that fit the name as typed and the route; all that fit the route when the name has none."""
     name = full_name(drug).removeprefix(fold(drug.name))
+    said = name + drug.order
+    return _forms_named(dosing, name, route, next((word for word in RELEASES if word in said), ""))
+
+
+@lru_cache(2048)
+def _forms_named(dosing: Dosing, name: str, route: str, release: str) -> list[Form]:
     routes = INJECTED.keys() if route == "injection" else {route, "sublingual"} if route == "oral" else {route}
     forms = [form for form in dosing.forms if not routes.isdisjoint(form.routes)] or dosing.forms
-    if release := [word for word in RELEASES if word in name + drug.order]:
-        forms = [form for form in forms if release[0] in form.name]
+    if release:
+        forms = [form for form in forms if release in form.name]
         return [form for form in forms if form.name in name] or forms
     named = [form for form in forms if form.name in name]
     return [form for form in named if len(form.name) == max(len(each.name) for each in named)] or forms
 
 
-def quantities(written: Amount | None, step: Regimen, drug: Entity, forms: list[Form]) -> list[Quantity]:
+def quantities(written: Amount, step: Regimen, drug: Entity, forms: list[Form]) -> list[Quantity]:
     """Each amount that `written` may be, the least first. There are several where the strength is not typed."""
-    if written is None:
-        return []
     if written.dimension not in (PIECE, VOLUME):
         return [Quantity((*_in_both_units(written, drug.name), *_as_tablets(written, forms)))]
     typed = [step.strength] if step.strength and (written.dimension == PIECE or step.strength.ml) else []
     found = []
-    for strength in typed or sorted(set(_strengths(written, forms)), key=lambda each: _held(written, each).base):
+    for strength in typed or sorted(
+        dict.fromkeys(_strengths(written, forms)), key=lambda each: _held(written, each).base
+    ):
         held = _held(written, strength)
         volume = [Amount(strength.ml * written.value, "ml")] if strength.ml and written.dimension == PIECE else []
         working = f"{written} × {strength}{'' if typed else '（未写规格，按此计）'} = {held}"
@@ -136,5 +151,7 @@ def _in_both_units(amount: Amount, name: str) -> tuple[Amount, ...]:
 def _as_tablets(written: Amount, forms: list[Form]) -> list[Amount]:
     """The fewest pieces of a compound that weigh so much, for limits that are in pieces."""
     held = [each.values() for form in forms for each in form.compounds if _comes_in(Amount(1, "片"), form)]
+    if not held:
+        return []
     totals = [sum(each.base for each in amounts) for amounts in held if {each.dimension for each in amounts} == {MASS}]
     return [Amount(written.base / max(totals), "片", written.per)] if totals and written.dimension == MASS else []

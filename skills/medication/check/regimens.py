@@ -1,8 +1,8 @@
 """Chooses the rows of the dose table that an order may be following, for this patient."""
 
 import re
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from engine.text.folding import fold
@@ -28,18 +28,17 @@ _CHILD_BY_WEIGHT, _CHILD_BY_SURFACE = 3, 1.5 / 1.73
 FROM_ADULTS = "未收录儿童上限，此上限由成人上限从宽推算"
 
 
-@dataclass(frozen=True)
 class Step:
     """One step of an order, with all that judging it needs."""
 
-    drug: Entity
-    regimen: Regimen
-    dosing: Dosing
-    body: Body
-    tags: frozenset[str]
+    def __init__(self, drug: Entity, regimen: Regimen, dosing: Dosing, body: Body, tags: frozenset[str]) -> None:
+        self.drug, self.regimen, self.dosing, self.body, self.tags = drug, regimen, dosing, body, tags
+        self.order = fold(drug.order)
+        self.route = self._route()
+        self.forms = self._forms()
+        self.doses = self._doses()
 
-    @cached_property
-    def route(self) -> str:
+    def _route(self) -> str:
         """As typed, or as the form or the bag shows. In a Chinese order, a bare iv with no bag is a push."""
         regimen = self.regimen
         # A route among the order's own words that its regimen passed over is none: 皮下结节.
@@ -50,7 +49,7 @@ class Step:
             return "iv" if any("iv" in form.routes for form in self.dosing.forms) else route
         if route == "iv_push" and self._runs_on:
             return "iv"
-        if _SPINAL.search(fold(self.drug.order)) and any("intrathecal" in row.routes for row in self.dosing.limits):
+        if _SPINAL.search(self.order) and any("intrathecal" in row.routes for row in self.dosing.limits):
             return regimen.route or "intrathecal"
         slow = (regimen.diluent_ml or 0) > _LARGEST_SYRINGE_ML or (regimen.minutes or 0) > _LONGEST_PUSH_MINUTES
         bare = regimen.route == "iv" and not (regimen.drip or regimen.pump or regimen.rate or slow)
@@ -64,7 +63,7 @@ class Step:
         hourly = regimen.rate and regimen.rate.minutes > 1
         return bool(syringe or hourly or (regimen.minutes or 0) > _LONGEST_BOLUS_MINUTES)
 
-    @cached_property
+    @property
     def _is_sustained(self) -> bool:
         """Whether it runs for hours, so that a rate which suits a bolus is too fast."""
         regimen, rate = self.regimen, self.regimen.rate
@@ -81,14 +80,12 @@ class Step:
             else not regimen.loading
         )
 
-    @cached_property
-    def forms(self) -> list[Form]:
+    def _forms(self) -> list[Form]:
         ampoule = self.regimen.dose and self.regimen.dose.unit in "支瓶"
         commonest = "" if ampoule or not self.dosing.limits else self.dosing.limits[0].routes[0]
         return forms_meant(self.dosing, self.drug, self.route or commonest)
 
-    @cached_property
-    def doses(self) -> list[Quantity]:
+    def _doses(self) -> list[Quantity]:
         regimen, written = self.regimen, self.regimen.dose
         if written and regimen.unitless and not self._counted_in_grams:
             written = written._replace(unit="mg")
@@ -109,35 +106,38 @@ class Step:
         strength = self.regimen.strength
         return bool(strength and (strength.ml or 0) > 1 and self.regimen.route in INJECTED)
 
-    @cached_property
+    @property
     def _is_the_first_dose(self) -> bool:
         """Only the amount that follows 首剂 is one: not the 5mg of 首剂1mg，维持5mg."""
-        written, first = self.regimen.dose or self.regimen.daily, _FIRST_DOSE.search(fold(self.drug.order))
+        written, first = self.regimen.dose or self.regimen.daily, _FIRST_DOSE.search(self.order)
         return bool(written and first and float(first[1]) == written.value)
 
     def quantities(self, written: Amount | None) -> list[Quantity]:
-        return quantities(written, self.regimen, self.drug, self.forms)
+        return quantities(written, self.regimen, self.drug, self.forms) if written else []
 
     def states(self, uses: tuple[str, ...]) -> bool:
         """Whether the chart or the order gives one of these uses. What may only raise a finding gives none."""
-        if not uses:
-            return False
+        return bool(uses) and (not self._uses_said.isdisjoint(uses) or self.body.surely_has(uses))
+
+    @cached_property
+    def _uses_said(self) -> set[str]:
         said = {*self.drug.uses, *[LOADING] * self.regimen.loading, *[PUMPED] * self.regimen.pump}
         said -= {FIRST, SUSTAINED}
-        said |= {*[FIRST] * self._is_the_first_dose, *[SUSTAINED] * self._is_sustained}
-        return any(use in said or any(not each.risk_only for each in self.body.having(use)) for use in uses)
+        return said | {*[FIRST] * self._is_the_first_dose, *[SUSTAINED] * self._is_sustained}
 
     def names(self, form: tuple[str, ...]) -> bool:
         """A number is a form only in the name (门冬胰岛素30), not in the dose."""
         if not form:
             return False
-        name, order = full_name(self.drug), fold(self.drug.order)
-        return any(fold(word) in (name if word[0].isdigit() else name + order) for word in form)
+        name = full_name(self.drug)
+        return any(fold(word) in (name if word[0].isdigit() else name + self.order) for word in form)
 
     def fits(self, limit: Limit) -> bool:
-        return not limit.who or all(
-            (value := self.body.known(span.measure, self.tags)) and span.contains(value) for span in limit.who
-        )
+        for span in limit.who:
+            value = self.body.known(span.measure, self.tags)
+            if not (value and span.contains(value)):
+                return False
+        return True
 
 
 class Choice(NamedTuple):
@@ -152,10 +152,9 @@ def choices(step: Step) -> list[Choice]:
     """The general regimen of the likeliest route comes first."""
     found = []
     for route in _routes(step):
-        rows = _by_route(step.dosing.limits, route)
-        for form in _forms(step, rows):
-            own = [row for row in rows if row.form == form or (form and not set(form).isdisjoint(row.form))]
-            found += [Choice(route, *each) for each in _by_use(step, own + _daily_caps(form, rows, own))]
+        rows = _by_form(step.dosing, route)
+        for form in _forms(step, list(rows)):
+            found += [Choice(route, *each) for each in _by_use(step, rows[form])]
     # A stated use has the last word, but a loading dose may come before any course.
     stated = [choice for choice in found if LOADING not in choice.uses and step.states(choice.uses)]
     if first := [choice for choice in stated if not _STARTING.isdisjoint(choice.uses)]:
@@ -173,12 +172,22 @@ def _routes(step: Step) -> list[str]:
         routes = [route for route in routes if route not in INJECTED] or routes
     if routes[:1] == ["iv"] and any(_by_rate(row) for row in limits if "iv" in row.routes):
         return ["iv"]  # the amount is a bag's, and no push's ceiling binds it
-    by_day_of_cycle = step.regimen.per_day == 1 and _DAY_OF_A_CYCLE.search(fold(step.drug.order))
+    by_day_of_cycle = step.regimen.per_day == 1 and _DAY_OF_A_CYCLE.search(step.order)
     if routes[:1] == ["oral"] and (step.regimen.per_day or step.regimen.daily) and not by_day_of_cycle:
         # An order that repeats and names no route is by mouth, unless its stated use has no such regimen.
         stated = [row.routes for row in limits if step.states(row.uses)]
         return ["oral", *(each[0] for each in stated if not any("oral" in other for other in stated))]
     return list(dict.fromkeys(routes[:1] + [route for route in routes if route in _COMMON_ROUTES]))
+
+
+@lru_cache(2048)
+def _by_form(dosing: Dosing, route: str) -> dict[tuple[str, ...], list[Limit]]:
+    """The rows that judge each form by this route. The plain form comes first."""
+    rows, found = _by_route(dosing.limits, route), {}
+    for form in sorted((row.form for row in rows), key=bool):
+        own = [row for row in rows if row.form == form or (form and not set(form).isdisjoint(row.form))]
+        found[form] = own + _daily_caps(form, rows, own)
+    return found
 
 
 def _by_route(limits: list[Limit], route: str) -> list[Limit]:
@@ -189,9 +198,10 @@ def _by_route(limits: list[Limit], route: str) -> list[Limit]:
     return own + others if route == "iv_push" else own or others
 
 
-def _forms(step: Step, rows: list[Limit]) -> list[tuple[str, ...]]:
+def _forms(step: Step, forms: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
     """A brand may be any form. So may a bare generic name, unless mistaking one form for another is the danger."""
-    forms = list(dict.fromkeys(row.form for row in sorted(rows, key=lambda row: bool(row.form))))
+    if len(forms) < 2:
+        return forms
     if named := [form for form in forms if step.names(form)]:
         return named
     typed, name = full_name(step.drug), fold(step.drug.name)
@@ -208,14 +218,16 @@ def _daily_caps(form: tuple[str, ...], rows: list[Limit], own: list[Limit]) -> l
 
 
 def _by_use(step: Step, rows: list[Limit]) -> list[tuple[tuple[str, ...], tuple[Limit, ...]]]:
-    rows = [row for row in rows if step.fits(row) and (step.states(row.uses) or not (row.stated or PUMPED in row.uses))]
+    rows = [row for row in rows if step.fits(row) and (not (row.stated or PUMPED in row.uses) or step.states(row.uses))]
     if step.regimen.diluent_ml and not (step.regimen.dose and step.regimen.dose.per):
         # Of a drug that is dosed by its rate, a bag holds more than the loading dose.
         by_rate = any(map(_by_rate, rows))
         rows = [row for row in rows if not (by_rate and LOADING in row.uses)]
+    if len(rows) == 1 and not (rows[0].uses or step.body.is_child or rows[0].who):
+        return [((), (rows[0],))]  # the commonest case: an adult, and a drug with one regimen
     general = [row for row in rows if row.who and not row.uses]
     found = []
-    for uses in dict.fromkeys(row.uses for row in sorted(rows, key=lambda row: bool(row.uses))):
+    for uses in sorted({row.uses: None for row in rows}, key=bool):
         bands = [row for row in rows if row.who and row.uses == uses]
         adults: list[Limit | None] = [row for row in rows if not row.who and row.uses == uses]
         for adult in adults or [None]:

@@ -1,6 +1,7 @@
 """What is written around a drug's name: its salt, dosage form, dose and route."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 from skills.medication import words
@@ -57,5 +58,6 @@ def suffix_length(text: str, end: int) -> int:
     return suffix.end() - end if suffix else 0
 
 
+@lru_cache(2048)
 def form_of(name: str) -> str:
     return form[0] if (form := _FORM_AT_END.search(name)) else ""

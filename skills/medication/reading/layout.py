@@ -27,6 +27,7 @@ _HEADING = re.compile(
 _BOX = re.compile(rf"[{_TICKED}{_EMPTY}]|\[[ x{_TICKED}]\]")
 _OPTION = re.compile(rf"[^\s:;,、。{_TICKED}{_EMPTY}\[\]]+")
 _ANSWER = re.compile(rf"(?<=\S)(?P<link> *[:\t][\t ]*| +){_ANSWERS}(?P<gap>[\t ]|$)")
+_AN_ANSWER = re.compile(_ANSWERS)
 _LINE = re.compile(".+")
 
 
@@ -61,7 +62,7 @@ def read(typed: str) -> Page:
         for line in _LINE.finditer(page.text):
             _read_boxes(page, characters, *line.span())
     page.text = "".join(characters)
-    for line in _LINE.finditer(page.text):
+    for line in _LINE.finditer(page.text) if _AN_ANSWER.search(page.text) else ():
         _close_answers(page.text, characters, *line.span())
     page.text = "".join(characters)
     page.sections = _sections(page.text)

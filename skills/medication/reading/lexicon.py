@@ -32,7 +32,6 @@ _TEST_RESULT = re.compile(
 _EVERYDAY = frozenset(words.CUES["everyday"])
 _BEFORE_A_DRUG = "吃用服予加和与及、+,。:\n “"
 _CONTEXT = 6  # characters
-_STRUCK_OUT = re.compile("。[。、]+")
 _DEGREE = "(?:[也还都很太偏较过 ]|特别|非常|有[点些]|比较|明显|一直){0,3}"
 _SHORTENED_DISEASE = re.compile("([一-鿿]{4,})(?:综合征|症)")
 
@@ -101,7 +100,7 @@ class Lexicon:
         names = self._outlasting_words(folded, list(self._exact(folded, typed)))
         rest = _without(folded, (span for span in names if self.is_drug(span.meanings)))
         others = [Span(start, end, value=value) for start, end, value in values.find(rest)]
-        gist = _STRUCK_OUT.sub("。", rest)  # quicker to try the many phrases on
+        gist = "。".join(dict.fromkeys(rest.split("。")))  # quicker to try the many phrases on
         others += [
             Span(*match.span(), meanings, stance=stance, penalty=1)
             for meanings, pattern, stance in self._phrases
@@ -156,13 +155,12 @@ class Lexicon:
         return self.concepts[self._meanings[name][0].concept].kind == "class"
 
     def _exact(self, folded: str, typed: str) -> Iterator[Span]:
-        squeezed = _JOINER.sub("", folded)
-        places: Sequence[int] = range(len(folded))
-        if len(squeezed) < len(folded):
-            dropped = {match.start() for match in _JOINER.finditer(folded)}
-            places = [at for at in places if at not in dropped]
+        pieces = _JOINER.split(folded)
+        squeezed = "".join(pieces)
+        dropped = list(accumulate(map(len, pieces[:-1])))  # where in `squeezed` a character was left out
         for index, first, last in self._automaton.find_matches_as_indexes(squeezed, overlapping=True):
-            name, start, end = self._names[index], places[first], places[last - 1] + 1
+            name, start = self._names[index], first + bisect_right(dropped, first)
+            end = last + bisect_right(dropped, last - 1)
             meanings = self._meanings[name]
             if (name[0].isascii() or name[-1].isascii()) and not _stands_alone(folded, typed, start, end):
                 continue
@@ -178,9 +176,11 @@ class Lexicon:
 
     def _outlasting_words(self, folded: str, names: list[Span]) -> list[Span]:
         """Short names compete with ordinary words: 无尿频 holds no 无尿, and 查出血压 no 出血."""
+        if not (doubtful := list(filter(self._may_be_chance, names))):
+            return names
         starts, ends = {name.start for name in names}, {name.end for name in names}
         lost = set()
-        for name in filter(self._may_be_chance, names):
+        for name in doubtful:
             if (name.start in ends or not folded[name.start - 1 : name.start].isalpha()) and (
                 name.end in starts or not folded[name.end : name.end + 1].isalpha()
             ):
@@ -253,10 +253,12 @@ def _remainders(conditions: list[Span], others: list[Span]) -> list[Span]:
 
 def _without(folded: str, spans: Iterable[Span]) -> str:
     """The text with these spans struck out by full stops, across which no pattern runs."""
-    characters = list(folded)
-    for span in spans:
-        characters[span.start : span.end] = "。" * (span.end - span.start)
-    return "".join(characters)
+    pieces, at = [], 0
+    for start, end in sorted(span[:2] for span in spans):
+        if end > at:
+            pieces += [folded[at:start], "。" * (end - max(start, at))]
+            at = end
+    return "".join(pieces) + folded[at:]
 
 
 def _stands_alone(folded: str, typed: str, start: int, end: int) -> bool:

@@ -77,6 +77,8 @@ def _read(text: str, folded: str, drug: Named, start: int, end: int) -> tuple[st
     name = text[drug.start : dose.start() if dose else drug.end]
     order = text[start:end].rstrip(" \t\r,，、;；+＋")
     regimen = read_regimen(order, name)
+    if not regimen.understood and drug.end == start + len(order):
+        return order.rstrip(), regimen
     spans = [(start + left, start + right) for left, right in regimen.understood]
     last = _last_clause(folded, spans, drug.end, start + len(order))
     if any(left >= last for left, _ in spans):
@@ -129,7 +131,8 @@ def note_uses(doses: DoseTable, folded: str, entities: list[Entity]) -> None:
     for drug in entities:
         if drug.regimen and drug.regimen.understood and drug.name:
             said = fold(drug.order) if several_patients else folded
-            drug.uses = tuple(use for use in sorted(doses.of(drug.name).uses) if _said(fold(use), said, set_aside))
+            uses = doses.of(drug.name).folded_uses.items()
+            drug.uses = tuple(use for use, spelling in uses if _said(spelling, said, set_aside))
 
 
 def _said(use: str, folded: str, set_aside: list[str]) -> bool:
@@ -160,7 +163,10 @@ def _sharing(own: Regimen, others: list[Regimen]) -> Regimen:
 def _start(folded: str, drug: Named, floor: int) -> int:
     """A bag, a route or an amount before the name is this drug's only where it cannot be the last one's."""
     line = max(folded.rfind("\n", floor, drug.start) + 1, floor)
-    before = _BEFORE.search(folded, max(line, drug.start - _LONGEST_PREFIX), drug.start)
+    earliest = max(line, drug.start - _LONGEST_PREFIX)
+    if folded[earliest : drug.start].rstrip(" ")[-1:] in ",;。、":
+        return drug.start
+    before = _BEFORE.search(folded, earliest, drug.start)
     assert before  # it matches the empty string
     if not floor or line > floor or folded[before.start() - 1] in ",;。、":
         return before.start()

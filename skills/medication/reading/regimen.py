@@ -8,7 +8,17 @@ from typing import Any
 from engine.errors import UserError
 from engine.text.folding import fold
 from skills.medication import words
-from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, VOLUME, Amount, Rate, Regimen, Strength
+from skills.medication.orders import (
+    LONG_TERM_DAYS,
+    MINUTES_A_DAY,
+    PIECE,
+    UNSAID,
+    VOLUME,
+    Amount,
+    Rate,
+    Regimen,
+    Strength,
+)
 from skills.medication.reading.regimen_tokens import Token, tokens
 
 MAX_ORDER_CHARS, MAX_STEPS = 300, 10
@@ -45,6 +55,8 @@ def read_regimen(order: str, name: str = "") -> Regimen:
     for token in tokens(folded):
         if _belongs(folded, token, found[-1].end if found else 0):
             found.append(token)
+    if not found:
+        return UNSAID
     steps = [_Step(folded)]
     for at, token in enumerate(found):
         if token.kind == "then" and steps[-1].has_amount and _begins_a_step(folded, found[at:]):
@@ -52,9 +64,12 @@ def read_regimen(order: str, name: str = "") -> Regimen:
         steps[-1].take(token)
     if len(steps) > MAX_STEPS:
         raise UserError(f"一条医嘱最多分 {MAX_STEPS} 个阶段，请分开核对")
+    understood = tuple((token.start, token.end) for token in found)
+    if len(steps) == 1:
+        return steps[0].regimen(understood)
     regimens = [step.regimen() for step in steps]
     first, *later = (_with_what_is_shared(regimen, regimens) for regimen in regimens)
-    return replace(first, then=tuple(later), understood=tuple(span for step in steps for span in step.spans))
+    return replace(first, then=tuple(later), understood=understood)
 
 
 def _begins_a_step(folded: str, rest: list[Token]) -> bool:
@@ -83,8 +98,6 @@ def _belongs(folded: str, token: Token, last_end: int) -> bool:
 
 def _with_what_is_shared(step: Regimen, steps: list[Regimen]) -> Regimen:
     """The strength, and a route or a bag that is named once, hold for every step."""
-    if len(steps) == 1:
-        return step
     route = step.route or next((each.route for each in steps if each.route), "")
     strength = step.strength or next((each.strength for each in steps if each.strength), None)
     loading = step.loading or (step is steps[0] and not step.per_day and not step.rate)
@@ -97,7 +110,6 @@ class _Step:
     def __init__(self, folded: str) -> None:
         self.folded = folded
         self.fields: dict[str, Any] = {}
-        self.spans: list[tuple[int, int]] = []
         self.last = Token("", None, 0, 0)
         self.plain: list[tuple[Amount, str]] = []  # with the words before each
         self.through_the_day: list[Amount] = []
@@ -116,7 +128,6 @@ class _Step:
             self.hints.pop("period", None)
         if not self.limited:
             self._take(token, gap)
-        self.spans.append((token.start, token.end))
         self.last = token
 
     def _take(self, token: Token, gap: str) -> None:
@@ -185,7 +196,7 @@ class _Step:
         joined = self.has_amount and bool(_INTO.search(gap)) and bool(gap.strip(" ,"))
         return joined or (before_diluent and "diluent" not in self.fields and (self.has_amount or _NAME not in gap))
 
-    def regimen(self) -> Regimen:
+    def regimen(self, understood: tuple[tuple[int, int], ...] = ()) -> Regimen:
         self._settle_amounts()
         self._settle_frequency()
         fields = self.fields
@@ -197,7 +208,7 @@ class _Step:
             fields["once"] = self.hints.get("doses") == 1
         if "diluent_ml" in fields and (fields.get("drip") or fields.get("pump")):
             fields.setdefault("route", "iv")
-        return Regimen(**fields)
+        return Regimen(**fields, understood=understood)
 
     def _settle_amounts(self) -> None:
         fields = self.fields

@@ -55,7 +55,7 @@ _DENOMINATOR = re.compile(rf"(?P<size>{_SIZE})|(?P<period>24 ?h|{_PERIOD})|(?P<e
 
 
 def _most(text: str) -> float:
-    return number_range(text.replace(",", "").replace(" ", ""))[1]
+    return float(text) if text.isdecimal() else number_range(text.replace(",", "").replace(" ", ""))[1]
 
 
 def _quantity(count: str, unit: str) -> Amount:
@@ -178,7 +178,9 @@ _RULES: list[tuple[str, _Read]] = [
 ]
 _NAMED_GROUP = re.compile(r"\(\?P<\w+>")
 # An empty group after each rule tells which it was. One around it would slow every rule that fails.
-_ANY = re.compile("|".join(f"(?:{_NAMED_GROUP.sub('(?:', rule)})(?P<r{at}>)" for at, (rule, _) in enumerate(_RULES)))
+_MARKED = "|".join(f"(?:{_NAMED_GROUP.sub('(?:', rule)})(?P<r{at}>)" for at, (rule, _) in enumerate(_RULES))
+# Trying every rule is slow, and none begins with a drug's blanked name, a comma, or a space before a Latin word.
+_ANY = re.compile(f"(?![¤,;、+()]| [ a-z])(?:{_MARKED})")
 _compiled = cache(re.compile)
 
 

@@ -7,7 +7,7 @@ cross only words that are known to carry a meaning that far.
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import cache
+from functools import lru_cache
 
 from engine.text.segmenter import cut
 from skills.medication import words
@@ -17,7 +17,7 @@ from skills.medication.reading.layout import Page
 from skills.medication.reading.numbers import DATE, TIME
 
 REACH = 40  # tokens
-_BACK, _ON = False, True
+_SHORT_GAP = 24  # characters
 
 # Tags of names: a drug, one not known, a disease, a population, a food or allergen, and so on.
 _NAMES = "drug unknown condition illness reaction gene population food value ignored"
@@ -31,6 +31,8 @@ _PIECE = re.compile(
 _MAY_BE_A_PIECE = re.compile("[^一-鿿]|[一二两三四五六七八九十半好几多数每早睡餐饭今昨前上去很]")
 _BODY = frozenset(words.listed("body_characters")[0])
 _CHINESE = re.compile("[一-鿿]{2,}")
+
+_Piece = tuple[int, str, frozenset[str]]  # its place, text and tags
 
 
 def _vocabulary() -> dict[str, frozenset[str]]:
@@ -47,11 +49,20 @@ for _first, _length in sorted({(cue[0], len(cue)) for cue in _CUES}, reverse=Tru
     _LENGTHS.setdefault(_first, []).append(_length)
 
 
-@cache
+class _Tags(dict[str, frozenset[str]]):
+    """Each list of tags as a set. Rules ask for hundreds in a message, and a look-up is quicker than a call."""
+
+    def __missing__(self, names: str) -> frozenset[str]:
+        named = frozenset(names.split())
+        assert named <= {*words.CUES, *_NAMES.split(), *_OTHERS.split()}, names
+        return self.setdefault(names, named)
+
+
+_TAGS = _Tags()
+
+
 def tags(names: str) -> frozenset[str]:
-    named = frozenset(names.split())
-    assert named <= {*words.CUES, *_NAMES.split(), *_OTHERS.split()}, names
-    return named
+    return _TAGS[names]
 
 
 class Token:
@@ -66,12 +77,9 @@ class Token:
         self.spaced = self.quoted = False  # whether a space, or a quotation mark, stands before it
         self.section, self.line = "", 0
 
-    def __bool__(self) -> bool:
-        return "edge" not in self.tags
-
     def __call__(self, names: str) -> bool:
         """Whether it has any of these tags."""
-        return not self.tags.isdisjoint(tags(names))
+        return not self.tags.isdisjoint(_TAGS[names])
 
     @property
     def present(self) -> bool:
@@ -103,10 +111,22 @@ class Token:
 
     def before(self, wanted: str, over: str = "") -> "Token":
         """The nearest token before it with a wanted tag, if only tokens with the tags in `over` are between."""
-        return _find(self, _BACK, tags(wanted), tags(over))
+        token, sought, crossed = self.previous, _TAGS[wanted], _TAGS[over]
+        steps = REACH
+        while sought.isdisjoint(token.tags):
+            if crossed.isdisjoint(token.tags) or not (steps := steps - 1):
+                return EDGE
+            token = token.previous
+        return token
 
     def after(self, wanted: str, over: str = "") -> "Token":
-        return _find(self, _ON, tags(wanted), tags(over))
+        token, sought, crossed = self.next, _TAGS[wanted], _TAGS[over]
+        steps = REACH
+        while sought.isdisjoint(token.tags):
+            if crossed.isdisjoint(token.tags) or not (steps := steps - 1):
+                return EDGE
+            token = token.next
+        return token
 
     def closes(self, over: str = "") -> bool:
         """Whether its clause ends after it, but for tokens with the tags in `over`."""
@@ -119,10 +139,10 @@ class Token:
 
     def earlier(self, wanted: str, until: str = "end pause") -> "Token":
         """The nearest token before it with a wanted tag, across anything but `until`: by default, in its clause."""
-        return _search(self, _BACK, tags(wanted), tags(until))
+        return _search(self, _TAGS[wanted], _TAGS[until], forwards=False)
 
     def later(self, wanted: str, until: str = "end pause") -> "Token":
-        return _search(self, _ON, tags(wanted), tags(until))
+        return _search(self, _TAGS[wanted], _TAGS[until], forwards=True)
 
     def up_to(self, other: "Token") -> Iterator["Token"]:
         """The tokens between it and a later one."""
@@ -137,20 +157,15 @@ class Token:
         return next((token for token in self.up_to(other) if token(wanted)), EDGE)
 
 
-EDGE = Token(0, 0, "", tags("edge end"))
+class _Edge(Token):
+    def __bool__(self) -> bool:
+        return False
 
 
-def _find(token: Token, forwards: bool, wanted: frozenset[str], over: frozenset[str]) -> Token:
-    for _ in range(REACH):
-        token = token.next if forwards else token.previous
-        if not wanted.isdisjoint(token.tags):
-            return token
-        if over.isdisjoint(token.tags):
-            break
-    return EDGE
+EDGE: Token = _Edge(0, 0, "", tags("edge end"))
 
 
-def _search(token: Token, forwards: bool, wanted: frozenset[str], until: frozenset[str]) -> Token:
+def _search(token: Token, wanted: frozenset[str], until: frozenset[str], *, forwards: bool) -> Token:
     for _ in range(REACH):
         token = token.next if forwards else token.previous
         if not wanted.isdisjoint(token.tags):
@@ -192,14 +207,29 @@ def around(page: Page, names: list[Token]) -> list[Token]:
             token.spaced, token.quoted = " " in gap, bool(gap.strip())
         if page.numbers:
             line = 0 if token.text in "\n。" else line
-            token.line = line = next((n for place in range(at, token.end) if (n := page.numbers.get(place))), line)
+            token.line = line = next(filter(None, map(page.numbers.get, range(at, token.end))), line)
         token.section = page.kind_at(token.start) if page.sections else ""
         at = token.end
     return link(tokens)
 
 
-def _cut(text: str, at: int, end: int) -> Iterator[Token]:
+def _cut(text: str, at: int, end: int) -> list[Token]:
+    """What stands between two names is mostly short, and the same from one message to the next."""
+    pieces = _pieces if end - at > _SHORT_GAP else _usual_pieces
+    return [
+        Token(at + place, at + place + len(word), word, kinds)
+        for place, word, kinds in pieces(text[at:end], "a" <= text[end : end + 1] <= "z")
+    ]
+
+
+@lru_cache(4096)
+def _usual_pieces(gap: str, before_a_letter: bool) -> tuple[_Piece, ...]:
+    return tuple(_pieces(gap, before_a_letter))
+
+
+def _pieces(gap: str, before_a_letter: bool) -> Iterator[_Piece]:
     """Cue words compete with the dictionary's: 非 is no cue in 非常, but 未 is one in 未用."""
+    text, at, end = gap + "a" * before_a_letter, 0, len(gap)
     ordinary = {}
     for run in _CHINESE.finditer(text, at, end):
         place = run.start()
@@ -219,7 +249,7 @@ def _cut(text: str, at: int, end: int) -> Iterator[Token]:
             kind, word = "word", ordinary[at]
         word = _cue_at(text, at, end, len(word)) or word
         if kind != "quote":
-            yield Token(at, at + len(word), word, _tags_of(word, kind))
+            yield at, word, _tags_of(word, kind)
         at += len(word)
 
 

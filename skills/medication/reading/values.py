@@ -47,7 +47,7 @@ _LINK = (
 # Of two results, the later counts.
 _THEN = "(?:[升降涨掉跌][高低]?[到至]|→|->|,?(?=今[天早晨年]|现在?|目前|复查))"
 _LAB = re.compile(
-    "(?<![a-z])(?:" + "|".join(f"(?P<{measure}>{lab.names})" for measure, lab in _LABS.items()) + ")"
+    r"(?=[^\W\d])(?<![a-z])(?:" + "|".join(f"(?P<{measure}>{lab.names})" for measure, lab in _LABS.items()) + ")"
     rf"(?:{_LINK}{DECIMAL}(?:/\d+)?{_THEN})?{_LINK}"
     r"(?P<sign>[<≤>≥]=?|小于|低于|不到|不足|大于|高于|超过)? ?"
     rf"(?P<number>{DECIMAL}|[一二两三四五六七八九]{{0,2}}[十百][零一二三四五六七八九十]{{0,3}}"
@@ -69,7 +69,7 @@ _GESTATION = re.compile(
 )
 _BABY = "宝宝|婴儿|[男女]?[婴宝娃]|患儿|孩子|小孩|新生儿|早产儿"
 _AGE = re.compile(
-    rf"(?P<under>[不未]满|不到|不足|小于)?(?<![\d.])(?P<years>{NUMBER})"
+    rf"(?=\w)(?:(?P<under>[不未]满|不到|不足|小于)?(?<![\d.])(?P<years>{NUMBER})"
     r"(?:[多几来余 ]?周?岁(?P<half>半)?|[ -]?(?:y/?o|yrs?|years?[ -]old|y)(?![a-z]))"
     r"(?!时|那年|的时候|起|开始|就(?![能可诊])|发病|确诊|初潮|绝经)(?P<bound>以[上下内])?"
     rf"|(?P<decade>[六七八九])旬"
@@ -77,13 +77,13 @@ _AGE = re.compile(
     rf"|(?<![\d.])(?P<young>{NUMBER})[个多 ]{{0,2}}(?P<unit>[月天日周])(?:龄|大(?![剂量便出])|(?=的?(?:{_BABY})))"
     r"|(?P<months>\d\d?)[ -]months?[ -]old"
     rf"|(?:生后|出生后?|(?:{_BABY}|(?<![^,。 ])[男女](?=,))[才刚,]?(?={NUMBER}[个多]{{0,2}}月))第?"
-    rf"(?P<born>{NUMBER})[个多 ]{{0,2}}(?P<since>[月天周])(?![前来内])"
+    rf"(?P<born>{NUMBER})[个多 ]{{0,2}}(?P<since>[月天周])(?![前来内]))"
 )
 _WEIGHT = re.compile(
-    rf"(?P<change>(?:[增减降涨瘦胖长掉][加轻少重低]?[了达]?|消瘦|出生时?体重)[约近有大至 ]{{0,2}})?"
+    rf"(?=\w)(?:(?P<change>(?:[增减降涨瘦胖长掉][加轻少重低]?[了达]?|消瘦|出生时?体重)[约近有大至 ]{{0,2}})?"
     rf"(?:体重[ :为约是]{{0,2}})?(?<![\d./])"
     rf"(?P<number>{NUMBER})[多 ]?(?P<unit>kg|公斤|千克|斤)(?![a-z]|/m)"
-    rf"|(?<!出生)(?:体重|(?<![a-z])(?:wt|weight))[ :为约是]{{0,2}}(?P<bare>{DECIMAL})(?P<grams> ?[g克])?(?![\d.%])"
+    rf"|(?<!出生)(?:体重|(?<![a-z])(?:wt|weight))[ :为约是]{{0,2}}(?P<bare>{DECIMAL})(?P<grams> ?[g克])?(?![\d.%]))"
 )
 _HEIGHT = re.compile(
     rf"(?:身[高长]|height)[ :为约是]{{0,2}}(?P<number>{DECIMAL}) ?(?:cm|厘米|m|米)?(?![\d.])"
@@ -189,7 +189,7 @@ def _height(match: re.Match[str]) -> Range | None:
     return Range("height", centimetres, centimetres) if 20 <= centimetres <= 250 else None
 
 
-# Each pattern is slow to try at every character, so a quick one goes first.
+# Each pattern is slow to try at every character, so a quick one goes first, and the slowest pass over marks at once.
 _READERS = [
     (re.compile(hint), pattern, read)
     for hint, pattern, read in (
