@@ -50,7 +50,11 @@ class Exchange(NamedTuple):
     is_masked: bool
 
     def masked_reply(self, masker: Masker) -> str:
-        return self.stored_reply if self.is_masked else masker.mask(self.stored_reply)[:HISTORY_CHARS]
+        if self.is_masked:
+            return self.stored_reply
+        # Only the lines that can be shown are masked. No identifier runs over the end of a line.
+        end = self.stored_reply.find("\n", HISTORY_CHARS)
+        return masker.mask(self.stored_reply[: end if end > 0 else None])[:HISTORY_CHARS]
 
 
 @dataclass
@@ -63,6 +67,7 @@ class Conversation:
     # The participant data that it has read. Passing any of it on needs these rights.
     scopes: set[Scope] = field(default_factory=set)
     stored: dict[str, Any] = field(default_factory=dict)  # each State as JSON; use `recall` and `keep`
+    is_heavy: bool = False  # a skill sets it for this turn when its state takes long to work on
 
     def recall(self, kind: type[AnyState]) -> AnyState:
         """A copy of that state. Changes to it last only if it is passed to `keep`."""

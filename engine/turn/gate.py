@@ -23,7 +23,7 @@ async def admit(turn: Turn, answer: Answer, text: str) -> None:
     waiting = [part for part in answer.parts if isinstance(part, ModelPart) and not part.passed]
     if not waiting or _is_final(turn):
         return
-    drafts = [_reviewed(turn, part.text, part.about) for part in waiting]
+    drafts = [await turn.compute(_reviewed, turn, part.text, part.about) for part in waiting]
     answer.add(*remarks(drafts))
     if warnings := _warnings(turn, answer):
         grounds = "\n\n".join(dict.fromkeys(part.grounds() or part.text for part in warnings))
@@ -61,7 +61,7 @@ def own_words(turn: Turn, text: str) -> Answer:
 
 def streaming(turn: Turn, activity: str) -> Callable[[str], None] | None:
     """Shows a growing draft sentence by sentence, as each clears code's checks. Under a warning nothing is shown."""
-    if turn.on_progress is None:
+    if turn.on_progress is None or turn.conversation.is_heavy:  # each preview would hold up the event loop
         return None
     shown, shown_at = 0, 0.0
 
@@ -108,7 +108,8 @@ def _warnings(turn: Turn, answer: Answer) -> Sequence[Safety]:
 async def _judge(turn: Turn, shape: type[Judgement], instruction: str, material: str) -> Judgement:
     if not (model := turn.engine.model):
         raise ModelUnavailable("there is no model")
-    masked, seconds = turn.conversation.masker.mask(material), turn.engine.limits.seconds_with_findings
+    masked = await turn.compute(turn.conversation.masker.mask, material)
+    seconds = turn.engine.limits.seconds_with_findings
     judged = await model.structured(shape, instruction, masked, turn.budget, attempts=1, seconds=seconds)
     turn.note("judged", softens=judged.softens, sentences=judged.sentences)
     return judged

@@ -83,7 +83,7 @@ def _conversation(engine: Engine, caller: Caller, request: Request, row: asyncpg
 
 async def commit(turn: Turn, reply: str, messages: Sequence[Outgoing]) -> bool:
     """Stores the turn with its messages and effects, all or none. False if another process got there first."""
-    row, conversation = _turn_row(turn, reply), turn.conversation
+    row, conversation = await turn.compute(_turn_row, turn, reply), turn.conversation
     kept = {
         "first_turn": conversation.first_turn if turn.request.origin else None,
         "state": conversation.stored,

@@ -50,7 +50,7 @@ async def _show_findings(turn: Turn) -> None:
 
 
 async def _consult(turn: Turn, model: Model) -> None:
-    messages = opening_messages(turn, turn.request.text)
+    messages = await turn.compute(opening_messages, turn, turn.request.text)
     toolbox = Toolbox(turn, turn.engine.service(Skills).tools_for(turn.caller), by_need=True)
     text = await brevity.reworded(turn, model, messages, await react(turn, model, messages, toolbox))
     await gate.admit(turn, turn.answer, text)

@@ -1,10 +1,11 @@
 """One message being answered, or one scheduled run: what commands, tools and hooks are given."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from engine.db import audit
 from engine.db.pool import Connection
@@ -19,8 +20,11 @@ from engine.turn.engine import Engine
 from engine.turn.questions import Question
 
 SCHEDULED = "scheduled"  # the chat of every scheduled run
+LONG_TEXT = 500  # characters; working on more could hold up the event loop
 
 Effect = Callable[[Connection], Awaitable[object]]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -86,6 +90,14 @@ class Turn:
     def private(self) -> bool:
         """Whether the reply must be kept from a group."""
         return self.answer.personal or self.answer.secret or bool(self.conversation.scopes)
+
+    async def compute(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Does work that grows with the message or the conversation. Only a long one is worth the hop to a thread."""
+        if self.conversation.is_heavy or len(self.request.text) + len(self.request.quote) > LONG_TEXT:
+            return await asyncio.to_thread(work, *args, **kwargs)
+        return work(*args, **kwargs)
 
     def saw(self, study: str, sites: Iterable[str], subjects: Iterable[str] = ()) -> None:
         """Records that participant data were read. Call it for counts too."""

@@ -26,7 +26,7 @@ from skills.medication.facts import Facts
 from skills.medication.reading.reader import Message
 from skills.medication.review.prose import Reviewer
 
-LONG_TEXT = 1000  # characters; reading more could hold up the event loop
+HEAVY = 60  # ingredients and conditions; judging more could hold up the event loop
 MOST_CARDS, CARD_CHARS, CARD_SECTIONS = 3, 600, ("禁忌", "用法用量")
 TOO_LONG = "太长，无法核对"
 
@@ -65,16 +65,15 @@ class MedicationSkill(Skill):
             return False
         dialogue = Dialogue(turn, checker)
         try:
-            if len(request.quote + request.text) > LONG_TEXT:
-                return await asyncio.to_thread(self._take, dialogue)
-            return self._take(dialogue)
+            message = await turn.compute(self._read_with_quote, dialogue)
+            turn.conversation.is_heavy |= _weight(dialogue, message.facts) > HEAVY
+            return await turn.compute(self._take, dialogue, message)
         except UserError as error:
             turn.answer.add(answer.Verdict(str(error), key=KEY, line=str(error)))
             return True
 
-    def _take(self, dialogue: Dialogue) -> bool:
+    def _take(self, dialogue: Dialogue, message: Message) -> bool:
         turn = dialogue.turn
-        message = self._read_with_quote(dialogue)
         if dialogue.take(message):
             return True
         if turn.engine.model:
@@ -110,10 +109,11 @@ class MedicationSkill(Skill):
 
     async def check_with(self, turn: Turn, extra: Facts) -> Verdict:
         dialogue = Dialogue(turn, await self.current())
-        typed = self.checker.read(turn.request.text)
+        typed = await turn.compute(self.checker.read, turn.request.text)
         dialogue.start_anew(typed + extra)
         dialogue.chart.asked = [drug.text for drug in (typed + extra).drugs if drug.role != "taken"]
-        return dialogue.show(Framing())
+        turn.conversation.is_heavy |= _weight(dialogue, Facts()) > HEAVY
+        return await turn.compute(dialogue.show, Framing())
 
     def set_patient(self, turn: Turn, facts: Facts) -> None:
         Dialogue(turn, self.checker).start_anew(facts)
@@ -162,3 +162,10 @@ class MedicationSkill(Skill):
 
     def _is_clinical(self, turn: Turn) -> bool:
         return turn.conversation.holds(Chart) or self.checker.reader.may_be_medical(turn.request.text)
+
+
+def _weight(dialogue: Dialogue, new: Facts) -> int:
+    """How many things there may be to judge. A class counts as all its members."""
+    chart, checker = dialogue.chart, dialogue.checker
+    names = (e.name for facts in (new, chart.facts, chart.suggested, chart.earlier) for e in facts.entities)
+    return sum(len(checker.ingredients(name)) if name in checker.knowledge.concepts else 1 for name in names)
