@@ -57,7 +57,7 @@ async def read_drugs(turn: Turn, named: list[Subject], last: Subject | None, res
     if not meant:
         return
     try:
-        facts = _medication(turn).checker.read(rest)
+        facts = await turn.compute(_medication(turn).checker.read, rest)
         if facts.drugs or (facts.unknown and asks_about_safety(folded)):
             await _check(turn, meant, facts, rest, with_graph=not follows)
         elif follows and (asks_again(folded) or facts):

@@ -18,7 +18,7 @@ from skills.medication.interface import asks_about_safety
 from skills.trial import prompts
 from skills.trial.chat import sae_records
 from skills.trial.chat.sae_awareness import learned_in, read_awareness, set_learned
-from skills.trial.chat.sae_whom import goes_on_about_them, meant, without_others
+from skills.trial.chat.sae_whom import Named, goes_on_about_them, without_others
 from skills.trial.chat.subjects import PRONOUNS, Id, Mention, Subject, choose, find_subject, normal, turn_to
 from skills.trial.safety import clocks, escalation, wording
 from skills.trial.safety.clocks import Awareness, SaeClock
@@ -42,23 +42,33 @@ async def read_events(
 
     `rest` is the text without its codes. Whatever is said of someone whose clock runs joins their record.
     """
-    found = signs(text)
+    found = await turn.compute(signs, text)
+    about, unplaced = await turn.compute(_place, views, text, named, last, found)
+    planned = bool(about) and is_plainly_planned(rest)
+    for subject, own in about.values():
+        await _hear(turn, subject, own, planned=planned, alone=len(about) + len(unplaced) == 1)
+    if unplaced:
+        _warn_of_unplaced(turn, list(unplaced.values()), alone=not about)
+    elif not about and _is_short_news(text, found):
+        turn.answer.add(Alert(wording.IF_A_PARTICIPANT, key=UNPLACED, warns=False))
+
+
+def _place(
+    views: Sequence[View], text: str, named: Sequence[Mention], last: Subject | None, found: list[Sign]
+) -> tuple[dict[str, tuple[Subject, list[Sign]]], dict[str, UserError]]:
+    """Each participant that the message is about, with their signs; and why any other sign is nobody's."""
     lead = text[: found[0].start] if found else text[:4]
     goes_on = last if not named and goes_on_about_them(lead) and (found or text.startswith(PRONOUNS)) else None
     spoken_of = [each.subjects[0] for each in named if len(each.subjects) == 1 and not each.may_be_a_date]
     about = {subject.code: (subject, list[Sign]()) for subject in ([goes_on] if goes_on else spoken_of)}
     unplaced: dict[str, UserError] = {}
+    whom, unnamed = Named(text, named), not named and bool(_A_PARTICIPANT.search(text))
     for sign in found:
-        subjects, problems = ([goes_on], []) if goes_on else _subjects_of(views, text, named, sign)
+        subjects, problems = ([goes_on], []) if goes_on else _subjects_of(views, whom.meant(sign), unnamed=unnamed)
         unplaced |= {} if sign.denied else {str(problem): problem for problem in problems}
         for subject in subjects:
             about.setdefault(subject.code, (subject, []))[1].append(sign)
-    for subject, own in about.values():
-        await _hear(turn, subject, own, planned=is_plainly_planned(rest), alone=len(about) + len(unplaced) == 1)
-    if unplaced:
-        _warn_of_unplaced(turn, list(unplaced.values()), alone=not about)
-    elif not about and _is_short_news(text, found):
-        turn.answer.add(Alert(wording.IF_A_PARTICIPANT, key=UNPLACED, warns=False))
+    return about, unplaced
 
 
 async def report_possible_sae(
@@ -103,7 +113,7 @@ async def start(
 ) -> Part:
     """Starts the clock now, not with the reply: a model that hangs or a turn that fails must not hold it up."""
     (view, person), engine = turn_to(turn, subject), turn.engine
-    words = without_others(await open_views(engine, turn.caller), words, subject.scope)
+    words = await turn.compute(without_others, await open_views(engine, turn.caller), words, subject.scope)
     async with transaction(engine.db) as db:
         await clocks.lock_subject(db, view.study, person.id)
         known = await clocks.clocks_of(db, view.study, person.id)
@@ -130,7 +140,8 @@ async def start(
 
 async def keep_words(turn: Turn, view: View, clock: SaeClock, *, pass_on: bool = True) -> str:
     """Adds the message to a record, once however often its turn is run."""
-    words = without_others(await open_views(turn.engine, turn.caller), turn.request.text, clock.scope)
+    views = await open_views(turn.engine, turn.caller)
+    words = await turn.compute(without_others, views, turn.request.text, clock.scope)
     async with editing(view, clock) as record:
         if all(entry.turn_id != turn.id for entry in await entries_in(record.db, [clock.id])):
             entry = await record.keep("said", words, turn.id)
@@ -155,7 +166,8 @@ async def _hear(turn: Turn, subject: Subject, found: list[Sign], *, planned: boo
 async def _add_to(turn: Turn, subject: Subject, clock: SaeClock, *, is_about_it: bool) -> None:
     """A mere question is kept too, but wakes nobody: the PI reads it in the next reminder, and before closing."""
     view = subject.view
-    is_news = any(not sign.refers_back for sign in signs(turn.request.text)) or not _ASKS.search(turn.request.folded)
+    found = await turn.compute(signs, turn.request.text)
+    is_news = any(not sign.refers_back for sign in found) or not _ASKS.search(turn.request.folded)
     kept = await keep_words(turn, view, clock, pass_on=is_news)
     if not is_about_it:
         return turn.answer.add(Footnote(f"（{kept}）")) if is_news else None
@@ -200,16 +212,14 @@ def _questions(turn: Turn, clock: SaeClock, earlier: Sequence[SaeClock], planned
     return lines
 
 
-def _subjects_of(
-    views: Sequence[View], text: str, named: Sequence[Mention], sign: Sign
-) -> tuple[list[Subject], list[UserError]]:
+def _subjects_of(views: Sequence[View], codes: list[str], *, unnamed: bool) -> tuple[list[Subject], list[UserError]]:
     """Whom a sign is about, and an error for each who cannot be told."""
-    if not named and _A_PARTICIPANT.search(text):
+    if unnamed:
         return [], [UserError(wording.NAME_THEM)]
     subjects, problems = [], list[UserError]()
-    for mention in meant(text, named, sign):
+    for code in codes:
         try:
-            subjects.append(choose(views, mention.text))
+            subjects.append(choose(views, code))
         except UserError as error:
             problems.append(error)
     return subjects, problems

@@ -1,6 +1,7 @@
 """Whom a serious word in a message is about."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Sequence
 
 from engine.people.staff import Scope
@@ -19,20 +20,27 @@ _IT_IS = re.compile(r"了?的(?:那[个位]|人|受试者|病人|患者)?[是有
 _LIKEWISE = re.compile(r"号?\s*(?:也是|也?一样|同样)(?:[\s,。;!]|$)")
 
 
-def meant(text: str, named: Sequence[Mention], sign: Sign) -> list[Mention]:
-    """Those named last before the word or, as in 住院的是P003, first after it; and any of whom 也是 is said."""
-    groups: list[list[Mention]] = []
-    for mention in named:
-        if groups and _AND.fullmatch(text, groups[-1][-1].end, mention.start):
-            groups[-1].append(mention)
-        else:
-            groups.append([mention])
-    before = [group for group in groups if group[0].start < sign.start]
-    after = groups[len(before) :]
-    if after and (not before or _IT_IS.fullmatch(text, sign.start + len(sign.word), after[0][0].start)):
-        before.append(after.pop(0))
-    likewise = [group for group in after if _LIKEWISE.match(text, group[-1].end)]
-    return [mention for group in before[-1:] + likewise for mention in group]
+class Named:
+    """The participants that a message names, in groups such as P003和P005."""
+
+    def __init__(self, text: str, named: Sequence[Mention]) -> None:
+        self._text = text
+        self._groups: list[list[Mention]] = []
+        for mention in named:
+            if self._groups and _AND.fullmatch(text, self._groups[-1][-1].end, mention.start):
+                self._groups[-1].append(mention)
+            else:
+                self._groups.append([mention])
+        self._likewise = [at for at, group in enumerate(self._groups) if _LIKEWISE.match(text, group[-1].end)]
+
+    def meant(self, sign: Sign) -> list[str]:
+        """The codes named last before the word or, as in 住院的是P003, first after it; and any of whom 也是 is said."""
+        groups, end = self._groups, sign.start + len(sign.word)
+        before = bisect_left(groups, sign.start, key=lambda group: group[0].start)
+        if before < len(groups) and (not before or _IT_IS.fullmatch(self._text, end, groups[before][0].start)):
+            before += 1
+        chosen = [before - 1, *(at for at in self._likewise if at >= before)] if groups else []
+        return list(dict.fromkeys(mention.text for at in chosen for mention in groups[at]))
 
 
 def without_others(views: Sequence[View], words: str, scope: Scope) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from engine.turn.answer import Receipt
 from engine.turn.skill import Skills
-from engine.turn.turn import Turn
+from engine.turn.turn import Request, Turn
 from skills.trial import prompts
 from skills.trial.chat import drugs, sae, subjects
 from skills.trial.chat.subjects import Mention, Subject
@@ -18,8 +18,7 @@ _ALLOCATION = re.compile("哪一?[个]?组(?!织)|什么组|[两各每]组|组�
 
 async def watch(turn: Turn) -> None:
     views = await open_views(turn.engine, turn.caller)
-    text = subjects.in_digits(views, subjects.normal(turn.request.text))
-    named, quoted = subjects.mentions(views, text), subjects.mentions(views, subjects.normal(turn.request.quote))
+    text, named, quoted = await turn.compute(_mentions, views, turn.request)
     last = _spoken_of(turn, views, quoted)
     _note_participants(turn, [*quoted, *named])
     rest = _without(text, named)
@@ -27,8 +26,15 @@ async def watch(turn: Turn) -> None:
     sure = [mention for mention in named if len(mention.subjects) == 1]
     people = {mention.subjects[0].person.id: mention.subjects[0] for mention in sure}
     await drugs.read_drugs(turn, list(people.values()), None if named else last, rest)
-    turn.hints.extend(prompts.WHO_IS_NAMED.format(typed=each.text, id=each.subjects[0].person.id) for each in sure)
+    ids = {mention.text: mention.subjects[0].person.id for mention in sure}
+    turn.hints.extend(prompts.WHO_IS_NAMED.format(typed=typed, id=code) for typed, code in ids.items())
     _keep_the_blind(turn, [subject.view for mention in named for subject in mention.subjects] or views)
+
+
+def _mentions(views: Sequence[View], request: Request) -> tuple[str, list[Mention], list[Mention]]:
+    """The text with its codes in digits, those whom it names, and those whom its quote names."""
+    text = subjects.in_digits(views, subjects.normal(request.text))
+    return text, subjects.mentions(views, text), subjects.mentions(views, subjects.normal(request.quote))
 
 
 def _spoken_of(turn: Turn, views: Sequence[View], quoted: Sequence[Mention]) -> Subject | None:
@@ -41,7 +47,8 @@ def _spoken_of(turn: Turn, views: Sequence[View], quoted: Sequence[Mention]) -> 
 
 def _note_participants(turn: Turn, named: Sequence[Mention]) -> None:
     """What is said of a participant is participant data, also when nothing is looked up, and also in a quote."""
-    for mention in named:
+    latest = {mention.text: mention for mention in reversed(named)}
+    for mention in reversed(latest.values()):
         for subject in mention.subjects:
             turn.saw(subject.view.study.id, [subject.person.site])
         if len(mention.subjects) == 1 and not mention.may_be_a_date:
