@@ -19,6 +19,10 @@ def is_word(text: str) -> bool:
     return text in ORDINARY_WORDS or _tags(text)[0][1] not in (*PERSON_TAGS, PLACE_TAG)
 
 
+def holds_word(name: str) -> bool:
+    return is_word(name) or any(is_word(name[at : at + 2]) for at in range(len(name) - 1))
+
+
 def is_listed(text: str) -> bool:
     """Whether the dictionary has it at all, be it as a name."""
     return text in ORDINARY_WORDS or jieba().has_word(text)

@@ -5,15 +5,27 @@ needs: 张建国 needs none, 王芳 a little, and 高平 a label.
 """
 
 import re
-from collections.abc import Container, Iterator
-from functools import lru_cache
+from collections.abc import Iterator
 
 from engine.masking import name_cues as cues
 from engine.masking import name_words as words
-from engine.masking.dictionary import ORDINARY_WORDS, is_listed, is_person, is_word
+from engine.masking.dictionary import ORDINARY_WORDS, holds_word, is_listed, is_word
+from engine.masking.foreign_names import dotted_name, foreign_name, minority_names
 from engine.masking.kinds import Hit, Kind
+from engine.masking.name_context import (
+    BOUNDARY_POINTS,
+    DEMOGRAPHIC_POINTS,
+    ENOUGH,
+    HAN,
+    LABEL_POINTS,
+    NEXT_WORD,
+    PERSON_POINTS,
+    TOPIC_POINTS,
+    break_strength,
+    is_han,
+    points_after,
+)
 
-ENOUGH = 6
 SURE_POINTS = 3
 SURNAME_POINTS = (
     dict.fromkeys([*words.SURE_SURNAMES, *words.DOUBLE_SURNAMES.split("|")], SURE_POINTS)
@@ -24,14 +36,8 @@ SURNAME_POINTS = (
 )
 TELLING_POINTS = 2
 GIVEN_POINTS = dict.fromkeys(words.TELLING_CHARACTERS, TELLING_POINTS) | dict.fromkeys(words.WORDY_CHARACTERS, 1)
-LABEL_POINTS, PERSON_POINTS, BOUNDARY_POINTS = 5, 3, 1
-DEMOGRAPHIC_POINTS, TOPIC_POINTS = 4, 2
 NO_WORD_POINTS = 2
-# How surely a word ends at some place.
-END_OF_HAN, NEXT_WORD = 3, 2
-OPENING = 4  # characters, the longest in AFTER_NAME
 
-HAN = "[一-鿿]"
 NAME_CHARACTER = f"(?:(?![{words.NOT_IN_NAMES}]){HAN})"
 NEVER_IN_NAMES = frozenset(words.NOT_IN_NAMES) - frozenset(words.SELDOM_IN_NAMES)
 GIVEN, TELLING = f"[{''.join(GIVEN_POINTS)}]", f"[{words.TELLING_CHARACTERS}]"
@@ -50,10 +56,7 @@ PARTS = re.compile(
     f"((?:{NAME_CHARACTER}|[{words.SELDOM_IN_NAMES}](?:(?<={LIKELY_SURNAME}.)|(?={TELLING})))(?:{NAME_CHARACTER}"
     f"|[人年夫](?![龄员轻妻])|[{words.SELDOM_IN_NAMES}](?!{HAN}))?)"
 )
-SOUNDS = re.compile(f"[{words.SOUND_CHARACTERS}]{{2,9}}")
 WORD_BORNE_AS_NAME = re.compile(words.WORDS_BORNE_AS_NAMES)
-MINORITY_PART = re.compile(words.MINORITY_PARTS)
-DOTTED = re.compile(rf"{HAN}{{1,8}}(?:[·•・‧.]{HAN}{{1,8}})??[·•・‧](?P<last>{HAN}{{1,8}})")
 
 # Names that are given away without looking like one: by a title, a label, or the sex and age that follow.
 PARTIAL = re.compile(
@@ -85,11 +88,7 @@ def find_names(text: str) -> Iterator[Hit]:
         if start >= position and (hit := _name_at(text, start, cued.get(start), position)):
             position = hit.end
             yield hit
-    position = 0
-    for part in MINORITY_PART.finditer(text):
-        if part.start() >= position and (hit := _minority_name_around(text, part, cued)):
-            position = hit.end
-            yield hit
+    yield from minority_names(text, cued)
     if MAY_HOLD_PARTIAL.search(text):
         for name in PARTIAL.finditer(text):
             if not _inside_word(text, name.start()) and not _inside_word(text, name.end()):
@@ -103,15 +102,15 @@ def find_names(text: str) -> Iterator[Hit]:
 def _name_at(text: str, start: int, cue: re.Match[str] | None, last_name_end: int) -> Hit | None:
     if cue:
         first, before = text[start : start + 1], _points_before(cue)
-        if first not in SURNAME_POINTS and (not _is_han(first) or first in NEVER_IN_NAMES or first == "有"):
+        if first not in SURNAME_POINTS and (not is_han(first) or first in NEVER_IN_NAMES or first == "有"):
             return None
-        return _any_name(text, cue, before) or _han_name(text, start, before) or _foreign_name(text, cue, before)
+        return _any_name(text, cue, before) or _han_name(text, start, before) or foreign_name(text, cue, before)
     previous = text[start - 1 : start] if start else ""
     if 0 < last_name_end == start - 1 and previous in "、和与及":
         return _han_name(text, start, PERSON_POINTS)
     if _inside_word(text, start):
         return None
-    after_word = previous in cues.WORD_ENDINGS or not _is_han(previous)
+    after_word = previous in cues.WORD_ENDINGS or not is_han(previous)
     return _han_name(text, start, BOUNDARY_POINTS if after_word else 0)
 
 
@@ -125,10 +124,8 @@ def _points_before(cue: re.Match[str]) -> int:
 def _any_name(text: str, cue: re.Match[str], before: int) -> Hit | None:
     """A name of any shape, which its surroundings or its dot give away."""
     start = cue.end()
-    if dotted := DOTTED.match(text, start):
-        last = dotted.start("last")
-        ends = range(last + 2, min(dotted.end(), last + 6) + 1)
-        return Hit(start, next((end for end in ends if _ends_foreign_name(text, end)), dotted.end()), Kind.NAME)
+    if dotted := dotted_name(text, start):
+        return dotted
     name = BEFORE_SEX.match(text, start) or FIELD.match(text, start)
     if name is None or _is_no_name(name[0], labelled=before == LABEL_POINTS):
         return None
@@ -145,7 +142,7 @@ def _is_no_name(text: str, *, labelled: bool = False) -> bool:
 
 def _filled_field(field: re.Match[str], before: int, *, labelled: bool) -> Hit | None:
     """A few characters between a cue and a separator."""
-    name, after = field[0], _points_after(field.string, field.end())
+    name, after = field[0], points_after(field.string, field.end())
     has_surname, has_name_characters = name[0] in SURNAME_POINTS, NEVER_IN_NAMES.isdisjoint(name[1:])
     if labelled and len(name) <= 4 and (has_surname or has_name_characters):
         return Hit(*field.span(), Kind.NAME)
@@ -156,7 +153,7 @@ def _filled_field(field: re.Match[str], before: int, *, labelled: bool) -> Hit |
     qualifies_age = (
         not has_surname and before < LABEL_POINTS and field.string.startswith("年龄", field.end())
     )  # 中位年龄
-    return None if qualifies_age or _holds_word(name) else Hit(*field.span(), Kind.NAME, guess=True)
+    return None if qualifies_age or holds_word(name) else Hit(*field.span(), Kind.NAME, guess=True)
 
 
 def _han_name(text: str, start: int, before: int) -> Hit | None:
@@ -168,11 +165,11 @@ def _han_name(text: str, start: int, before: int) -> Hit | None:
     if not before and surname_points + _given_points(parts[2]) + TOPIC_POINTS < ENOUGH:
         return None  # most of a text ends here, before the slower look at what follows
     end = _end(text, parts)
-    given, after = text[parts.end(1) : end], _points_after(text, end)
+    given, after = text[parts.end(1) : end], points_after(text, end)
     shape = surname_points + _given_points(given)
     if not before:
         after = min(after, TOPIC_POINTS)
-    clear_end = after >= TOPIC_POINTS or not _is_han(text[end : end + 1])
+    clear_end = after >= TOPIC_POINTS or not is_han(text[end : end + 1])
     sure = after == DEMOGRAPHIC_POINTS or (before >= PERSON_POINTS and surname_points >= TELLING_POINTS and clear_end)
     name = Hit(start, end, Kind.NAME, guess=not sure)
     if before >= PERSON_POINTS and _stands_alone(text, start, given, end):
@@ -200,9 +197,9 @@ def _given_points(given: str) -> int:
 def _stands_alone(text: str, start: int, given: str, end: int) -> bool:
     """Characters fit for a name, with a break after them, are one even if some of them make a word: 连战平."""
     if WORD_BORNE_AS_NAME.fullmatch(text, start, end):
-        return _break_strength(text, end) > 0
+        return break_strength(text, end) > 0
     if len(given) == 1:
-        return given in GIVEN_POINTS and not _is_han(text[end : end + 1]) and not is_word(text[start:end])
+        return given in GIVEN_POINTS and not is_han(text[end : end + 1]) and not is_word(text[start:end])
     if given[0] not in GIVEN_POINTS and text[start] not in words.COMMON_SURNAMES:
         return False
     if given[1] not in GIVEN_POINTS or is_word(text[start:end]) or cues.EPONYM.match(text, end):
@@ -211,7 +208,7 @@ def _stands_alone(text: str, start: int, given: str, end: int) -> bool:
         return False
     telling = any(GIVEN_POINTS.get(character) == TELLING_POINTS for character in given)
     plausible = telling or (text[start] in words.COMMON_SURNAMES and given not in ORDINARY_WORDS)
-    return plausible and _break_strength(text, end) >= NEXT_WORD and not is_word(text[end - 1 : end + 1])
+    return plausible and break_strength(text, end) >= NEXT_WORD and not is_word(text[end - 1 : end + 1])
 
 
 def _begins_word(first_two: str, surname_points: int) -> bool:
@@ -232,53 +229,6 @@ def _could_be_given(given: str, surname_points: int, after: int) -> bool:
     return after >= TOPIC_POINTS or TELLING_POINTS in points
 
 
-def _foreign_name(text: str, cue: re.Match[str], before: int) -> Hit | None:
-    """A name spelt by its sound. Drugs are spelt so too, so after 患者 the dictionary must know it."""
-    start, of_relative = cue.end(), cues.IS_RELATIVE.match(cue[0])
-    sounds = SOUNDS.match(text, start)
-    for end in range(sounds.end(), start + 1, -1) if sounds else ():
-        ends = not _is_han(text[end : end + 1]) or cues.AFTER_NAME.match(text, end)
-        name = text[start:end]
-        likely = is_person(name) or (of_relative and len(name) > 2 and not _holds_word(name))
-        if ends and likely and not cues.EPONYM.match(text, end):
-            enough = before + _points_after(text, end) + min(end - start - 1, 2) >= ENOUGH
-            return Hit(start, end, Kind.NAME, guess=True) if enough else None
-    return None
-
-
-def _minority_name_around(text: str, part: re.Match[str], cued: Container[int]) -> Hit | None:
-    """Two parts make a name, and so does one where a name is expected."""
-    start = part.start()
-    while start > max(0, part.start() - 4) and start not in cued and text[start - 1] in words.SOUND_CHARACTERS:
-        if start > 1 and text[start - 2] not in words.SOUND_CHARACTERS and is_word(text[start - 2 : start]):
-            break
-        start -= 1
-    end = part.end()
-    while end < start + 20 and not (text[end : end + 1] not in ("·", "•") and _ends_foreign_name(text, end)):
-        following = MINORITY_PART.match(text, end)
-        end = following.end() if following else end + 1
-    points = PERSON_POINTS * ((start in cued) + len(MINORITY_PART.findall(text, start, end))) + _points_after(text, end)
-    if points < ENOUGH or cues.EPONYM.match(text, end) or not _break_strength(text, end):
-        return None
-    return Hit(start, end, Kind.NAME, guess=True)
-
-
-def _ends_foreign_name(text: str, at: int) -> bool:
-    if not _is_han(text[at : at + 1]):
-        return True
-    if MINORITY_PART.match(text, at):
-        return False
-    if text[at] != "因" and SOUNDS.fullmatch(text, at, at + 2) and not is_word(text[at : at + 2]):
-        return False
-    if text[at] in words.SOUND_CHARACTERS and not cues.AFTER_NAME.match(text, at):
-        return _break_strength(text, at) > _break_strength(text, at + 1)
-    return bool(_break_strength(text, at)) or text[at] in words.NOT_IN_NAMES or text[at - 1] not in "·•"
-
-
-def _holds_word(name: str) -> bool:
-    return is_word(name) or any(is_word(name[at : at + 2]) for at in range(len(name) - 1))
-
-
 def _inside_word(text: str, at: int) -> bool:
     return at > 0 and text[at - 1 : at + 1] in ORDINARY_WORDS
 
@@ -288,7 +238,7 @@ def _end(text: str, parts: re.Match[str]) -> int:
     short, long = parts.end(1) + 1, parts.end()
     if short == long:
         return long
-    after_short, after_long = _break_strength(text, short), _break_strength(text, long)
+    after_short, after_long = break_strength(text, short), break_strength(text, long)
     if after_short and text[short] not in GIVEN_POINTS and cues.AFTER_NAME.match(text[short]):
         return short
     if text[short] == "和" and cues.CUE.match(text, long):
@@ -301,32 +251,3 @@ def _end(text: str, parts: re.Match[str]) -> int:
         # 王建国诉 is no 王建 followed by 国诉, but 王芳夜里 is 王芳.
         return long if after_long and GIVEN_POINTS.get(text[short]) == TELLING_POINTS else short
     return long if text[short] in GIVEN_POINTS or (after_long and not after_short) else short
-
-
-def _break_strength(text: str, at: int) -> int:
-    return _opening(text[at : at + OPENING])[0]
-
-
-@lru_cache(5000)
-def _opening(following: str) -> tuple[int, bool]:
-    """How surely a word starts here, and whether it is one that only follows a person."""
-    if not _is_han(following[:1]):
-        return END_OF_HAN, False
-    word = cues.AFTER_NAME.match(following)
-    topic = bool(word and word["topic"])
-    if topic or (word and len(word[0]) > 1) or is_word(following[:2]):
-        return NEXT_WORD, topic
-    return int(bool(word) or following[0] in words.NOT_IN_NAMES), False
-
-
-def _points_after(text: str, end: int) -> int:
-    if cues.DEMOGRAPHICS.match(text, end):
-        return DEMOGRAPHIC_POINTS
-    strength, topic = _opening(text[end : end + OPENING])
-    if topic:
-        return TOPIC_POINTS
-    return BOUNDARY_POINTS if strength >= NEXT_WORD or (strength and not is_word(text[end - 1 : end + 1])) else 0
-
-
-def _is_han(character: str) -> bool:
-    return "一" <= character <= "鿿"
