@@ -13,7 +13,16 @@ from tests.masking.labelled import masked_offsets, read_notes
 
 NER = Path(__file__).resolve().parents[2] / "shared/coding/eval/ner"
 KINDS = {"s": "structured identifiers", "n": "names", "a": "addresses", "d": "personal dates and great ages"}
-SETTINGS = ["患者{}今天发烧", "3床{}", "{}，男，45岁", "姓名：{}", "家属{}表示理解", "病人{}饭量小", "{}电话多少"]
+SETTINGS = [
+    "患者{}今天发烧",
+    "3床{}",
+    "{}，男，45岁",
+    "姓名：{}",
+    "家属{}表示理解",
+    "病人{}饭量小",
+    "{}电话多少",
+    "{}今天发烧",
+]
 MESSAGES = ["患者有消化道溃疡史，能用布洛芬吗", "布洛芬 200mg bid 可以吗", "查一下 P001 的状态，然后通知张医生", "你好"]
 HOSTILE = [
     "1",

@@ -63,4 +63,11 @@ AFTER_NAME = re.compile(
     "|重[度症]|[周星][一二三四五六日期]"
     "|[的因于说是在有要已又也还就都和与跟及来去吃用做打能想不没未无男女那这陪才仍均会应摔咳喘疼问诉称服现系为从被把给让行吗呢啊呀吧拟需等待]"
 )
+# What befalls only a person, so that whatever stands before it as its subject is one.
+BEFALLS_A_PERSON = re.compile(
+    "[今昨][天日晚早晨](?:[又还也在]|开始|[上下]午|[早晚]上|夜里){0,2}"
+    "(?:发[烧热]|[住出入]院|来?复[诊查]|咳嗽|呕吐|拉肚子|头[晕痛疼]|[没未]来|[摔晕]倒|去世)"
+)
+# 周 counts weeks after a small number or a range: 2周达峰. A longer number before it may be a bed's or a code.
+WEEKS = re.compile(r"(?:\d ?[-~至到] ?\d\d? ?|(?<![A-Za-z\d])[1-9]|[约第需在于孕药后]\d\d? ?)(?=周)")
 EPONYM = re.compile("病(?![人历情房史理案重危])|综合[征症]|[氏征]|试验|[杆球]菌|染色|[^青红]?霉素")

@@ -25,6 +25,7 @@ from engine.masking.name_context import (
     is_han,
     points_after,
 )
+from engine.text.segmenter import cut
 
 SURE_POINTS = 3
 SURNAME_POINTS = (
@@ -56,6 +57,8 @@ PARTS = re.compile(
     f"((?:{NAME_CHARACTER}|[{words.SELDOM_IN_NAMES}](?:(?<={LIKELY_SURNAME}.)|(?={TELLING})))(?:{NAME_CHARACTER}"
     f"|[人年夫](?![龄员轻妻])|[{words.SELDOM_IN_NAMES}](?!{HAN}))?)"
 )
+LONGEST_NAME = 4
+SUBJECT = re.compile(f"(?<!{HAN}){HAN}{{2,}}$")
 WORD_BORNE_AS_NAME = re.compile(words.WORDS_BORNE_AS_NAMES)
 
 # Names that are given away without looking like one: by a title, a label, or the sex and age that follow.
@@ -83,12 +86,16 @@ NOT_A_NAME = re.compile(
 
 def find_names(text: str) -> Iterator[Hit]:
     cued = {cue.end(): cue for cue in cues.CUE.finditer(text)}
+    candidates = set(map(re.Match.start, CANDIDATE.finditer(text)))
+    if "周" in text:
+        candidates -= set(map(re.Match.end, cues.WEEKS.finditer(text)))
     position = 0
-    for start in sorted({*cued, *map(re.Match.start, CANDIDATE.finditer(text))}):
+    for start in sorted(candidates.union(cued)):
         if start >= position and (hit := _name_at(text, start, cued.get(start), position)):
             position = hit.end
             yield hit
     yield from minority_names(text, cued)
+    yield from _subjects(text)
     if MAY_HOLD_PARTIAL.search(text):
         for name in PARTIAL.finditer(text):
             if not _inside_word(text, name.start()) and not _inside_word(text, name.end()):
@@ -97,6 +104,16 @@ def find_names(text: str) -> Iterator[Hit]:
         for name in UNCUED_BEFORE_SEX.finditer(text):
             if not (_is_no_name(name[0]) or _inside_word(text, name.start())):
                 yield Hit(*name.span(), Kind.NAME)
+
+
+def _subjects(text: str) -> Iterator[Hit]:
+    """What opens a clause and then falls ill is as surely a person as what follows 患者: 时雨今天发烧."""
+    for event in cues.BEFALLS_A_PERSON.finditer(text):
+        subject = SUBJECT.search(text, max(event.start() - LONGEST_NAME, 0), event.start())
+        if not subject or subject[0] in ORDINARY_WORDS or len(cut(subject[0])) == 1:
+            continue  # 朋友 and 居然 are words in common use
+        if (hit := _han_name(text, subject.start(), PERSON_POINTS)) and hit.end == event.start():
+            yield hit
 
 
 def _name_at(text: str, start: int, cue: re.Match[str] | None, last_name_end: int) -> Hit | None:

@@ -73,6 +73,20 @@ def test_skills_are_not_asked_about_a_message_with_nothing_to_mask():
     assert asked == ["电话13800138000"]
 
 
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("时雨今天发烧", "[姓名1]今天发烧"),
+        ("问一下，时雨昨晚又住院了", "问一下，[姓名1]昨晚又住院了"),
+        ("3床周达峰", "[床号1][姓名1]"),
+        ("P001周建国", "P001[姓名1]"),
+        *((text, text) for text in ("朋友今天发烧", "居然今天没来", "约2周达峰", "1-2 周达峰", "医生：先停华法林")),
+    ],
+)
+def test_the_words_around_it_tell_a_name_from_a_word(text, masked):
+    assert Masker(sparing()).mask(text) == masked
+
+
 @pytest.mark.parametrize("typed", ["[姓名1]", "【姓名 1】", "[原文姓名1]"])
 def test_a_placeholder_typed_by_the_user_never_stands_for_someone(typed):
     masker = Masker(sparing())
