@@ -58,7 +58,7 @@ PARTS = re.compile(
     f"|[人年夫](?![龄员轻妻])|[{words.SELDOM_IN_NAMES}](?!{HAN}))?)"
 )
 LONGEST_NAME = 4
-SUBJECT = re.compile(f"(?<!{HAN}){HAN}{{2,}}$")
+SUBJECT = re.compile(f"(?<!{HAN}){SURNAME}{GIVEN}{{1,2}}$")
 WORD_BORNE_AS_NAME = re.compile(words.WORDS_BORNE_AS_NAMES)
 
 # Names that are given away without looking like one: by a title, a label, or the sex and age that follow.
@@ -107,13 +107,12 @@ def find_names(text: str) -> Iterator[Hit]:
 
 
 def _subjects(text: str) -> Iterator[Hit]:
-    """What opens a clause and then falls ill is as surely a person as what follows 患者: 时雨今天发烧."""
+    """What opens a clause and then falls ill is a person, however unlikely the name: 时雨今天发烧."""
     for event in cues.BEFALLS_A_PERSON.finditer(text):
         subject = SUBJECT.search(text, max(event.start() - LONGEST_NAME, 0), event.start())
-        if not subject or subject[0] in ORDINARY_WORDS or len(cut(subject[0])) == 1:
-            continue  # 朋友 and 居然 are words in common use
-        if (hit := _han_name(text, subject.start(), PERSON_POINTS)) and hit.end == event.start():
-            yield hit
+        # A word in common use, such as 朋友 or 居然, comes out of the segmenter whole.
+        if subject and subject[0] not in ORDINARY_WORDS and len(cut(subject[0])) > 1:
+            yield Hit(*subject.span(), Kind.NAME, guess=True)
 
 
 def _name_at(text: str, start: int, cue: re.Match[str] | None, last_name_end: int) -> Hit | None:
