@@ -1,32 +1,51 @@
 """Names typed with the wrong characters for the right sounds, as a pinyin keyboard does."""
 
-import os
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
+from functools import cache
+from importlib.metadata import distribution
+from pathlib import Path
 
+import orjson
 from ahocorasick_rs import AhoCorasick
 
 from skills.medication import words
 
 _CHINESE_NAME = re.compile("[一-鿿]{3,}")
+_LAST = "鿿"  # of the characters that a keyboard offers
 _OFTEN_CONFUSED = re.compile(r"(?<=[zcs])h|(?<=n)g$")
 _STOPS = frozenset(words.listed("stop_characters")[0])
+
+
+def sound_of(character: str) -> str:
+    """Its pinyin, without what people often confuse: zh for z, and ng for n. Empty for what is not Chinese."""
+    return _readings()[ord(character)] if character <= _LAST else ""
+
+
+@cache
+def _readings() -> list[str]:
+    """By code point. Only the first reading of each is needed, and importing pypinyin would keep 9 MB for good."""
+    source = Path(str(distribution("pypinyin").locate_file("pypinyin/pinyin_dict.json")))
+    sounds, plain = [""] * (ord(_LAST) + 1), cache(_plain)
+    for code, readings in orjson.loads(source.read_bytes()).items():
+        if (at := int(code)) < len(sounds):
+            sounds[at] = plain(readings.partition(",")[0])
+    return sounds
+
+
+def _plain(reading: str) -> str:
+    return _OFTEN_CONFUSED.sub("", unicodedata.normalize("NFD", reading).encode("ascii", "ignore").decode())
 
 
 class _Sounds(dict[int, str]):
     """A table for `str.translate` that gives characters which sound alike the same stand-in."""
 
     def __init__(self) -> None:
-        # Only single characters are looked up, and pypinyin's phrases would cost 0.1 s and 45 MB.
-        os.environ.setdefault("PYPINYIN_NO_PHRASES", "true")
-        from pypinyin import lazy_pinyin
-
-        self._pinyin = lazy_pinyin
         self._stand_ins: dict[str, str] = {}
 
     def __missing__(self, code: int) -> str:
-        reading = "".join(self._pinyin(chr(code), errors="ignore"))
-        sound = _OFTEN_CONFUSED.sub("", reading.replace("v", "u"))
+        sound = sound_of(chr(code))
         self[code] = self._stand_ins.setdefault(sound, chr(code)) if sound else chr(code)
         return self[code]
 
