@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import ctypes
 import hashlib
 import json
 import math
@@ -217,6 +218,7 @@ class Live(Generic[T]):
             stamps = [kind.stamp() for kind in self._kinds]
             if self._built is None or self._built[0] != stamps:
                 self._built = stamps, self._build()
+                _give_back_memory()
             self._checked_at = time.monotonic()
             return self._built[1]
 
@@ -225,6 +227,12 @@ class Live(Generic[T]):
         if self._built and time.monotonic() - self._checked_at < RECHECK_SECONDS:
             return self._built[1]
         return await asyncio.to_thread(self.get)
+
+
+def _give_back_memory() -> None:
+    """glibc keeps what a thread has freed, and building an index frees megabytes. Other C libraries lack this call."""
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)
 
 
 def _connect(path: Path) -> sqlite3.Connection:
