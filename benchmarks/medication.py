@@ -6,6 +6,7 @@ With no files it scores the shared sample and benchmarks/medication_cases, and g
 
 import json
 import os
+import random
 import re
 import statistics
 import subprocess
@@ -21,12 +22,19 @@ from engine.errors import UserError
 from skills.medication.checker import Checker
 from skills.medication.concepts import REGIMEN_KINDS
 from skills.medication.reading.reader import MAX_CHARS
+from skills.medication.reading.regimen import read_regimen
 from skills.medication.rules import ddinter, loader
 from tests.medication.hostile import hostile_texts
 from tests.medication.scoring import all_found, caught, meets, read_cases
 
 TEN_DRUGS = "男，72岁，房颤。现用：华法林、胺碘酮、阿托伐他汀、二甲双胍、氨氯地平、"
 TEN_DRUGS += "美托洛尔、泮托拉唑、氯吡格雷、呋塞米、克拉霉素"
+ORDERS = """华法林钠片 3mg qd po|阿司匹林肠溶片 100mg qd|阿托伐他汀钙片 20mg qn|硝苯地平控释片 30mg qd 口服
+琥珀酸美托洛尔缓释片 47.5mg qd|二甲双胍片 0.5g tid|呋塞米片 20mg bid|螺内酯片 20mg qd|氯吡格雷 75mg 每日一次
+泮托拉唑钠 40mg+NS 100ml ivgtt q12h|头孢曲松钠 2g+0.9%氯化钠 100ml 静滴 qd|地高辛片 0.125mg qd|缬沙坦胶囊 80mg qd
+左氧氟沙星片 0.5g qd|布洛芬缓释胶囊 0.3g bid|氨溴索 30mg tid|艾司唑仑片 1mg qn|甘精胰岛素 12U 皮下注射 qn
+胺碘酮片 0.2g qd|氯化钾缓释片 1g bid|别嘌醇片 0.1g qd|泼尼松片 10mg qd|舍曲林 50mg qd|氨氯地平片 5mg qd"""
+DISEASES = "房颤 胃溃疡 高血压 糖尿病 心衰 痛风 哮喘 冠心病".split()
 SMALL_TALK = "帮我想一句组会的开场白 ref-bhjiighcad"
 CASES = Path(__file__).with_name("medication_cases")
 VERBOSE = "-v" in sys.argv
@@ -110,6 +118,28 @@ def median_microseconds(function, text: str) -> float:
     return statistics.median(timings) / 1000
 
 
+def order_list(chance: random.Random) -> str:
+    patient = [chance.choice("男女"), f"{chance.randint(60, 90)}岁", f"{chance.randint(45, 90)}kg"]
+    patient += [*chance.sample(DISEASES, 2), f"肌酐{chance.randint(60, 220)}"]
+    orders = chance.sample(re.split("[|\n]", ORDERS), 10)
+    return "\n".join(["，".join(patient), *(f"{number}. {order}" for number, order in enumerate(orders, 1))])
+
+
+def order_list_microseconds(*, lines_are_new: bool) -> float:
+    """The median over 100 different lists, each at the best of five tries."""
+
+    def nanoseconds(text: str) -> int:
+        if lines_are_new:
+            read_regimen.cache_clear()
+        started = time.process_time_ns()
+        checker.check(text)
+        return time.process_time_ns() - started
+
+    lists = [order_list(random.Random(seed)) for seed in range(100)]
+    tries = [[*map(nanoseconds, lists)] for _ in range(5)]
+    return statistics.median(map(min, *tries)) / 1000
+
+
 def slowest_hostile_milliseconds(length: int) -> float:
     timings = []
     for text in hostile_texts(length, 100):
@@ -125,6 +155,8 @@ def speed(with_pack: Checker) -> None:
     print(f"  ten drugs: {median_microseconds(checker.check, TEN_DRUGS):.0f} µs")
     print(f"  ten drugs, with DDInter: {median_microseconds(with_pack.check, TEN_DRUGS):.0f} µs")
     print(f"  ten times that text: {median_microseconds(checker.check, (TEN_DRUGS + '。') * 10):.0f} µs")
+    print(f"  ten orders with doses: {order_list_microseconds(lines_are_new=False):.0f} µs")
+    print(f"  the same, no line seen before: {order_list_microseconds(lines_are_new=True):.0f} µs")
     print(f"  passing over small talk: {median_microseconds(checker.reader.may_be_medical, SMALL_TALK):.0f} µs")
     for length in (MAX_CHARS // 10, MAX_CHARS):
         print(f"  slowest of 100 hostile texts of {length} characters: {slowest_hostile_milliseconds(length):.0f} ms")

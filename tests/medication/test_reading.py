@@ -9,6 +9,7 @@ from skills.medication import words
 from skills.medication.chat.wording import render
 from skills.medication.concepts import MEASURES
 from skills.medication.facts import Facts
+from skills.medication.reading.homophones import sound_of
 from skills.medication.reading.reader import MAX_CHARS
 from tests.medication.hostile import PIECES, hostile_texts
 from tests.medication.scoring import CASES, meets, read_cases
@@ -296,3 +297,15 @@ def test_hostile_text_of_the_greatest_length_is_judged_or_refused(checker, text)
         assert "请分开" in str(error)
     else:
         assert "华法林" in {entity.name for entity in verdict.facts.entities}
+
+
+def test_sounds_come_from_the_dictionary_file_of_pypinyin():
+    assert [sound_of(each) for each in "华氯嗪郑a。"] == ["hua", "lu", "qin", "zen", "", ""]
+
+
+def test_a_list_that_is_ordered_again_adds_only_its_duplicates(checker):
+    orders = "华法林 3mg qd\n布洛芬 0.3g bid\n克拉霉素 0.5g bid\n辛伐他汀 20mg qn\n"
+    once, again = (checker.check(f"胃溃疡\n{orders * times}").findings for times in (1, 20))
+    twice = [finding for finding in again if finding.rule == "same-ingredient"]
+    assert [finding for finding in again if finding not in twice] == once
+    assert [finding.subjects[0].name for finding in twice] == ["华法林", "布洛芬", "克拉霉素", "辛伐他汀"]
