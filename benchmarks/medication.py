@@ -34,7 +34,7 @@ ORDERS = """华法林钠片 3mg qd po|阿司匹林肠溶片 100mg qd|阿托伐�
 泮托拉唑钠 40mg+NS 100ml ivgtt q12h|头孢曲松钠 2g+0.9%氯化钠 100ml 静滴 qd|地高辛片 0.125mg qd|缬沙坦胶囊 80mg qd
 左氧氟沙星片 0.5g qd|布洛芬缓释胶囊 0.3g bid|氨溴索 30mg tid|艾司唑仑片 1mg qn|甘精胰岛素 12U 皮下注射 qn
 胺碘酮片 0.2g qd|氯化钾缓释片 1g bid|别嘌醇片 0.1g qd|泼尼松片 10mg qd|舍曲林 50mg qd|氨氯地平片 5mg qd"""
-DISEASES = "房颤 胃溃疡 高血压 糖尿病 心衰 痛风 哮喘 冠心病".split()
+DISEASES = ["房颤", "胃溃疡", "高血压", "糖尿病", "心衰", "痛风", "哮喘", "冠心病"]
 SMALL_TALK = "帮我想一句组会的开场白 ref-bhjiighcad"
 CASES = Path(__file__).with_name("medication_cases")
 VERBOSE = "-v" in sys.argv

@@ -62,9 +62,9 @@ def _place(
     spoken_of = [each.subjects[0] for each in named if len(each.subjects) == 1 and not each.may_be_a_date]
     about = {subject.code: (subject, list[Sign]()) for subject in ([goes_on] if goes_on else spoken_of)}
     unplaced: dict[str, UserError] = {}
-    whom, unnamed = Named(text, named), not named and bool(_A_PARTICIPANT.search(text))
+    whom, is_nameless = Named(text, named), not named and _A_PARTICIPANT.search(text)
     for sign in found:
-        subjects, problems = ([goes_on], []) if goes_on else _subjects_of(views, whom.meant(sign), unnamed=unnamed)
+        subjects, problems = ([goes_on], []) if goes_on else _subjects_of(views, whom.meant(sign), bool(is_nameless))
         unplaced |= {} if sign.denied else {str(problem): problem for problem in problems}
         for subject in subjects:
             about.setdefault(subject.code, (subject, []))[1].append(sign)
@@ -212,9 +212,11 @@ def _questions(turn: Turn, clock: SaeClock, earlier: Sequence[SaeClock], planned
     return lines
 
 
-def _subjects_of(views: Sequence[View], codes: list[str], *, unnamed: bool) -> tuple[list[Subject], list[UserError]]:
+def _subjects_of(
+    views: Sequence[View], codes: Sequence[str], is_nameless: bool
+) -> tuple[list[Subject], list[UserError]]:
     """Whom a sign is about, and an error for each who cannot be told."""
-    if unnamed:
+    if is_nameless:
         return [], [UserError(wording.NAME_THEM)]
     subjects, problems = [], list[UserError]()
     for code in codes:

@@ -21,26 +21,33 @@ _LIKEWISE = re.compile(r"号?\s*(?:也是|也?一样|同样)(?:[\s,。;!]|$)")
 
 
 class Named:
-    """The participants that a message names, in groups such as P003和P005."""
+    """The participants that a message names, in groups such as P001和P002."""
 
     def __init__(self, text: str, named: Sequence[Mention]) -> None:
-        self._text = text
-        self._groups: list[list[Mention]] = []
+        groups: list[list[Mention]] = []
         for mention in named:
-            if self._groups and _AND.fullmatch(text, self._groups[-1][-1].end, mention.start):
-                self._groups[-1].append(mention)
+            if groups and _AND.fullmatch(text, groups[-1][-1].end, mention.start):
+                groups[-1].append(mention)
             else:
-                self._groups.append([mention])
-        self._likewise = [at for at, group in enumerate(self._groups) if _LIKEWISE.match(text, group[-1].end)]
+                groups.append([mention])
+        self._text, self._starts = text, [group[0].start for group in groups]
+        self._codes = [dict.fromkeys(mention.text for mention in group) for group in groups]
+        # Of each code of which 也是 is said, the last group in which it is.
+        self._likewise = {
+            code: place
+            for place, group in enumerate(groups)
+            if _LIKEWISE.match(text, group[-1].end)
+            for code in self._codes[place]
+        }
 
     def meant(self, sign: Sign) -> list[str]:
         """The codes named last before the word or, as in 住院的是P003, first after it; and any of whom 也是 is said."""
-        groups, end = self._groups, sign.start + len(sign.word)
-        before = bisect_left(groups, sign.start, key=lambda group: group[0].start)
-        if before < len(groups) and (not before or _IT_IS.fullmatch(self._text, end, groups[before][0].start)):
-            before += 1
-        chosen = [before - 1, *(at for at in self._likewise if at >= before)] if groups else []
-        return list(dict.fromkeys(mention.text for at in chosen for mention in groups[at]))
+        if not self._starts:
+            return []
+        after, end = bisect_left(self._starts, sign.start), sign.start + len(sign.word)
+        follows = after < len(self._starts) and (not after or _IT_IS.fullmatch(self._text, end, self._starts[after]))
+        own = after if follows else after - 1
+        return [*self._codes[own], *(code for code, place in self._likewise.items() if place > own)]
 
 
 def without_others(views: Sequence[View], words: str, scope: Scope) -> str:
