@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import replace
 from itertools import groupby
 from typing import Annotated, Literal
 
@@ -71,7 +70,7 @@ def calculate(checker: Checker, name: str, facts: Facts) -> str:
 def _steps(checker: Checker, body: Body, ordered: Iterable[Entity]) -> list[Step]:
     """Each drug's first step. One with no dose gets its table too, since it may be what another is converted to."""
     first = (steps_of(checker.graph, body, drug)[0] for drug in ordered if drug.regimen)
-    return [replace(step, dosing=checker.graph.doses.of(step.drug.name)) for step in first]
+    return [Step(each.drug, each.regimen, checker.graph.doses.of(each.drug.name), body, each.tags) for each in first]
 
 
 def _both_ends(low: list[str], high: list[str]) -> list[str]:
