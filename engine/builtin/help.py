@@ -41,4 +41,5 @@ async def _full_text(turn: Turn, _: Words) -> Part | None:
     kept = turn.conversation.recall(LastAnswer).full_text
     if turn.conversation.was_last(kept.turn):
         turn.answer.add(ModelText(kept.text, passed=True))
+        turn.advise()
     return Receipt("") if turn.answer.model_text else None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 
+DECIMAL = r"\d+(?:\.\d+)?"  # a pattern for a number in digits
 NUMERALS = "零〇一二两三四五六七八九十百"
 # Two neighbouring digits, unless they are decimals or part of a number said digit by digit (一二零).
 _DIGIT = "[零〇一二两三四五六七八九]"

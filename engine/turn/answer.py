@@ -6,6 +6,7 @@ from enum import Enum, auto
 from typing import ClassVar
 
 from engine.queues.outbox import File
+from engine.text.language import is_english
 
 LABEL = "【模型生成，请核对】"
 LABEL_IN_ENGLISH = f"{LABEL}AI-generated, please verify"
@@ -189,12 +190,11 @@ def _shown(part: ModelPart) -> str:
     words = part.text if part.passed else ""
     if isinstance(part, Concern) and not words:
         return ""
-    return "：".join(filter(None, [part.lead, words]))
+    return (": " if is_english(part.lead + words) else "：").join(filter(None, [part.lead, words]))
 
 
 def _labelled(parts: Sequence[ModelPart]) -> str:
     listed = "\n".join(filter(None, (_shown(part) for part in parts if not isinstance(part, ModelText))))
     text = "".join(_shown(part) for part in parts if isinstance(part, ModelText))
-    label = LABEL_IN_ENGLISH if sum(map(str.isascii, text)) > 0.95 * len(text) > 20 else LABEL
     body = "\n\n".join(filter(None, [listed, text]))
-    return body and f"{label}\n{body}"
+    return body and f"{LABEL_IN_ENGLISH if is_english(body) else LABEL}\n{body}"

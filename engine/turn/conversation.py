@@ -34,9 +34,10 @@ class TurnText(BaseModel):
 
 
 class LastAnswer(State):
-    """What an answer left out, for when the person asks."""
+    """What kind an answer was, and what it left out, for when the person asks."""
 
     key = "answer"
+    advice: int = 0  # the last turn that the model or a calculation answered
     basis: TurnText = TurnText()  # how its figures were counted
     full_text: TurnText = TurnText()  # the model's words before they were shortened
 
@@ -80,6 +81,10 @@ class Conversation:
     def was_last(self, turn_id: int) -> bool:
         """Whether that turn came straight before the present one."""
         return bool(self.history) and self.history[-1].id == turn_id
+
+    @property
+    def follows_advice(self) -> bool:
+        return self.was_last(self.recall(LastAnswer).advice)
 
     def question(self, topic: str) -> Question | None:
         return next((question for question in self.questions if question.topic == topic), None)

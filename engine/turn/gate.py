@@ -5,9 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import product
 
 from engine.llm.model import ModelUnavailable
-from engine.turn.answer import Answer, Footnote, ModelPart, ModelText, OwnWords, Receipt, Safety, Standing
+from engine.text.language import is_english
+from engine.turn.answer import Answer, Footnote, ModelPart, ModelText, OwnWords, Receipt, Restriction, Safety, Standing
 from engine.turn.drafts import Draft, Judgement, remarks, removal_notice, remove_softening
 from engine.turn.skill import Skills
 from engine.turn.turn import Turn
@@ -23,9 +25,12 @@ async def admit(turn: Turn, answer: Answer, text: str) -> None:
     waiting = [part for part in answer.parts if isinstance(part, ModelPart) and not part.passed]
     if not waiting or _is_final(turn):
         return
-    drafts = [_reviewed(turn, part.text, part.about) for part in waiting]
+    drafts = _reviewed(turn, waiting)
     answer.add(*remarks(drafts))
     if warnings := _warnings(turn, answer):
+        if any(isinstance(part, Restriction) for part in warnings):  # it may forbid a drug that suits the patient
+            for draft in drafts:
+                draft.of_substitutes.clear()
         grounds = "\n\n".join(dict.fromkeys(part.grounds() or part.text for part in warnings))
         await remove_softening(drafts, grounds, partial(_judge, turn))
     for part, draft in zip(waiting, drafts, strict=True):
@@ -71,7 +76,7 @@ def streaming(turn: Turn, activity: str) -> Callable[[str], None] | None:
             return
         whole = Draft.of(turn.conversation.masker.restore(masked)).sentences[:-1]
         if len(whole) != shown:
-            draft = _reviewed(turn, "".join(whole))
+            (draft,) = _reviewed(turn, [ModelText("".join(whole))])
             shown, shown_at = len(whole), time.monotonic()
             preview = Answer([*remarks([draft]), ModelText(draft.text, passed=True)])
             if not _warnings(turn, preview):
@@ -90,11 +95,12 @@ def without_echo(turn: Turn, refusal: str) -> str:
     return QUOTED.sub(hide, refusal)
 
 
-def _reviewed(turn: Turn, text: str, about: str = "") -> Draft:
-    draft = Draft.of(text, about)
-    for skill in turn.engine.service(Skills).all:
+def _reviewed(turn: Turn, parts: Sequence[ModelPart]) -> list[Draft]:
+    english = is_english(turn.request.text) and is_english(" ".join(part.text for part in parts))
+    drafts = [Draft.of(part.text, part.about, english=english) for part in parts]
+    for draft, skill in product(drafts, turn.engine.service(Skills).all):
         skill.review(turn, draft)
-    return draft
+    return drafts
 
 
 def _is_final(turn: Turn) -> bool:

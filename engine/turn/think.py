@@ -37,6 +37,7 @@ async def think(turn: Turn) -> None:
         return _answer_without_model(turn, "抱歉，模型暂时不可用")
     if not _says_something(turn):
         return _answer_without_model(turn, "抱歉，模型没有给出回答")
+    turn.advise()
     return await invite_rating(turn)
 
 

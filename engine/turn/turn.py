@@ -97,6 +97,10 @@ class Turn:
         """Keeps how this answer's figures were counted. It is shown if the person calls them wrong."""
         self.conversation.update(LastAnswer, basis=TurnText(turn=self.id, text=basis))
 
+    def advise(self) -> None:
+        """Records that this answer is advice, on which the next message may follow up."""
+        self.conversation.update(LastAnswer, advice=self.id)
+
     def ask(self, question: Question) -> None:
         """Offers the question's buttons, and has later messages of this conversation tried as its answer."""
         self.answer.choices = question.choices
@@ -121,11 +125,18 @@ class Turn:
     @property
     def sources(self) -> str:
         """All that the person and code have said so far, against which a figure of the model's can be held."""
+        return f"{self.said_openly}\n{self.told_the_model}"
+
+    @property
+    def said_openly(self) -> str:
         said = [*(exchange.text for exchange in self.conversation.history), self.request.quote, self.request.text]
         found = [part.text for part in self.answer.parts if part.author is not Author.MODEL]
         grounds = [part.grounds() for part in self.answer.safety]
-        observed = [step["observation"] for step in self.trace if step["step"] == "tool"]
-        return "\n".join([*said, *found, *grounds, *self.hints, *observed])
+        return "\n".join([*said, *found, *grounds])
+
+    @property
+    def told_the_model(self) -> str:
+        return "\n".join([*self.hints, *(step["observation"] for step in self.trace if step["step"] == "tool")])
 
     def progress(self, activity: str, preview: str = "") -> None:
         """Shows what code has found so far, on a channel that streams. The last paragraph may change at any time."""

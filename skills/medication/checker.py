@@ -128,6 +128,11 @@ class Checker:
         concept = self.knowledge.concepts[name]
         return self.graph.members(name) if concept.kind == "class" else concept.ingredients or [name]
 
+    def in_english(self, name: str) -> str:
+        """A resolved name in English, where the rule base has it."""
+        concept = self.knowledge.concepts.get(name)
+        return concept.english[0] if concept and concept.english else name
+
     def kinds(self, name: str) -> frozenset[str]:
         """All that a resolved name is or contains, so `"他汀类" in checker.kinds("氨氯地平阿托伐他汀")`."""
         return frozenset().union(*map(self.graph.tags, (name, *self.knowledge.concepts[name].ingredients)))

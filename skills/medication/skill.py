@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from engine.errors import UserError
 from engine.people.staff import Caller
+from engine.text.language import Phrase
 from engine.turn import answer
 from engine.turn.answer import Check
 from engine.turn.drafts import Draft
@@ -18,6 +19,7 @@ from skills.medication.card import card
 from skills.medication.chat import remarks, tools, wording
 from skills.medication.chat.chart import Chart
 from skills.medication.chat.commands import COMMANDS
+from skills.medication.chat.consulting import to_replace
 from skills.medication.chat.dialogue import KEY, Dialogue, verdict_part
 from skills.medication.chat.wording import Framing
 from skills.medication.check.verdict import Verdict
@@ -28,7 +30,7 @@ from skills.medication.review.prose import Reviewer
 
 LONG_TEXT = 1000  # characters; reading more could hold up the event loop
 MOST_CARDS, CARD_CHARS, CARD_SECTIONS = 3, 600, ("禁忌", "用法用量")
-TOO_LONG = "太长，无法核对"
+TOO_LONG = Phrase("太长，无法核对", "too long to check")
 
 
 class MedicationSkill(Skill):
@@ -125,27 +127,35 @@ class MedicationSkill(Skill):
             turn.close(KEY)
 
     def review(self, turn: Turn, draft: Draft) -> None:
-        text = draft.about + draft.text
+        text = draft.about + draft.own_words
         if not (turn.conversation.holds(Chart) or self.checker.reader.may_be_medical(text + turn.request.text)):
             return
         chart, checker = turn.conversation.recall(Chart), self.checker
-        question = checker.read(turn.request.text)
+        question = checker.message(turn.request.text)
         facts = chart.if_the_same(checker) if chart.maybe_same and not chart.facts.drugs else chart.facts
         parts = (part for part in turn.answer.parts if isinstance(part, answer.Recommendation))
         recommended = [drug.name for part in parts for drug in checker.read(part.about).drugs]
         try:
             verdict = checker.judge(facts, chart.suggested)
-            about_them = chart.turn == turn.id or not question.drugs
             review = Reviewer(
-                checker, verdict, chart.suggested, turn.sources, turn.request.text, about_them, recommended
+                checker,
+                verdict,
+                chart.suggested,
+                turn.said_openly,
+                question,
+                turn.request.text,
+                turn.told_the_model,
+                about_the_patient=chart.turn == turn.id or not question.facts.drugs,
+                recommended=recommended,
+                replaced=to_replace(question, verdict),
             ).review(draft)
         except UserError:
-            draft.faults = dict.fromkeys(range(len(draft.sentences)), TOO_LONG)
+            draft.faults = dict.fromkeys(range(len(draft.sentences)), TOO_LONG.say(draft.english))
             return
+        marked = remarks.mark(draft, review)
         draft.lists |= {
-            remarks.mentioned: review.conflicts,
             remarks.limits: review.limits,
-            remarks.avoided: review.avoided,
+            remarks.noted: [finding for finding in review.conflicts if finding not in marked],
             remarks.confirmed: review.confirmed,
             remarks.unverified: review.unverified,
         }

@@ -118,7 +118,9 @@ class TrialSkill(Skill):
         await watching.watch(turn)
 
     def review(self, turn: Turn, draft: Draft) -> None:
-        draft.parts += filter(None, [drugs.prohibited_in(turn, f"{draft.about} {drugs.without_cautions(draft.text)}")])
+        draft.parts += filter(
+            None, [drugs.prohibited_in(turn, f"{draft.about} {drugs.without_cautions(draft.own_words)}")]
+        )
 
     def warning_about(self, turn: Turn, text: str) -> Check | None:
         return drugs.prohibited_in(turn, text)

@@ -102,10 +102,9 @@ class Screen:
             grounds = render(Verdict(Facts(), sorted(warned, key=Finding.order)), Framing(whole=True))
             await remove_softening(list(drafts.values()), grounds, self._work.judge)
         conflicts = sorted(dict.fromkeys(found.conflicts), key=Finding.order)
-        check = worded(Verdict(Facts(), conflicts)).model_copy(update={"message": remarks.mentioned(conflicts).text})
+        check = worded(Verdict(Facts(), conflicts)).model_copy(update={"message": remarks.mentioned(conflicts)})
         notes = [
             found.limits and remarks.limits(found.limits),
-            found.avoided and remarks.avoided(found.avoided),
             found.unverified and remarks.unverified(found.unverified),
         ]
         removed = [why for each in drafts.values() for why in each.faults.values()]
@@ -116,7 +115,8 @@ class Screen:
         verdict = self.judge(beside)
         verdict = replace(verdict, questions=[])  # a question about the patient is no warning for a summary to obey
         reviewer, found = Reviewer(self._checker, verdict, self._risks, self._own_words), Review()
-        for review in map(reviewer.review, drafts):
+        for draft in drafts:
+            remarks.mark(draft, review := reviewer.review(draft))
             found.conflicts += review.conflicts
             found.avoided += review.avoided
             found.limits += review.limits

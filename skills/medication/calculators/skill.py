@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from engine.errors import UserError
+from engine.text.numerals import DECIMAL
 from engine.turn.answer import Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.skill import Skill
@@ -42,7 +43,6 @@ _NAMED = {
     name: re.compile(f"(?:{words})(?![ :为是]{{0,2}}(?:\\d++(?!岁|kg)|[abc](?![a-z])))")
     for name, words in _ASKED_FOR.items()
 }
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _ASKS = "算|多少|几|评分|分级|泵速|等效|当量|相当于|折合"
 
 
@@ -78,8 +78,8 @@ class CalculatorsSkill(Skill):
             working = calculate(checker, what, checker.read(values))
         except UserError as error:
             return str(error)
-        said = set(_NUMBER.findall(turn.sources))
-        if own := [number for number in dict.fromkeys(_NUMBER.findall(values)) if number not in said]:
+        said = set(re.findall(DECIMAL, turn.sources))
+        if own := [number for number in dict.fromkeys(re.findall(DECIMAL, values)) if number not in said]:
             working += f"\n（其中 {'、'.join(own)} 是模型给的数，请核对）"
         # One drug may need several amounts, such as a bolus and a maximum. A patient has one clearance.
         return Receipt(working, key=f"{self.name}:{what}:{values if what in ('ml', 'pump') else ''}")
@@ -107,4 +107,6 @@ class CalculatorsSkill(Skill):
             f.kind not in ("duplicate", "drug_drug") for f in checker.judge(facts).alerts
         ):
             await self._medication.check_with(turn, Facts())
+        if not turn.answer.safety:
+            turn.advise()
         return Receipt(text)

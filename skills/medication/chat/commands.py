@@ -67,13 +67,15 @@ def _in_full(dialogue: Dialogue, _: Words) -> Part | None:
 
 
 def _grounds(dialogue: Dialogue, words: Words) -> Part | None:
-    """With more words than the command's, a model may add to it."""
+    """After advice, or with more words than the command's, a model may add to it."""
     if not (dialogue.chart.facts + dialogue.chart.suggested).names_drugs:
         return None
-    grounds = Receipt(explain(dialogue.chart.judge(dialogue.checker)))
-    if not (words["more"] and dialogue.turn.engine.model):
+    verdict, turn = dialogue.chart.judge(dialogue.checker), dialogue.turn
+    grounds = Receipt(explain(verdict))
+    if not (turn.engine.model and (words["more"] or turn.conversation.follows_advice)):
         return grounds
-    dialogue.turn.answer.add(grounds)
+    if verdict.findings or not turn.conversation.follows_advice:
+        turn.answer.add(grounds)
     return None
 
 

@@ -53,7 +53,7 @@ class Dialogue:
         relation = whose(self.checker, self.chart, message, bed) if self.chart.facts else Whose.ANOTHER
         wants_check = self._asks_for_a_check(message, relation) and not urgency.is_overdose(message)
         clash = len(message.facts.drugs) > 1 and self._judge(message.facts).alerts
-        consults = self._has_model and consults_about(message, self.turn.conversation.history)
+        consults = self._has_model and consults_about(message, self.turn.conversation, urgent=urgent)
         if not (wants_check or urgent or clash or _is_about_a_patient(message)):
             self.restate()
             return not consults and self._show_card(message) and intent.fully_read(message.skeleton)

@@ -1,42 +1,90 @@
-"""What code says of a model's words, once it has checked them."""
+"""What code says of a model's words, once it has checked them. Each line is true whatever the words meant."""
 
 from collections.abc import Sequence
-from itertools import groupby
 
+from engine.text.language import Phrase
 from engine.turn.answer import Footnote, Remark
+from engine.turn.drafts import Draft
 from skills.medication.chat import wording
 from skills.medication.check.verdict import Finding
-from skills.medication.concepts import SEVERITY_NAMES
+from skills.medication.concepts import REGIMEN_KINDS
+from skills.medication.review.candidates import Candidate
+from skills.medication.review.figures import Figure
+from skills.medication.review.prose import Review
 
-MOST_FIGURES = 8
+MOST_FIGURES = 8  # beyond the doses and schedules, which are all named
+
+CONCERN = Phrase("❓ 疑问", "❓ Concern")
+ONLY_IF = Phrase("前提是{}", "only if: {}")
+COMMA = Phrase("，", "; ")
+_LIST = Phrase("、", ", ")
+_OFF_THE_TABLE = Phrase(
+    "⚠️ 请核实：按剂量表的常规用法，{0}{1}", "⚠️ Please verify: outside the dose table's usual regimen for {2}"
+)
+_FORBIDDEN = Phrase(
+    "⚠️ 除非为了救治，或情况已经改变，通常禁用：{0}，{1}",
+    "⚠️ Normally contraindicated, unless as rescue or once things have changed: {0}",
+)
+_NOT_TOGETHER = Phrase("⚠️ 不能同时用，换药要留足间隔：{0}，{1}", "⚠️ Not together, and leave a gap if switching: {0}")
+_NOTED = Phrase("（规则提示，未区分救治或先后换用：{}）", "(The rules flag these, whatever the purpose or timing: {})")
+_REMOVED = Phrase("模型给的{0}用法已删去：{1}", "The model's regimen for {2} broke the dose table and was removed.")
+_CONFIRMED = Phrase("（{}的剂量已对照剂量表）", "(Checked against the dose table: {})")
+_UNVERIFIED = Phrase("（模型的这些数字未经程序核实：{}{}）", "(Not verified by code: {}{})")
+_MORE = Phrase("等", " and others")
+_STANDINGS = {
+    "usable": "○ No conflict found",
+    "caution": "⚠️ With caution",
+    "excluded": "⛔ Excluded",
+    "unknown": "❓ Unknown, not checked",
+}
 
 
-def mentioned(findings: Sequence[Finding]) -> Remark:
-    """Lines on the drugs that a model's text names. They are true whether it advised the drug or warned of it."""
-    ordered = sorted(findings, key=Finding.order)
-    grave = wording.merged(finding for finding in ordered if finding.severity != "moderate")
-    lines = [f"{wording.title_of(group)}：{group[0].mechanism}" for group in grave]
-    lesser = [finding for finding in ordered if finding.severity == "moderate"]
-    lines += [f"【注意】{wording.pairs(lesser)}"] if lesser else []
-    return Remark("\n".join(["下文提到的药，如果给这位病人用：", *lines]))
+def mark(draft: Draft, review: Review) -> list[Finding]:
+    """Puts each doubt into the first kept sentence that raises it, and returns those findings."""
+    marked: list[Finding] = []
+    for n, _ in draft.kept:
+        findings = [finding for finding in dict.fromkeys(review.doubts.get(n, ())) if finding not in marked]
+        for group in wording.merged(findings):
+            first, drug = group[0], group[0].subjects[0]
+            if first.subjects[1].name in REGIMEN_KINDS.values():
+                draft.mark(n, _OFF_THE_TABLE.say(draft.english, drug.name, first.mechanism, drug.text))
+            else:
+                phrase = _NOT_TOGETHER if first.kind == "drug_drug" else _FORBIDDEN
+                draft.mark(n, phrase.say(draft.english, wording.pairs(group), first.mechanism))
+        marked += findings
+    return marked
 
 
-def avoided(findings: Sequence[Finding]) -> Footnote:
-    """The same in one line, for drugs that the text seems only to warn against."""
-    grades = groupby(sorted(findings, key=Finding.order), lambda finding: SEVERITY_NAMES[finding.severity])
-    return Footnote(f"（程序也查到：{''.join(f'【{grade}】{wording.pairs(same)}' for grade, same in grades)}）")
+def mentioned(findings: Sequence[Finding]) -> str:
+    """The conflicts of the drugs that a case's text names."""
+    groups = wording.merged(sorted(findings, key=Finding.order))
+    lines = (f"{wording.title_of(group)}：{group[0].mechanism}" for group in groups)
+    return "\n".join(["下文提到的药，如果给这位病人用：", *lines])
 
 
-def limits(findings: Sequence[Finding]) -> Remark:
-    lines = (f"模型给的{each.subjects[0].name}用法已删去：{each.advice}" for each in findings)
+def noted(findings: Sequence[Finding], english: bool = False) -> Footnote:
+    groups = wording.merged(sorted(findings, key=Finding.order))
+    lines = (wording.pairs(group) + ("" if english else f"，{group[0].mechanism}") for group in groups)
+    return Footnote(_NOTED.say(english, ("; " if english else "。").join(lines)))
+
+
+def limits(findings: Sequence[Finding], english: bool = False) -> Remark:
+    lines = (_REMOVED.say(english, each.subjects[0].name, each.advice, each.subjects[0].text) for each in findings)
     return Remark("\n".join(dict.fromkeys(lines)))
 
 
-def confirmed(drugs: Sequence[str]) -> Footnote:
-    return Footnote(f"（{'、'.join(dict.fromkeys(drugs))}的剂量已对照剂量表）")
+def confirmed(drugs: Sequence[str], english: bool = False) -> Footnote:
+    return Footnote(_CONFIRMED.say(english, _LIST.say(english).join(drugs)))
 
 
-def unverified(figures: Sequence[str]) -> Footnote:
-    named = list(dict.fromkeys(figures))
-    more = "等" if named[MOST_FIGURES:] else ""
-    return Footnote(f"（模型的这些数字未经程序核实：{'、'.join(named[:MOST_FIGURES])}{more}）")
+def unverified(figures: Sequence[Figure], english: bool = False) -> Footnote:
+    doses = list(dict.fromkeys(figure.text for figure in figures if figure.doses))
+    others = list(dict.fromkeys(figure.text for figure in figures if not figure.doses))
+    named = _LIST.say(english).join(doses + others[:MOST_FIGURES])
+    return Footnote(_UNVERIFIED.say(english, named, _MORE.say(english) if others[MOST_FIGURES:] else ""))
+
+
+def candidate_in_english(found: Candidate, name: str) -> str:
+    reasons = [wording.pairs(found.findings)] if found.findings else []
+    reasons += [f"only if {value}" for value in found.provided] + [question.text for question in found.questions[:1]]
+    return f"{_STANDINGS[found.standing]}: {name}".strip(": ") + (f" ({'; '.join(reasons)})" if reasons else "")

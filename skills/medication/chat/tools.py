@@ -5,11 +5,12 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from engine.text.language import is_english
 from engine.turn import answer
 from engine.turn.answer import Concern, Recommendation
 from engine.turn.turn import Turn
 from skills.medication import prompts
-from skills.medication.chat import wording
+from skills.medication.chat import remarks, wording
 from skills.medication.chat.dialogue import KEY, Dialogue
 from skills.medication.chat.wording import Framing
 from skills.medication.checker import CHECKER
@@ -72,11 +73,14 @@ async def recommend_drugs(
     facts = chart.if_the_same(checker) if chart.maybe_same else chart.facts
     replaced = [entity.name for entity in checker.read(replaces).entities]
     assessor, leads = Assessor(checker, facts, chart.suggested, replaced), []
+    english = is_english(turn.request.text)
     for each in candidates:
         found = assessor.assess(each.drug, each.only_if)
-        condition = f"前提是{each.only_if}" if each.only_if and not found.provided else ""
-        words = "，".join(filter(None, ["" if found.name else each.drug, each.how, condition]))
+        condition = remarks.ONLY_IF.say(english, each.only_if) if each.only_if and not found.provided else ""
+        words = remarks.COMMA.say(english).join(filter(None, ["" if found.name else each.drug, each.how, condition]))
         lead = wording.candidate(found)
+        if english:
+            lead = remarks.candidate_in_english(found, checker.in_english(found.name))
         leads.append(lead)
         shown = "" if found.standing == "excluded" else words
         turn.answer.add(
@@ -89,7 +93,7 @@ async def recommend_drugs(
 
 async def raise_concern(turn: Turn, concern: Annotated[Words, Field(min_length=1)], urgent: bool = False) -> str:
     """提出程序没有发现的用药风险或错误；urgent 表示须立即处理的急症。"""
-    turn.answer.add(Concern(concern, lead="❓ 疑问"))
+    turn.answer.add(Concern(concern, lead=remarks.CONCERN.say(is_english(turn.request.text))))
     if urgent and not any(isinstance(part, answer.Alert) for part in turn.answer.parts):
         turn.answer.add(answer.Alert(wording.URGENT, line=wording.URGENT))
     verdict = turn.answer.find(KEY)

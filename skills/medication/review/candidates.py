@@ -48,6 +48,7 @@ class Assessor:
 
     def __init__(self, checker: Checker, facts: Facts, suggested: Facts, replaced: Collection[str] = ()) -> None:
         self._checker, self._suggested = checker, suggested
+        self._asked: dict[tuple[Entity, ...], list[Question]] = {}  # what a chart asks with no candidate
         findings = checker.judge(facts, suggested).findings if facts.drugs else []
         forbidden = {each.text for finding in findings if finding.forbids for each in finding.subjects}
         classes = {
@@ -71,9 +72,11 @@ class Assessor:
         names = {drug.name for drug in drugs}
         patient, suggested, provided = assuming(self._checker, self._patient, self._suggested, condition)
         others = [entity for entity in patient if not (entity.name in names and entity.status == "present")]
-        without, verdict = (self._checker.judge(Facts(each), suggested) for each in (others, [*others, *drugs]))
-        findings = [finding for finding in verdict.alerts if finding.names(names)]
-        questions = [question for question in verdict.questions if question not in without.questions]
+        verdict = self._checker.judge(Facts([*others, *drugs]), suggested)
+        findings = [finding for finding in verdict.alerts if finding.names([drug.text for drug in drugs])]
+        if verdict.questions and (key := tuple(others)) not in self._asked:
+            self._asked[key] = self._checker.judge(Facts(others), suggested).questions
+        questions = [question for question in verdict.questions if question not in self._asked[key]]
         return Candidate("、".join(sorted(names)), drugs[0].route, findings, questions, provided)
 
 

@@ -1,26 +1,56 @@
-"""Judging a sentence of a model's as a prescription."""
+"""Judging a sentence of a model's as a prescription.
+
+The table holds ordinary regimens, and a right answer may be about another. So only a sure break costs a sentence.
+"""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from engine.text.clauses import clauses, map_clauses
 from engine.text.folding import fold
-from skills.medication.check.verdict import Finding, Verdict
+from skills.medication.check import ceilings, dosing
+from skills.medication.check.body import Body
+from skills.medication.check.regimens import Step
+from skills.medication.check.verdict import Finding
 from skills.medication.checker import Checker
 from skills.medication.facts import Entity, Facts
-from skills.medication.orders import VOLUME
+from skills.medication.orders import MASS, PIECE, VOLUME
 from skills.medication.reading.regimen_tokens import tokens
+from skills.medication.review.figures import only_monitors, size_of
 
 WARNS_OF_IT = re.compile(
-    r"不[要能可宜得应是与](?!超过|高于|大于)|切?勿|别[自吃用]|禁|避[免开]|(?<![酚磷])中毒|过量|[误错]|[写看打]成|致[命死]|(?<![不别])超过"
-    r"|\b(?:never|not|avoid|toxic|overdose)"
+    r"不[要能可宜得应是与](?!超|高于|大于|少于|低于|忘)|切?勿|别[自吃用一]|禁|避[免开]|(?<![酚磷])中毒|过量|[误错]|[写看打]成|致[命死]"
+    r"|(?<![不别])(?<!不[要能可宜得应])超过|远超|\b(?:never|not(?! exceed| more)|avoid|toxic|overdose)"
+)
+# So many times a limit is a sure break: in an ordinary use, and in any.
+_TIMES_ORDINARY, _TIMES_ANY = 3, 20
+_TIMES_TO_DOUBT = 1.5  # a smaller excess is only left unverified
+_SPECIAL_USE = re.compile(
+    "超说明书|负荷|冲击|[大高]剂量|解[救毒]|拮抗|预处理|off.label|loading|high.dose|rescue|antidote"
 )
 _LIMIT = re.compile(
-    "[≤≦]|不[得要能可宜应]?超过|(?:最[大多高]|上限|极量)(?:剂?量|可用)?[为是到]?|max(?:imum)?|up to", re.IGNORECASE
+    "[≤≦]|不[得要能可宜应]?超过?|(?:最[大多高]|上限|极量)(?:剂?量|可用)?[为是到]?"
+    "|max(?:imum)?|up to|(?:do )?not (?:exceed|more than)",
+    re.IGNORECASE,
 )
 _PERIOD = re.compile("[次日天周]|小时|/|day|dose")
 _AND = re.compile(" (?:and|but) (?=do not|don't|never|avoid)")
+_A_DAY = re.compile("(?<=g) (?:a|per) day")
+_ASIDE = re.compile("[（(][^（()）]{1,40}[)）]")
 _ENGLISH = re.compile("[A-Za-z]+")
+
+
+@dataclass
+class Judged:
+    """What the table says of some words."""
+
+    broken: list[Finding] = field(default_factory=list)  # the limits that they surely break
+    doubted: list[Finding] = field(default_factory=list)  # those that they exceed, and that may not apply
+    allowed: list[str] = field(default_factory=list)  # the drugs whose doses it allows
+    vouched: list[object] = field(default_factory=list)  # the meanings of the figures in those doses
+
+    def __add__(self, other: "Judged") -> "Judged":
+        return Judged(**{name: own + getattr(other, name) for name, own in vars(self).items()})
 
 
 @dataclass(frozen=True)
@@ -28,49 +58,86 @@ class DoseJudge:
     checker: Checker
     patient: Facts  # whom a dose is for, unless its sentence says
     context: str  # folded words that may name the use: the person's, and those of the sentence's line
+    rescue: bool = False  # a poisoning is treated, with doses that no ordinary limit binds
+    in_a_field: bool = False  # the words stand under one drug's name
 
-    def judge(self, sentence: str, named: list[Entity], others: list[Entity]) -> tuple[Verdict, list[Finding]]:
-        """The sentence as orders, and the limits that it breaks. A maximum that it gives is judged as a dose too."""
-        ordered, broken = self._judge(sentence, named, others)
-        for clause in clauses(sentence) if len(named) < 2 else ():
-            if _LIMIT.search(clause) and not WARNS_OF_IT.search(fold(clause)):
-                whom = sentence.partition(clause)[0].rpartition("：")[0]
-                # With no word for how often, the mildest reading is a day's total.
-                period = "" if _PERIOD.search(clause) else " 每日"
-                broken += self._judge(f"{whom} {_LIMIT.sub(period, clause)}", [], named or others)[1]
-        return ordered, broken
-
-    def _judge(self, sentence: str, named: list[Entity], others: list[Entity]) -> tuple[Verdict, list[Finding]]:
-        """Prose seldom repeats its subject, so a sentence with one drug or none may be about any of `others`. It breaks
-        the table only if it does so on every reading, and is confirmed only on the likeliest.
-        """
-        advised = map_clauses(
-            _AND.sub(",", sentence), lambda clause: "" if WARNS_OF_IT.search(fold(clause)) else clause
-        )
+    def judge(self, sentence: str, named: list[Entity], others: list[Entity]) -> Judged:
+        """`others` are the drugs that it may be about without naming them, the likeliest first."""
+        sentence = _A_DAY.sub("/day", _AND.sub(",", sentence))
+        advised = map_clauses(sentence, lambda clause: clause if _may_order(clause) else "")
+        if _has_a_mass(_ASIDE.sub("", advised)):  # an aside with another amount is no part of the order
+            advised = _ASIDE.sub(lambda aside: "" if _has_an_amount(fold(aside[0])) else aside[0], advised)
         if len(named) > 1:
-            readings = [self._reading(advised, guessed=False)]
-        else:
-            bare = _from_the_regimen(advised.replace(named[0].text, " ") if named else advised)
-            subjects = {drug.text: drug in named for drug in reversed([*named, *others])}
-            readings = [self._reading(f"{name} {bare}", guessed=not own) for name, own in reversed(subjects.items())]
-        if not readings:
-            return Verdict(Facts()), []
-        broken = [each for each in readings[0].alerts if not each.provided]
-        excused = any(reading.orders and reading.orders[0].checked and not reading.alerts for reading in readings)
-        return readings[0], [] if excused and len(named) < 2 else broken
+            return self._reading(advised)
+        if named and self._is_beside_the_point(named[0], advised):
+            advised, named = "，".join(each for each in clauses(advised) if named[0].text not in each), []
+        elif named:  # perhaps in the form that the person named
+            others = [drug for drug in others if drug.name == named[0].name]
+        maxima = [clause for clause in clauses(advised) if _LIMIT.search(clause)]
+        judged = self._of_one(map_clauses(advised, lambda clause: "" if clause in maxima else clause), named, others)
+        # A maximum holds for any weight. With no word for how often, its mildest reading is a day's total.
+        anyone = replace(self, patient=Facts([e for e in self.patient.entities if e.name != "weight"]))
+        for clause in maxima:
+            whom, period = advised.partition(clause)[0].rpartition("：")[0], "" if _PERIOD.search(clause) else " 每日"
+            judged += anyone._of_one(f"{whom} {_LIMIT.sub(period, clause)}", named, others)
+        return judged
 
-    def _reading(self, text: str, *, guessed: bool) -> Verdict:
+    def _is_beside_the_point(self, drug: Entity, text: str) -> bool:
+        """Whether the regimen is another drug's, as in 静滴10小时，同时用阿司匹林, or this one was only warned of."""
+        before, found, after = text.partition(drug.text)
+        own = clauses(f"{before} ")[-1] + clauses(f" {after}")[0]
+        follows = any(any(tokens(fold(each))) for each in clauses(f"{before} ")[:-1])
+        return not found or ((follows or self.in_a_field) and not _has_an_amount(fold(own)))
+
+    def _of_one(self, text: str, named: list[Entity], others: list[Entity]) -> Judged:
+        """Prose seldom repeats its subject. A fault needs a sure one; to be allowed, the likeliest will do."""
+        bare = _from_the_regimen(text.replace(named[0].text, " ") if named else text)
+        subjects = {drug.text: drug for drug in (*named, *others)}
+        readings = [self._reading(f"{name} {bare}", guessed=not named) for name in subjects]
+        if not readings:
+            return Judged()
+        first = readings[0]
+        unsure = len({drug.name for drug in subjects.values()}) > 1 or any(each.allowed for each in readings)
+        return replace(first, broken=[], doubted=[]) if unsure else first
+
+    def _reading(self, text: str, *, guessed: bool = False) -> Judged:
         facts = self.checker.read(text)
-        orders = [self._as_order(drug, fold(text)) for drug in drugs_in(facts) if drug.regimen]
-        if not orders:
-            return Verdict(Facts())
         own = [entity for entity in facts.entities if entity.kind != "drug"]
         says_whom = any(entity.value or self._is_a_population(entity) for entity in own)
         others = [] if says_whom else [entity for entity in self.patient.entities if entity.kind != "drug"]
         chart = Facts([*others, *(replace(entity, status="present") for entity in own)])
-        reviews = [(order, self.checker.judge_order(order, chart)) for order in orders]
-        findings = [f for order, review in reviews for f in review.findings if _counts(f, order, guessed=guessed)]
-        return Verdict(chart, findings, orders=[order for _, review in reviews for order in review.orders])
+        orders = [self._as_order(drug, fold(text)) for drug in drugs_in(facts) if drug.regimen]
+        return sum((self._order(order, chart, guessed=guessed) for order in orders), Judged())
+
+    def _order(self, order: Entity, chart: Facts, *, guessed: bool) -> Judged:
+        graph = self.checker.graph
+        review, steps = self.checker.judge_order(order, chart), dosing.steps_of(graph, Body(graph, chart), order)
+        alerts = [finding for finding in review.findings if finding.severity != "minor"]
+        outcomes = [ceilings.judge(step) for step in steps]
+        if not alerts:
+            checked = any(each.checked for each in review.orders)
+            # What fits only a use that nobody stated is not allowed for the one in question.
+            fits = [s for s, outcome in zip(steps, outcomes, strict=True) if checked and _is_its_use(s, outcome)]
+            return Judged(allowed=[order.name] * checked, vouched=[each for step in fits for each in _figures(step)])
+        judged = Judged()
+        for finding in (each for each in alerts if not each.provided and _counts(each, order, guessed=guessed)):
+            times = max((e.times for each in outcomes for e in each.excesses if e.kind == finding.kind), default=1)
+            if self._is_sure(finding, times, steps[0]):
+                judged.broken.append(finding)
+            elif not (finding.kind == "dose" and 1 < times < _TIMES_TO_DOUBT):
+                judged.doubted.append(finding)
+        return judged
+
+    def _is_sure(self, finding: Finding, times: float, step: Step) -> bool:
+        if finding.kind == "route":
+            return finding.forbids and (step.regimen.has_amount or step.route == "intrathecal")
+        if self.rescue or _SPECIAL_USE.search(self.context):
+            return times >= _TIMES_ANY
+        # A dose by weight is of another regimen than a table's that knows only fixed doses.
+        amount = step.regimen.dose or step.regimen.daily
+        by_size = any(usual.per for row in step.dosing.limits for usual in row.usual)
+        ordinary = by_size or not any(each and each.per for each in (amount, step.regimen.daily))
+        return finding.forbids or times >= (_TIMES_ORDINARY if ordinary else _TIMES_ANY)
 
     def _as_order(self, drug: Entity, folded: str) -> Entity:
         known = self.checker.graph.doses.of(drug.name).uses
@@ -83,6 +150,31 @@ class DoseJudge:
         return concept is not None and concept.kind == "population"
 
 
+def _may_order(clause: str) -> bool:
+    folded = fold(clause)
+    return not (WARNS_OF_IT.search(folded) or (only_monitors(folded) and not _has_an_amount(folded)))
+
+
+def _has_an_amount(folded: str) -> bool:
+    return any(token.kind in ("amount", "each", "total", "rate") for token in tokens(folded))
+
+
+def _has_a_mass(text: str) -> bool:
+    return any(token.kind in ("amount", "each") and token.value.dimension == MASS for token in tokens(fold(text)))
+
+
+def _is_its_use(step: Step, outcome: ceilings.Outcome) -> bool:
+    return not (outcome.choice and outcome.choice.uses) or step.states(outcome.choice.uses)
+
+
+def _figures(step: Step) -> list[object]:
+    """The table vouches for an amount, and not for the volume or the tablets that are said to hold it."""
+    regimen = step.regimen
+    amounts = [each for each in (regimen.dose, regimen.daily) if each and each.dimension not in (VOLUME, PIECE)]
+    often = [regimen.per_day, 1.0 if regimen.daily else None] if amounts else []
+    return [*map(size_of, amounts), *filter(None, [*often, regimen.rate])]
+
+
 def _from_the_regimen(text: str) -> str:
     """Without the English words before it, which would read as a drug's name: Start with 20 mg."""
     start = next((token.start for token in tokens(fold(text))), 0)
@@ -90,14 +182,14 @@ def _from_the_regimen(text: str) -> str:
 
 
 def _counts(finding: Finding, order: Entity, *, guessed: bool) -> bool:
-    """Prose speaks of routes, times and fluids for many reasons, so without an amount only a grave finding counts."""
+    """Prose speaks of routes, times and fluids for many reasons, so without an amount few findings count."""
     steps = order.regimen.steps if order.regimen else ()
     amounts = [amount for step in steps if (amount := step.dose or step.daily or (step.rate and step.rate.amount))]
     if guessed and amounts and all(amount.dimension == VOLUME for amount in amounts):
         return False
-    if guessed and finding.kind == "route":
+    if finding.kind == "route" and (guessed or not amounts):
         return finding.forbids and (bool(amounts) or steps[0].route in ("intrathecal", "iv_push"))
-    return finding.forbids or bool(amounts)
+    return finding.forbids or bool(amounts) or (finding.kind == "frequency" and bool(steps[0].route))
 
 
 def drugs_in(facts: Facts) -> list[Entity]:

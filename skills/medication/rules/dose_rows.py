@@ -3,13 +3,13 @@
 import re
 from collections.abc import Collection
 
+from engine.text.numerals import DECIMAL
 from skills.medication.concepts import DRUG_KINDS, ROUTE_NAMES, Knowledge, Layer
 from skills.medication.limits import DILUENT_NAMES, ONCE, Form, Infusion, Limit
 from skills.medication.orders import PIECES, Amount, Rate, Strength
 from skills.medication.rules.loader import BadRow, Row, items, one_of, parse_range, resolve
 
-_NUMBER = r"\d+(?:\.\d+)?"
-_AMOUNT = re.compile(rf"({_NUMBER})(g|mg|ug|ng|U|mmol|ml|[{PIECES}])(?:/(kg|m2))?")
+_AMOUNT = re.compile(rf"({DECIMAL})(g|mg|ug|ng|U|mmol|ml|[{PIECES}])(?:/(kg|m2))?")
 _TIMES_A_DAY = {
     "once": ONCE,
     "qd": 1,
@@ -103,7 +103,7 @@ def _routes(cell: str) -> tuple[str, ...]:
 
 
 def _number(cell: str) -> float | None:
-    if cell and not re.fullmatch(_NUMBER, cell):
+    if cell and not re.fullmatch(DECIMAL, cell):
         raise BadRow(f"“{cell}”不是数字")
     return float(cell) if cell else None
 
@@ -124,7 +124,7 @@ def _usual(cell: str) -> tuple[Amount, ...]:
 
 
 def _strength(text: str) -> Strength:
-    match = re.fullmatch(rf"(.+)/({_NUMBER})?ml", text)
+    match = re.fullmatch(rf"(.+)/({DECIMAL})?ml", text)
     return Strength(_amount(match[1]), float(match[2] or 1)) if match else Strength(_amount(text))
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from engine.errors import UserError
 from engine.text.folding import key
+from engine.text.numerals import DECIMAL
 from skills.medication.concepts import (
     CONDITION_KINDS,
     DRUG_KINDS,
@@ -40,8 +41,7 @@ COMPARISON = re.compile("[<>=≥≤＜＞]")
 _MEASURE_NAMED = {name: measure for measure, name in MEASURES.items()}
 _CHINESE_MEASURE = re.compile(f"(?:{'|'.join(_MEASURE_NAMED)})(?= *{COMPARISON.pattern})")
 _KIND_OF_TABLE = {"classes": "class", "ingredients": "ingredient", "products": "product"}
-_NUMBER = r"\d+(?:\.\d+)?"
-_RANGE = re.compile(rf"([a-z_]+)(?:([<>]=?|=)({_NUMBER})|=({_NUMBER})?\.\.({_NUMBER})?)")
+_RANGE = re.compile(rf"([a-z_]+)(?:([<>]=?|=)({DECIMAL})|=({DECIMAL})?\.\.({DECIMAL})?)")
 
 Row = Mapping[str, str]
 
