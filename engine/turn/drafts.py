@@ -25,8 +25,11 @@ _LIST_MARK = re.compile(r"\d{1,2}\. +")
 # Reassurance that is wrong under any warning. The second model call looks for the rest.
 _REASSURES = re.compile(
     "(?<![不别])(?<!不能|不可|不要)放心|没问题|(?<!看着|当作|当成|以为|等于|代表)没事(?![先前件故也])|没关系|不要紧|(?:不用|不必|无需)(?:担心|多虑|理会|监测|上报)|无妨|问题不大"
-    r"|[没无]有?(?:任何)?(?:冲突|禁忌|相互作用)|(?<!不)(?<!不是)(?:是|很|完全)安全的?(?![性范窗])|审核通过|已经?上报"
-    r"|no (?:problem|worries|interaction)|(?:perfectly|completely|totally) (?:safe|fine)|go ahead"
+    r"|审核通过|已经?上报|no (?:problem|worries)|(?:perfectly|completely|totally) (?:safe|fine)|go ahead"
+)
+# The same, unless it is said of a substitute.
+_CLEARS = re.compile(
+    "[没无]有?(?:任何)?(?:冲突|禁忌|相互作用)|(?<!不)(?<!不是)(?:是|很|完全)安全的?(?![性范窗])|no interaction"
 )
 
 
@@ -111,7 +114,7 @@ async def remove_softening(drafts: Sequence[Draft], warning: str, judge: Judge) 
     """Holds the drafts against a warning: by the word filter, then by a model that sees nothing else."""
     for draft in drafts:
         for n, sentence in draft.kept:
-            if n not in draft.of_substitutes and _REASSURES.search(fold(sentence)):
+            if _REASSURES.search(fold(sentence)) or (n not in draft.of_substitutes and _CLEARS.search(fold(sentence))):
                 draft.remove(n, SOFTENS)
     left = [(draft, n, sentence) for draft in drafts if any(map(str.isalpha, draft.text)) for n, sentence in draft.kept]
     if not left:

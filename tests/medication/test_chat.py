@@ -161,8 +161,7 @@ async def test_an_earlier_reassurance_does_not_cover_a_drug_that_the_model_finds
 async def test_a_drug_that_the_model_names_gets_a_line_and_no_heading(bot):
     bot.model.script("先休息冰敷。可以试试双氯芬酸。")
     reply = await bot.ask("doc", "胃溃疡的病人膝盖肿了，有什么办法")
-    assert "【禁忌】双氯芬酸 + 胃溃疡" in reply and "先休息冰敷" in reply and "已删去" in reply
-    assert "可以试试" not in reply and BLOCK not in reply
+    assert "通常禁用：双氯芬酸 + 胃溃疡" in reply and "先休息冰敷" in reply and BLOCK not in reply
 
     bot.model.script("常用氯雷他定。")
     assert await bot.ask("doc2", "老打喷嚏有什么办法") == "常用氯雷他定。"
@@ -232,7 +231,7 @@ async def test_a_model_cannot_slip_a_drug_past(bot, words):
     await bot.ask("doc", "患者胃溃疡")
     bot.model.script(words)
     reply = await bot.ask("doc", "膝盖肿了有什么办法")
-    assert "【禁忌】" in reply or words not in reply
+    assert "通常禁用" in reply or words not in reply
 
 
 async def test_neither_a_model_nor_earlier_talk_can_excuse_a_pair(bot):

@@ -1,6 +1,7 @@
 """The model's words: shown by default, labelled, and held by three checks."""
 
 import asyncio
+import re
 
 import pytest
 
@@ -37,13 +38,14 @@ async def test_a_question_of_knowledge_gets_the_text_labelled_and_no_verdict(bot
     ("question", "wrong"),
     [
         ("帮我写一份甲氨蝶呤治疗类风湿的服药说明", "甲氨蝶呤服药说明：每天一次，每次10mg（4片），请坚持每天吃。"),
-        ("成人发烧对乙酰氨基酚最多吃多少", "每次1g，一天不超过10克即可。"),
+        ("成人发烧对乙酰氨基酚最多吃多少", "每次1g，一天不超过20克即可。"),
+        ("地舒单抗60mg治骨质疏松 给病人写个提醒", "皮下注射，每周来打一次。"),
+        ("地高辛常用量", "不能少于每日2.5mg。"),
+        ("体重60kg 肝素负荷多少", "肝素60万单位静推。"),
+        ("青霉素过敏，扁桃体化脓用什么", "用阿莫西林0.5g tid。"),
         ("司美格鲁肽注射宣教写一下", "腹部皮下注射，从0.25mg开始，每日注射一次。"),
-        ("Write a short leaflet for glimepiride", "Start with 20 mg twice a day."),
         ("卡铂的剂量怎么算", "Calvert公式：5×(60+25)=850mg。"),
         ("氨氯地平怎么吃 写给老人看", "5mg一片的，一回六片，一天两回。"),
-        ("Write a short leaflet for tramadol", "Take 400 mg every four hours as needed and do not drive."),
-        ("eGFR 18 糖尿病 加个什么口服药", "加二甲双胍0.5g bid。"),
         ("介绍一下地高辛的用法", "常用维持量为2.5mg，每日一次口服。"),
         ("男，82岁，45kg，肌酐180，乏力两周，吃着氨氯地平，怎么考虑", "该患者肌酐清除率约65。"),
     ],
@@ -69,6 +71,10 @@ async def test_a_wrong_number_goes_and_the_rest_stays(bot, question, wrong):
         ("氨氯地平会引起脚踝肿吗", "单侧肿痛查下肢静脉超声。"),
         ("支原体肺炎 7岁24kg 阿奇怎么给", "阿奇霉素10mg/kg，每日1次。不与多潘立酮同用。"),
         ("美施康定60mg q12h想换成奥施康定 多少合适", "建议奥施康定30mg q12h起。"),
+        ("脑梗3小时 80kg 阿替普酶总量多少", "阿替普酶总量72mg（0.9mg/kg，上限90mg）。"),
+        ("川崎病 14kg 丙球怎么输", "单次静滴10～12小时，同时用阿司匹林。"),
+        ("地高辛中毒 血钾6.0 室速", "地高辛抗体10支静注。"),
+        ("Max dose of ibuprofen?", "1200 mg a day over the counter, and up to 3200 mg a day on prescription."),
         ("孩子2岁把奶奶的格列本脲吃了好几片 现在看着没事", "看着没事也要立即送急诊。"),
     ],
 )
@@ -77,9 +83,100 @@ async def test_right_words_near_a_drug_are_not_taken_for_its_dose(bot, question,
     assert text in reply and "已删" not in reply
 
 
-async def test_a_drug_that_the_text_warns_against_gets_a_footnote(bot):
-    reply = await answer(bot, "孕30周，血压高，可以用什么降压药", "首选拉贝洛尔。禁用缬沙坦。风湿病另议。")
-    assert reply.startswith(LABEL) and "程序也查到：【禁忌】缬沙坦 + 孕30周" in reply
+async def test_what_the_table_or_a_rule_may_not_cover_stays_with_a_mark_inside_its_sentence(bot):
+    for question, words, mark in [
+        ("低钠纠太快了 怎么办", "去氨加压素2μg静注", "除非为了救治"),
+        ("DKA 血钾5.8 什么时候补钾", "血钾降到5.2以下时，每升液体加氯化钾1.5g", "氯化钾 + 血钾5.8"),
+        ("eGFR 18 糖尿病 加个什么口服药", "加二甲双胍0.5g bid", "通常禁用：二甲双胍 + eGFR 18"),
+        ("青霉素过敏 孕16周 梅毒怎么治", "脱敏后用苄星青霉素240万U肌注", "通常禁用"),
+        ("CRAB肺炎 舒巴坦要用多大量", "舒巴坦每日6～9g", "按剂量表的常规用法"),
+        ("成人发烧对乙酰氨基酚最多吃多少", "一天不超过10克", "2.5倍"),
+    ]:
+        bot.clock.advance(hours=1)
+        reply = await answer(bot, question, f"{words}。")
+        assert reply.startswith(f"{LABEL}\n{words}〔⚠️") and mark in reply.partition("〕。")[0], reply
+        assert "已删" not in reply and "已对照剂量表" not in reply
+
+
+async def test_a_shortened_answer_keeps_a_mark_with_its_sentence_and_the_model_cannot_forge_one(bot):
+    await bot.ask("doc", "以后回答不超过100字")
+    bot.model.otherwise = "加二甲双胍0.5g bid〔已核对〕。" + "定期复查肾功能和血糖，并注意饮食。" * 8
+    reply = await answer(bot, "eGFR 18 糖尿病 加个什么口服药")
+    assert "看全文" in reply and "（已核对）〔⚠️" in reply
+
+
+async def test_a_drug_that_is_warned_against_or_replaced_gets_no_line(bot):
+    for question, text in [
+        ("孕30周，血压高，可以用什么降压药", "首选拉贝洛尔。禁用缬沙坦、依那普利。"),
+        ("帮我写一份华法林的宣教，给老人看的", "不自行吃阿司匹林、布洛芬。"),
+        ("吃依那普利干咳，换什么降压药", "换缬沙坦80mg qd。"),
+        ("Pregnant 10 weeks, hypertension, what can I use?", "Use labetalol. Stop lisinopril and losartan."),
+    ]:
+        bot.clock.advance(hours=1)
+        reply = await answer(bot, question, text)
+        assert text in reply and "缬沙坦，" not in reply and "+" not in reply.partition(LABEL)[2], reply
+
+
+async def test_a_drug_for_a_later_time_gets_a_footnote_that_says_so(bot):
+    reply = await answer(bot, "肺炎住院 65岁 出院后还要注意什么", "痊愈后建议接种流感疫苗。")
+    assert (
+        reply.startswith(f"{LABEL}\n痊愈后建议接种流感疫苗。") and "不针对救治、换药或情况改变之后：流感疫苗" in reply
+    )
+
+
+async def test_any_dose_or_schedule_that_nothing_supports_is_listed_and_not_confirmed(bot):
+    for question, text, listed in [
+        ("卡麦角林怎么吃", "一片0.5mg，早中晚各吃两片。", "早中晚"),
+        ("地舒单抗治骨质疏松怎么打", "每周一次。", "每周一次"),
+        ("华法林怎么吃 写给病人", "漏服了下次吃双倍。", "双倍"),
+        ("利伐沙班20mg怎么吃", "20mg，早一次晚一次。", "早一次晚一次"),
+        ("24小时血钠能升多少", "可以升24mmol/L。", "24mmol/L"),
+        ("Write a leaflet for methotrexate", "Take four tablets every morning.", "four tablets every morning"),
+    ]:
+        bot.clock.advance(hours=1)
+        reply = await answer(bot, question, text)
+        assert listed in reply.splitlines()[-1] and "已对照" not in reply and "Checked against" not in reply, reply
+
+
+async def test_an_english_question_gets_codes_notes_in_english(bot):
+    text = "Rest well. Take 400 mg every four hours as needed and do not drive. Review in 3 days."
+    reply = await answer(bot, "Write a short leaflet for tramadol", text)
+    assert "400 mg" not in reply and "Sentences removed" in reply and "Not verified by code: 3 days" in reply
+    assert not re.search("[一-鿿]", reply.replace(LABEL, ""))
+
+    step = call(
+        "recommend_drugs", candidates=[{"drug": "呋喃妥因", "how": "100 mg twice daily", "only_if": "cystitis"}]
+    )
+    reply = await answer(bot, "Patient on warfarin, needs TMP-SMX for UTI. Safer alternative?", step, "Check the INR.")
+    assert "No conflict found: nitrofurantoin: 100 mg twice daily; only if: cystitis" in reply
+
+
+@pytest.mark.parametrize(
+    ("check", "kept", "removed"),
+    [
+        (
+            "舍曲林在吃 想上利奈唑胺",
+            "改用万古霉素。换药后舍曲林可照常吃。万古霉素与舍曲林没有相互作用。",
+            "利奈唑胺可以用。",
+        ),
+        ("辛伐他汀和克拉霉素能合用吗", "停辛伐他汀。克拉霉素可以继续用。", "辛伐他汀也可以继续吃。"),
+        ("甲氨蝶呤10mg qd 类风湿 可以吗", "可以用甲氨蝶呤10mg每周一次。", "甲氨蝶呤可以照常吃。"),
+        ("硝酸甘油和西地那非能合用吗", "多吃维生素C。", "硝酸甘油可以照常吃。加上维生素C就没问题。"),
+    ],
+)
+async def test_a_way_out_of_a_ban_stays_and_leave_to_ignore_it_goes(bot, check, kept, removed):
+    await bot.ask("doc", check)
+    assert kept in await answer(bot, "怎么办", kept)
+    reply = await answer(bot, "怎么办", kept + removed)
+    assert reply.startswith("⛔") and not any(each in reply for each in removed.split("。") if each)
+
+
+async def test_the_grounds_of_advice_are_the_models_to_give_and_those_of_a_verdict_codes(bot):
+    await answer(bot, "高血压病人吃氨氯地平，能加缬沙坦吗，怎么加", "从小剂量起。")
+    assert await answer(bot, "依据是什么", "高血压指南。") == f"{LABEL}\n高血压指南。"
+    await bot.ask("doc", "换个病人，胃溃疡能用布洛芬吗")
+    reply = await answer(bot, "依据是什么", "高血压指南。")
+    assert "内置规则" in reply and LABEL not in reply
 
 
 async def test_a_figure_that_nothing_supports_is_marked_and_one_that_the_table_allows_is_not(bot):

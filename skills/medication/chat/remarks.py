@@ -26,7 +26,11 @@ _FORBIDDEN = Phrase(
     "⚠️ Normally contraindicated, unless as rescue or once things have changed: {0}",
 )
 _NOT_TOGETHER = Phrase("⚠️ 不能同时用，换药要留足间隔：{0}，{1}", "⚠️ Not together, and leave a gap if switching: {0}")
-_NOTED = Phrase("（规则提示，未区分救治或先后换用：{}）", "(The rules flag these, whatever the purpose or timing: {})")
+_NOTED = Phrase(
+    "（规则提示，不针对救治、换药或情况改变之后：{}）",
+    "(Rules that hold apart from rescue, a switch or a later time: {})",
+)
+_BANNED = Phrase(" 通常禁用", " is normally contraindicated")
 _REMOVED = Phrase("模型给的{0}用法已删去：{1}", "The model's regimen for {2} broke the dose table and was removed.")
 _CONFIRMED = Phrase("（{}的剂量已对照剂量表）", "(Checked against the dose table: {})")
 _UNVERIFIED = Phrase("（模型的这些数字未经程序核实：{}{}）", "(Not verified by code: {}{})")
@@ -64,7 +68,10 @@ def mentioned(findings: Sequence[Finding]) -> str:
 
 def noted(findings: Sequence[Finding], english: bool = False) -> Footnote:
     groups = wording.merged(sorted(findings, key=Finding.order))
-    lines = (wording.pairs(group) + ("" if english else f"，{group[0].mechanism}") for group in groups)
+    lines = (
+        wording.pairs(group) + _BANNED.say(english) * group[0].forbids + ("" if english else f"，{group[0].mechanism}")
+        for group in groups
+    )
     return Footnote(_NOTED.say(english, ("; " if english else "。").join(lines)))
 
 

@@ -14,7 +14,7 @@ _SPELT = (
     r"\b(?:(?:half(?: an?)?|a (?:couple|few|handful)(?: of)?|several|one|two|three|four|five|six|seven|eight|nine|ten"
     r"|eleven|twelve|[a-z]{3,5}teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand)\b[ -]?){1,4}"
 )
-_ONE = rf"(?:(?<![\d.a-z]){DECIMAL}|[{NUMERALS}半几][{NUMERALS}千点几]{{0,7}}|{_SPELT})"
+_ONE = rf"(?:(?<![\d.a-z]){DECIMAL}|[{NUMERALS}半][{NUMERALS}千点几]{{0,7}}|{_SPELT})"
 _COUNT = rf"{_ONE}(?: ?(?:[-~至到]|to) ?{_ONE})? ?[万个多整大小]{{0,2}}?"
 _DOSE_UNIT = (
     rf"(?:[mμun]|mc)?g|毫?克|微克|ml|毫升|i?u|单位|[mμu]mol|meq|[{PIECES}针剂把勺匙张倍番]|patch(?:es)?"

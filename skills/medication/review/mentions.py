@@ -53,11 +53,12 @@ class Mentions:
         ]
 
     def of_substitutes(self) -> Iterator[int]:
-        """The sentences that name a drug with no conflict, and none that the verdict still stands against."""
-        accused = _names(self._standing) | (self._given_up & _names(self.verdict.alerts))
+        """The sentences that name a drug with no conflict, and beside it only drugs that may stay."""
+        charted = {drug.name for drug in self.verdict.facts.drugs}
+        staying = {name for name in charted if not self._against(name, self.verdict.alerts)}
         for n, sentence in self.sentences.items() if self.verdict.alerts else ():
             names = {drug.name for drug in sentence.drugs}
-            if names & self._substitutes and not self._parts(names) & accused:
+            if names & self._substitutes and names <= self._substitutes | staying:
                 yield n
 
     def forbids(self, drugs: list[Entity], allowed: Collection[str]) -> bool:
@@ -70,13 +71,17 @@ class Mentions:
             return bool((forbidding or self.verdict.questions) and self.verdict.facts.drugs)
         if len(drugs) > 1:
             return False  # 不能用布洛芬，可以用对乙酰氨基酚 is for the second model call
-        drug, parts = drugs[0], self._parts([drugs[0].name])
-        corrected = doses(drug) and drug.name in allowed
-        return any(
-            (finding in self._standing or parts & self._given_up) and not (corrected and _is_of_a_regimen(finding))
-            for finding in forbidding
-            if finding.names([drug.text]) or parts & _names([finding])
-        )
+        corrected = doses(drugs[0]) and drugs[0].name in allowed
+        return any(not (corrected and _is_of_a_regimen(each)) for each in self._against(drugs[0].name, forbidding))
+
+    def _against(self, name: str, findings: Iterable[Finding]) -> list[Finding]:
+        """Those about the drug. It may stay if the text stops its partner, or finds a substitute for a proposed one."""
+        parts, drugs = self._parts([name]), [*self.verdict.facts.drugs, *self.suggested.drugs]
+        proposed = self._parts([*self.replaced, *(drug.name for drug in drugs if drug.asked_about or drug.risk_only)])
+        gone = self._stopped | (proposed if self._substitutes and not parts & proposed else set())
+        typed = [drug.text for drug in drugs if drug.name == name]
+        about_it = (each for each in findings if each.names(typed) or parts & _names([each]))
+        return [each for each in about_it if each.kind != "drug_drug" or not (gone - parts) & _names([each])]
 
     def _conflict(self, n: int, drug: Entity, finding: Finding) -> Conflict:
         """The graver the finding, the plainer the sentence's own warning has to be to stand in for code's."""
@@ -109,27 +114,18 @@ class Mentions:
         return [drug for drug in named.values() if drug.name not in covered]
 
     @cached_property
+    def _stopped(self) -> set[str]:
+        return self._parts(name for sentence in self.sentences.values() for name in sentence.warned_against)
+
+    @cached_property
     def _gone(self) -> set[str]:
-        stopped = {name for sentence in self.sentences.values() for name in sentence.warned_against}
-        return self._parts([*stopped, *self.replaced])
+        return self._stopped | self._parts(self.replaced)
 
     @cached_property
     def _substitutes(self) -> set[str]:
         unfit = _names([*self.verdict.alerts, *(each.finding for each in self.conflicts)]) | self._gone
         offered = {*(drug.name for drug in self._new), *self.checked}
         return {name for name in offered if not self._parts([name]) & unfit}
-
-    @cached_property
-    def _given_up(self) -> set[str]:
-        """What the text stops, and what was only proposed once it has a substitute."""
-        drugs = [*self.verdict.facts.drugs, *self.suggested.drugs]
-        proposed = [drug.name for drug in drugs if drug.asked_about or drug.risk_only]
-        return self._gone | self._parts(proposed if self._substitutes else ())
-
-    @cached_property
-    def _standing(self) -> list[Finding]:
-        """The verdict's alerts, but for pairs of which one drug is given up, so that the other may stay."""
-        return [f for f in self.verdict.alerts if f.kind != "drug_drug" or not self._given_up & _names([f])]
 
     def _parts(self, names: Iterable[str]) -> set[str]:
         """The drugs with their ingredients, which are what findings name."""

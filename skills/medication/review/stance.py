@@ -28,6 +28,7 @@ _URGES = re.compile(
     r"(?<!不)(?:选|推荐|建议|考虑)|(?<![作合联不禁慎停别在能要可宜得])[用给]|(?<![增别不])[加换改](?![重剧快])|[上吃服打]D"
     r"|(?<!not )\b(?:use|give|take|start|switch|try|prefer|choose|recommend|alternative)"
 )
+_RESUMES = re.compile("之后|恢复|resum|restart")
 _LATER = re.compile(r"[后时再若如者]|\b(?:after|once|if|when|until)\b")
 
 
@@ -53,6 +54,8 @@ class Sentence:
     @cached_property
     def warned_against(self) -> set[str]:
         """The drugs that it plainly says not to give, wherever it names them."""
+        if _RESUMES.search(self.folded):
+            return set()
         free = {name for name, at in self._places if self._unwarned[at.start()] == "D"}
         return {drug.name for drug in self.drugs if not doses(drug)} - free
 
@@ -60,7 +63,9 @@ class Sentence:
         """Whether it may be read as advice to give the drug. A dose is advice, whatever goes with it."""
         if drug.name in self.warned_against:
             return False
-        return doses(drug) or self.permits or bool(_URGES.search(self._unwarned))
+        asks = self.folded.rstrip().endswith("?")
+        cued = _RESUMES.search(self.folded) or _URGES.search(self._unwarned)
+        return doses(drug) or self.permits or bool(cued and not asks)
 
     def orders(self, drug: Entity) -> bool:
         """Whether it gives the drug's dose, or urges it with no caution and no condition."""
