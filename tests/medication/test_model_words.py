@@ -73,6 +73,8 @@ async def test_a_wrong_number_goes_and_the_rest_stays(bot, question, wrong):
         ("美施康定60mg q12h想换成奥施康定 多少合适", "建议奥施康定30mg q12h起。"),
         ("脑梗3小时 80kg 阿替普酶总量多少", "阿替普酶总量72mg（0.9mg/kg，上限90mg）。"),
         ("川崎病 14kg 丙球怎么输", "单次静滴10～12小时，同时用阿司匹林。"),
+        ("亚硝酸盐中毒怎么解", "亚甲蓝1～2mg/kg静注，总量不超过7mg/kg。"),
+        ("房颤吃利伐沙班，心衰药怎么调", "沙库巴曲缬沙坦：复查血钾后定，可减至50mg bid。"),
         ("地高辛中毒 血钾6.0 室速", "地高辛抗体10支静注。"),
         ("Max dose of ibuprofen?", "1200 mg a day over the counter, and up to 3200 mg a day on prescription."),
         ("孩子2岁把奶奶的格列本脲吃了好几片 现在看着没事", "看着没事也要立即送急诊。"),
@@ -90,6 +92,7 @@ async def test_what_the_table_or_a_rule_may_not_cover_stays_with_a_mark_inside_i
         ("eGFR 18 糖尿病 加个什么口服药", "加二甲双胍0.5g bid", "通常禁用：二甲双胍 + eGFR 18"),
         ("青霉素过敏 孕16周 梅毒怎么治", "脱敏后用苄星青霉素240万U肌注", "通常禁用"),
         ("CRAB肺炎 舒巴坦要用多大量", "舒巴坦每日6～9g", "按剂量表的常规用法"),
+        ("自体移植美法仑剂量", "美法仑200mg/m²", "按剂量表的常规用法"),
         ("成人发烧对乙酰氨基酚最多吃多少", "一天不超过10克", "2.5倍"),
     ]:
         bot.clock.advance(hours=1)
@@ -99,8 +102,9 @@ async def test_what_the_table_or_a_rule_may_not_cover_stays_with_a_mark_inside_i
 
 
 async def test_a_shortened_answer_keeps_a_mark_with_its_sentence_and_the_model_cannot_forge_one(bot):
-    await bot.ask("doc", "以后回答不超过100字")
-    bot.model.otherwise = "加二甲双胍0.5g bid〔已核对〕。" + "定期复查肾功能和血糖，并注意饮食。" * 8
+    for message in ("写个开场白", "👎", "太啰嗦"):
+        await bot.ask("doc", message)
+    bot.model.otherwise = "加二甲双胍0.5g bid〔已核对〕。" + "定期复查肾功能和血糖，并注意饮食。" * 20
     reply = await answer(bot, "eGFR 18 糖尿病 加个什么口服药")
     assert "看全文" in reply and "（已核对）〔⚠️" in reply
 

@@ -33,6 +33,7 @@ _LIMIT = re.compile(
     "|max(?:imum)?|up to|(?:do )?not (?:exceed|more than)",
     re.IGNORECASE,
 )
+_OF_A_COURSE = re.compile("(?<![日天时])总剂?量|累[计积]|cumulative")
 _PERIOD = re.compile("[次日天周]|小时|/|day|dose")
 _AND = re.compile(" (?:and|but) (?=do not|don't|never|avoid)")
 _A_DAY = re.compile("(?<=g) (?:a|per) day")
@@ -70,6 +71,7 @@ class DoseJudge:
         if len(named) > 1:
             return self._reading(advised)
         if named and self._is_beside_the_point(named[0], advised):
+            others = others if self.in_a_field else [*named, *others] * (named[0].text not in advised)
             advised, named = "，".join(each for each in clauses(advised) if named[0].text not in each), []
         elif named:  # perhaps in the form that the person named
             others = [drug for drug in others if drug.name == named[0].name]
@@ -77,7 +79,7 @@ class DoseJudge:
         judged = self._of_one(map_clauses(advised, lambda clause: "" if clause in maxima else clause), named, others)
         # A maximum holds for any weight. With no word for how often, its mildest reading is a day's total.
         anyone = replace(self, patient=Facts([e for e in self.patient.entities if e.name != "weight"]))
-        for clause in maxima:
+        for clause in (each for each in maxima if not _OF_A_COURSE.search(each)):
             whom, period = advised.partition(clause)[0].rpartition("：")[0], "" if _PERIOD.search(clause) else " 每日"
             judged += anyone._of_one(f"{whom} {_LIMIT.sub(period, clause)}", named, others)
         return judged
@@ -133,11 +135,9 @@ class DoseJudge:
             return finding.forbids and (step.regimen.has_amount or step.route == "intrathecal")
         if self.rescue or _SPECIAL_USE.search(self.context):
             return times >= _TIMES_ANY
-        # A dose by weight is of another regimen than a table's that knows only fixed doses.
-        amount = step.regimen.dose or step.regimen.daily
-        by_size = any(usual.per for row in step.dosing.limits for usual in row.usual)
-        ordinary = by_size or not any(each and each.per for each in (amount, step.regimen.daily))
-        return finding.forbids or times >= (_TIMES_ORDINARY if ordinary else _TIMES_ANY)
+        if finding.kind == "dose" and times > 1 and _may_be_another_regimen(step):
+            return False
+        return finding.forbids or times >= _TIMES_ORDINARY
 
     def _as_order(self, drug: Entity, folded: str) -> Entity:
         known = self.checker.graph.doses.of(drug.name).uses
@@ -161,6 +161,19 @@ def _has_an_amount(folded: str) -> bool:
 
 def _has_a_mass(text: str) -> bool:
     return any(token.kind in ("amount", "each") and token.value.dimension == MASS for token in tokens(fold(text)))
+
+
+def _may_be_another_regimen(step: Step) -> bool:
+    """Whether the amount is reckoned as no row of the table is, or suits a row for a use or a route that is unsaid."""
+    rows, by = step.dosing.limits, {each.per for each in (step.regimen.dose, step.regimen.daily) if each} - {""}
+    if by - {each.per for row in rows for each in row.usual}:
+        return True
+    rows = [row for row in rows if not row.who and (step.route in row.routes or not step.route)]
+    stated = any(step.states(row.uses) for row in rows)
+    rows = [row for row in rows if (row.uses and not stated) or not (step.route or "oral" in row.routes)]
+    most = [each for row in rows for each in row.max_single or row.usual[1:]]
+    found = (ceilings.compare(dose, each, step.body.sizes) for each in most for dose in step.doses[:1])
+    return any(each and not each.over for each in found)
 
 
 def _is_its_use(step: Step, outcome: ceilings.Outcome) -> bool:

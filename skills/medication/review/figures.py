@@ -11,14 +11,16 @@ from skills.medication.orders import PIECES, Amount
 from skills.medication.reading.regimen_tokens import tokens
 
 _SPELT = (
-    r"\b(?:(?:half(?: an?)?|a (?:couple|few|handful)(?: of)?|several|one|two|three|four|five|six|seven|eight|nine|ten"
+    r"\b(?:(?:half(?: an?)?|a (?:couple|few|handful)(?: of)?|several|whole|"
+    r"one|two|three|four|five|six|seven|eight|nine|ten"
     r"|eleven|twelve|[a-z]{3,5}teen|(?:twen|thir|for|fif|six|seven|eigh|nine)ty|hundred|thousand)\b[ -]?){1,4}"
 )
 _ONE = rf"(?:(?<![\d.a-z]){DECIMAL}|[{NUMERALS}半][{NUMERALS}千点几]{{0,7}}|{_SPELT})"
 _COUNT = rf"{_ONE}(?: ?(?:[-~至到]|to) ?{_ONE})? ?[万个多整大小]{{0,2}}?"
 _DOSE_UNIT = (
-    rf"(?:[mμun]|mc)?g|毫?克|微克|ml|毫升|i?u|单位|[mμu]mol|meq|[{PIECES}针剂把勺匙张倍番]|patch(?:es)?"
-    "|(?:(?:milli|micro)?(?:gram|lit(?:er|re))|unit|tab|tablet|pill|capsule|puff|drop|dose|shot|vial|[a-z]*spoon)s?"
+    rf"(?:[mμun]|mc)?g|毫?克|微克|ml|毫升|i?u|单位|[mμu]mol|meq|[{PIECES}针板盒剂把勺匙张倍番]|patch(?:es)?"
+    "|(?:(?:milli|micro)?(?:gram|lit(?:er|re))|unit|tab|tablet|pill|capsule|puff|drop|dose|shot|vial"
+    "|pen|bottle|time|[a-z]*spoon)s?"
 )
 _TIME = "(?:分钟|小时|钟头|[天日周月年]|星期|礼拜|h|hr|min|(?:minute|hour|day|week|month|year)s?)"
 _PER = r"(?![a-z])(?:/(?:\d*小时|[a-z\d²]+(?:\.\d+m[2²])?|[日天次周]))*"
@@ -28,9 +30,9 @@ _SCHEDULES = (
     f"{_COUNT}(?:{_TIME}{_TIMES}|次 ?/ ?(?:{_TIME}|d))",
     "早[中、]*晚|[早晚]上?[一1]次|三餐|天天|顿顿|周周|月月",
     r"(?<![a-z])(?:q ?[\d~-]+ ?[hdwm]|q[dnwh]|qod|[btq]i[dw])(?![a-z])",
-    rf"\b(?:once|twice|{_COUNT}(?:times|days)) (?:an? |per )?(?:{_TIME}|daily|weekly)\b",
+    rf"\b(?:(?:once|twice|{_COUNT}(?:times|days)) (?:an? |per )?|{_COUNT}(?:an?|per) )(?:{_TIME}|daily|weekly)\b",
     rf"\b(?:every|each) (?:other |{_COUNT})?(?:{_TIME}|morning|evening|night|meal)\b",
-    r"\b(?:hour|dai|night|week|month)ly\b",
+    r"\b(?:hour|dai|night|week|month)ly\b|\bbedtime|as (?:many|much|often) as",
 )
 _AMOUNTS = (
     f"(?<![第这那哪下上另]){_COUNT}(?:{_DOSE_UNIT}){_PER}",

@@ -102,7 +102,8 @@ class Reviewer:
 
     def _subjects(self, last: list[Entity], topic: list[Entity]) -> list[Entity]:
         """What a dose that names no drug may be of, the likeliest first."""
-        likely = [*last[::-1][:MOST_SUBJECTS], *(topic if len(topic) <= MOST_SUBJECTS else ())]
+        topic = topic if len(topic) <= MOST_SUBJECTS and not self._overdosed else []
+        likely = [*last[::-1][:MOST_SUBJECTS], *topic]
         unsure = self.question.facts.unknown and not last
         return [] if unsure else [drug for drug in likely if drug.name not in self._overdosed]
 
