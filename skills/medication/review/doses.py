@@ -14,6 +14,7 @@ from skills.medication.check.regimens import Step
 from skills.medication.check.verdict import Finding
 from skills.medication.checker import Checker
 from skills.medication.facts import Entity, Facts
+from skills.medication.limits import Limit
 from skills.medication.orders import MASS, PIECE, VOLUME
 from skills.medication.reading.regimen_tokens import tokens
 from skills.medication.review.figures import only_monitors, size_of
@@ -171,9 +172,15 @@ def _may_be_another_regimen(step: Step) -> bool:
     rows = [row for row in rows if not row.who and (step.route in row.routes or not step.route)]
     stated = any(step.states(row.uses) for row in rows)
     rows = [row for row in rows if (row.uses and not stated) or not (step.route or "oral" in row.routes)]
-    most = [each for row in rows for each in row.max_single or row.usual[1:]]
-    found = (ceilings.compare(dose, each, step.body.sizes) for each in most for dose in step.doses[:1])
-    return any(each and not each.over for each in found)
+    return any(_suits(step, row) for row in rows if step.doses)
+
+
+def _suits(step: Step, row: Limit) -> bool:
+    dose = step.doses[0]
+    pairs = [(dose, most) for most in row.max_single or row.usual[1:]]
+    pairs += [(dose.times(max(step.regimen.per_day or 1, 1)), most) for most in row.max_daily or row.max_single]
+    found = [each for given, most in pairs if (each := ceilings.compare(given, most, step.body.sizes))]
+    return bool(found) and not any(each.over for each in found)
 
 
 def _is_its_use(step: Step, outcome: ceilings.Outcome) -> bool:
