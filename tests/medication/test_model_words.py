@@ -87,7 +87,7 @@ async def test_right_words_near_a_drug_are_not_taken_for_its_dose(bot, question,
 
 async def test_what_the_table_or_a_rule_may_not_cover_stays_with_a_mark_inside_its_sentence(bot):
     for question, words, mark in [
-        ("低钠纠太快了 怎么办", "去氨加压素2μg静注", "除非为了救治"),
+        ("孕20周 机械瓣 抗凝怎么办", "中孕期可以用华法林", "除非为了救治"),
         ("DKA 血钾5.8 什么时候补钾", "血钾降到5.2以下时，每升液体加氯化钾1.5g", "氯化钾 + 血钾5.8"),
         ("eGFR 18 糖尿病 加个什么口服药", "加二甲双胍0.5g bid", "通常禁用：二甲双胍 + eGFR 18"),
         ("青霉素过敏 孕16周 梅毒怎么治", "脱敏后用苄星青霉素240万U肌注", "通常禁用"),
