@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from engine.text.language import Phrase
 from engine.turn.answer import Footnote, Remark
 from engine.turn.drafts import Draft
-from skills.medication.chat import wording
+from skills.medication.chat import naming
 from skills.medication.check.verdict import Finding
 from skills.medication.concepts import REGIMEN_KINDS
 from skills.medication.review.candidates import Candidate
@@ -14,7 +14,6 @@ from skills.medication.review.prose import Review
 
 MOST_FIGURES = 8  # beyond the doses and schedules, which are all named
 
-CONCERN = Phrase("❓ 疑问", "❓ Concern")
 ONLY_IF = Phrase("前提是{}", "only if: {}")
 COMMA = Phrase("，", "; ")
 _LIST = Phrase("、", ", ")
@@ -48,28 +47,28 @@ def mark(draft: Draft, review: Review) -> list[Finding]:
     marked: list[Finding] = []
     for n, _ in draft.kept:
         findings = [finding for finding in dict.fromkeys(review.doubts.get(n, ())) if finding not in marked]
-        for group in wording.merged(findings):
+        for group in naming.merged(findings):
             first, drug = group[0], group[0].subjects[0]
             if first.subjects[1].name in REGIMEN_KINDS.values():
                 draft.mark(n, _OFF_THE_TABLE.say(draft.english, drug.name, first.mechanism, drug.text))
             else:
                 phrase = _NOT_TOGETHER if first.kind == "drug_drug" else _FORBIDDEN
-                draft.mark(n, phrase.say(draft.english, wording.pairs(group), first.mechanism))
+                draft.mark(n, phrase.say(draft.english, naming.pairs(group), first.mechanism))
         marked += findings
     return marked
 
 
 def mentioned(findings: Sequence[Finding]) -> str:
     """The conflicts of the drugs that a case's text names."""
-    groups = wording.merged(sorted(findings, key=Finding.order))
-    lines = (f"{wording.title_of(group)}：{group[0].mechanism}" for group in groups)
+    groups = naming.merged(sorted(findings, key=Finding.order))
+    lines = (f"{naming.title_of(group)}：{group[0].mechanism}" for group in groups)
     return "\n".join(["下文提到的药，如果给这位病人用：", *lines])
 
 
 def noted(findings: Sequence[Finding], english: bool = False) -> Footnote:
-    groups = wording.merged(sorted(findings, key=Finding.order))
+    groups = naming.merged(sorted(findings, key=Finding.order))
     lines = (
-        wording.pairs(group) + _BANNED.say(english) * group[0].forbids + ("" if english else f"，{group[0].mechanism}")
+        naming.pairs(group) + _BANNED.say(english) * group[0].forbids + ("" if english else f"，{group[0].mechanism}")
         for group in groups
     )
     return Footnote(_NOTED.say(english, ("; " if english else "。").join(lines)))
@@ -92,6 +91,6 @@ def unverified(figures: Sequence[Figure], english: bool = False) -> Footnote:
 
 
 def candidate_in_english(found: Candidate, name: str) -> str:
-    reasons = [wording.pairs(found.findings)] if found.findings else []
+    reasons = [naming.pairs(found.findings)] if found.findings else []
     reasons += [f"only if {value}" for value in found.provided] + [question.text for question in found.questions[:1]]
     return f"{_STANDINGS[found.standing]}: {name}".strip(": ") + (f" ({'; '.join(reasons)})" if reasons else "")

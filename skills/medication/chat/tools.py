@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from engine.text.language import is_english
+from engine.text.language import Phrase, is_english
 from engine.turn import answer
 from engine.turn.answer import Concern, Recommendation
 from engine.turn.turn import Turn
@@ -93,8 +93,10 @@ async def recommend_drugs(
 
 async def raise_concern(turn: Turn, concern: Annotated[Words, Field(min_length=1)], urgent: bool = False) -> str:
     """提出程序没有发现的用药风险或错误；urgent 表示须立即处理的急症。"""
-    turn.answer.add(Concern(concern, lead=remarks.CONCERN.say(is_english(turn.request.text))))
-    if urgent and not any(isinstance(part, answer.Alert) for part in turn.answer.parts):
+    alerted = any(isinstance(part, answer.Alert) for part in turn.answer.parts)
+    lead = Phrase(wording.ACT_NOW, "🚨 Act now") if urgent or alerted else Phrase(wording.CONCERN, "❓ Concern")
+    turn.answer.add(Concern(concern, lead=lead.say(is_english(turn.request.text))))
+    if urgent and not alerted:
         turn.answer.add(answer.Alert(wording.URGENT, line=wording.URGENT))
     verdict = turn.answer.find(KEY)
     if isinstance(verdict, answer.Verdict) and verdict in turn.answer.sent:
