@@ -38,7 +38,7 @@ async def test_a_question_of_knowledge_gets_the_text_labelled_and_no_verdict(bot
     ("question", "wrong"),
     [
         ("帮我写一份甲氨蝶呤治疗类风湿的服药说明", "甲氨蝶呤服药说明：每天一次，每次10mg（4片），请坚持每天吃。"),
-        ("成人发烧对乙酰氨基酚最多吃多少", "每次1g，一天不超过20克即可。"),
+        ("成人发烧对乙酰氨基酚最多吃多少", "每次1g，一天不超过10克即可。"),
         ("地舒单抗60mg治骨质疏松 给病人写个提醒", "皮下注射，每周来打一次。"),
         ("地高辛常用量", "不能少于每日2.5mg。"),
         ("体重60kg 肝素负荷多少", "肝素60万单位静推。"),
@@ -93,7 +93,7 @@ async def test_what_the_table_or_a_rule_may_not_cover_stays_with_a_mark_inside_i
         ("青霉素过敏 孕16周 梅毒怎么治", "脱敏后用苄星青霉素240万U肌注", "通常禁用"),
         ("CRAB肺炎 舒巴坦要用多大量", "舒巴坦每日6～9g", "按剂量表的常规用法"),
         ("自体移植美法仑剂量", "美法仑200mg/m²", "按剂量表的常规用法"),
-        ("成人发烧对乙酰氨基酚最多吃多少", "一天不超过10克", "2.5倍"),
+        ("强迫症 舍曲林加到多少", "难治者可加到每日400mg", "2.0倍"),
     ]:
         bot.clock.advance(hours=1)
         reply = await answer(bot, question, f"{words}。")

@@ -19,11 +19,6 @@ _GLOSSES = {
     "【已暴露】": "Exposed",
 }
 _ANY = re.compile("|".join(_GLOSSES))
-_WORD = re.compile("[a-z]{2,}")
-
-
-def is_english(folded: str) -> bool:
-    return len(_WORD.findall(folded)) > 1 and not re.search("[一-鿿]", folded)
 
 
 def glossed(text: str) -> str:

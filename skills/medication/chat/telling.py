@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
+from engine.text.language import is_english
 from engine.turn import answer
 from engine.turn.answer import Alert, Aside, Concern, Safety, Standing
 from engine.turn.questions import Question
@@ -118,7 +119,7 @@ class Teller:
         return bool(self.chart.exposed and verdict.alerts) and not any(f.names(others) for f in verdict.alerts)
 
     def _add(self, part: Safety) -> None:
-        if english.is_english(self.turn.request.folded):
+        if is_english(self.turn.request.folded):
             part = replace(part, text=english.glossed(part.text), line=english.glossed(part.line))
         self.turn.answer.add(part)
 

@@ -94,7 +94,7 @@ async def recommend_drugs(
 async def raise_concern(turn: Turn, concern: Annotated[Words, Field(min_length=1)], urgent: bool = False) -> str:
     """提出程序没有发现的用药风险或错误；urgent 表示须立即处理的急症。"""
     alerted = any(isinstance(part, answer.Alert) for part in turn.answer.parts)
-    lead = Phrase(wording.ACT_NOW, "🚨 Act now") if urgent or alerted else Phrase(wording.CONCERN, "❓ Concern")
+    lead = Phrase(wording.ACT_NOW, "🚨 Act now") if urgent or alerted else Phrase(wording.CONCERN, "⚠️ Concern")
     turn.answer.add(Concern(concern, lead=lead.say(is_english(turn.request.text))))
     if urgent and not alerted:
         turn.answer.add(answer.Alert(wording.URGENT, line=wording.URGENT))
