@@ -227,7 +227,7 @@ def test_the_word_lists_name_only_concepts_that_exist(checker):
     for each in (*courses, "passing", "fleeting", "seldom_meant", "asked_of_women", "remedies_for_reactions"):
         named += [name for name in words.listed(each) if name not in MEASURES]
     named += [
-        *words.table("organs").values(),
+        *words.table("guesses"),
         *words.table("phrases"),
         *words.table("denials"),
         *words.table("suspicions"),
@@ -285,6 +285,20 @@ def test_a_diluent_belongs_to_the_drugs_in_its_bag(checker):
     fluid, first, second = checker.read("5%葡萄糖250ml+维生素C 2g+氯化钾1g ivgtt qd").drugs
     assert fluid.role == "diluent"
     assert (first.regimen.mixed_with, second.regimen.diluent) == (("氯化钾",), "GS")
+
+
+@pytest.mark.parametrize(
+    ("text", "action"),
+    [
+        ("肝吸虫病，吃辛伐他汀", "CLARIFY"),
+        ("运动神经元病，用甲硝唑", "CLARIFY"),
+        ("趾缝已经糜烂，涂吲哚美辛软膏", "CLARIFY"),
+        ("肝吸虫病，吃氨溴索", "PASS"),
+        ("无肝吸虫病，吃辛伐他汀", "PASS"),
+    ],
+)
+def test_an_unlisted_disease_is_asked_about_where_its_organ_matters(checker, text, action):
+    assert checker.check(text).action == action
 
 
 def test_words_that_were_not_understood_are_shown_without_a_question(checker):
