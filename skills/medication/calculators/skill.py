@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from engine.errors import UserError
+from engine.text.numerals import DECIMAL
 from engine.turn.answer import Part, Receipt
 from engine.turn.commands import Command, Words
 from engine.turn.skill import Skill
@@ -50,7 +51,6 @@ _NAMED = {
     for name, words in _ASKED_FOR.items()
     if name != "calvert"  # which is asked for by giving an AUC
 }
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _ASKS_MORE = re.compile(r"怎[么样](?!算)|什么|啥|哪|吗|([一-鿿])不\1")
 _ASKS = "算|多少|几|评分|分级|泵速|等效|当量|相当于|折合"
 
@@ -104,8 +104,8 @@ class CalculatorsSkill(Skill):
             working = calculate(checker, what, checker.read(values))
         except UserError as error:
             return str(error)
-        said = set(_NUMBER.findall(turn.sources))
-        if own := [number for number in dict.fromkeys(_NUMBER.findall(values)) if number not in said]:
+        said = set(re.findall(DECIMAL, turn.sources))
+        if own := [number for number in dict.fromkeys(re.findall(DECIMAL, values)) if number not in said]:
             working += f"\n（其中 {'、'.join(own)} 是模型给的数，请核对）"
         # One drug may need several amounts, such as a bolus and a maximum. A patient has one clearance.
         return Receipt(working, key=f"{self.name}:{what}:{values if what in ('ml', 'pump') else ''}")
@@ -137,6 +137,8 @@ class CalculatorsSkill(Skill):
             await self._medication.check_with(turn, Facts(), is_the_answer=False)
         asks_more = _ASKS_MORE.search(words.match[0]) or (wanted == ["calvert"] and facts.drugs[1:])
         if not (turn.engine.model and asks_more):
+            if not turn.answer.safety:
+                turn.advise()
             return Receipt(text)
         turn.answer.add(Receipt(text, key=CALCULATED))
         return None  # the rest of the question is the model's

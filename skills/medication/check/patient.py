@@ -56,6 +56,7 @@ class Patient:
         self._present = [e for e in entities if e.status == "present" and e.kind != "drug"]
         self._denied = {e.name for e in entities if e.status == "denied"}
         self.is_female = any(entity.name == FEMALE for entity in self._present)
+        self._is_male = any(entity.name == MALE for entity in self._present)
         self._values = [e.value for e in self._present if e.value]
         self._measured = {value.measure for value in self._values}
         self.exposures: list[Exposure] = []
@@ -102,10 +103,9 @@ class Patient:
             return False
         if wider.isdisjoint(_NEEDS_A_WOMB):
             return True
-        male = any(entity.name == MALE for entity in self._present)
         ages = self._ranges.get("age")
         too_young_or_old = ages and not any(map(CHILDBEARING_AGE.overlaps, ages))
-        return not (male or too_young_or_old or "绝经" in had or "妊娠" in had or "妊娠" in self._denied)
+        return not (self._is_male or too_young_or_old or "绝经" in had or "妊娠" in had or "妊娠" in self._denied)
 
     def _rules_out(self, measure: str) -> bool:
         """肾功能正常 answers a question about eGFR."""
@@ -134,7 +134,8 @@ class Patient:
         return routes.pop() if len(routes) == 1 else ""
 
     def _condition(self, entity: Entity) -> Iterator[Exposure]:
-        tags = self._graph.tags_of(entity)
+        of_a_man = entity.name == "备孕" and self._is_male and not self.is_female
+        tags = self._graph.tags("男性备孕") if of_a_man else self._graph.tags_of(entity)
         names = self._graph.shown_by(entity.value) if entity.value else [entity.name]
         if entity.status != "present":
             # Diabetes in an earlier pregnancy is no pregnancy.
