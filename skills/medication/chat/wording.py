@@ -137,7 +137,7 @@ class _Listing:
         first, title = group[0], title_of(group, exposed=self.framing.exposed)
         if all(finding.key in self.framing.shown for finding in group):
             return [f"{title}：{first.mechanism}"]
-        advised = self.framing.whole or (not self.framing.overdose and _is_advised(self.verdict, first))
+        advised = (self.framing.whole or not self.framing.overdose) and _is_advised(self.verdict, first)
         return [title, f"原因：{first.mechanism}", *([f"建议：{first.advice}"] if advised else []), *_sources(group)]
 
     def _by_order(self, findings: list[Finding]) -> Iterator[str]:

@@ -19,7 +19,6 @@ from skills.medication.orders import MASS, PIECE, UNSAID, Amount, Regimen
 from skills.medication.rules.graph import ConflictGraph
 
 NO_DOSE = "未写剂量"
-NO_SAFE_DOSE = "此药另有禁忌，只改用法不能解决"
 ASK_WEIGHT = Question("患儿体重多少公斤？剂量要按体重核对。", "weight")
 
 _FLUIDS = frozenset(words.listed("fluids_as_drugs"))
@@ -44,8 +43,6 @@ class Review:
             once.setdefault((each.rule, each.provided, each.subjects[0].text, each.subjects[1].text), each)
         ruled = {each.subjects[0].text for each in by_rules if each.kind == "route"}
         own = [each for each in self.findings if each.kind != "route" or each.subjects[0].text not in ruled]
-        banned = {each.subjects[0].text for each in by_rules if _bans_the_drug(each)}
-        own = [replace(each, advice=NO_SAFE_DOSE) if each.subjects[0].text in banned else each for each in own]
         return sorted([*own, *map(self._softened, once.values())], key=Finding.order)
 
     def _softened(self, finding: Finding) -> Finding:
@@ -59,12 +56,6 @@ class Review:
         if only_reduce and any(_reduced(*order, measure) for measure in organs for order in orders):
             return replace(finding, severity="minor", advice=f"已是减量后的剂量。{finding.advice}")
         return finding
-
-
-def _bans_the_drug(finding: Finding) -> bool:
-    """For this patient at any dose, so that advice on its dose would read as a way round the ban."""
-    about_the_patient = finding.kind in ("drug_condition", "population", "allergy")
-    return about_the_patient and finding.severity == "contraindicated" and not finding.provided
 
 
 def review(graph: ConflictGraph, body: Body, drugs: list[Entity]) -> Review:
