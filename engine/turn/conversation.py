@@ -34,9 +34,10 @@ class TurnText(BaseModel):
 
 
 class LastAnswer(State):
-    """What an answer left out, for when the person asks."""
+    """What kind an answer was, and what it left out, for when the person asks."""
 
     key = "answer"
+    advice: int = 0  # the last turn that the model or a calculation answered
     basis: TurnText = TurnText()  # how its figures were counted
     full_text: TurnText = TurnText()  # the model's words before they were shortened
 
@@ -50,7 +51,11 @@ class Exchange(NamedTuple):
     is_masked: bool
 
     def masked_reply(self, masker: Masker) -> str:
-        return self.stored_reply if self.is_masked else masker.mask(self.stored_reply)[:HISTORY_CHARS]
+        if self.is_masked:
+            return self.stored_reply
+        # Only the lines that can be shown are masked. No identifier runs over the end of a line.
+        end = self.stored_reply.find("\n", HISTORY_CHARS)
+        return masker.mask(self.stored_reply[: end if end > 0 else None])[:HISTORY_CHARS]
 
 
 @dataclass
@@ -63,6 +68,7 @@ class Conversation:
     # The participant data that it has read. Passing any of it on needs these rights.
     scopes: set[Scope] = field(default_factory=set)
     stored: dict[str, Any] = field(default_factory=dict)  # each State as JSON; use `recall` and `keep`
+    is_heavy: bool = False  # a skill sets it for this turn when its state takes long to work on
 
     def recall(self, kind: type[AnyState]) -> AnyState:
         """A copy of that state. Changes to it last only if it is passed to `keep`."""
@@ -80,6 +86,10 @@ class Conversation:
     def was_last(self, turn_id: int) -> bool:
         """Whether that turn came straight before the present one."""
         return bool(self.history) and self.history[-1].id == turn_id
+
+    @property
+    def follows_advice(self) -> bool:
+        return self.was_last(self.recall(LastAnswer).advice)
 
     def question(self, topic: str) -> Question | None:
         return next((question for question in self.questions if question.topic == topic), None)

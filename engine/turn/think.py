@@ -37,6 +37,7 @@ async def think(turn: Turn) -> None:
         return _answer_without_model(turn, "抱歉，模型暂时不可用")
     if not _says_something(turn):
         return _answer_without_model(turn, "抱歉，模型没有给出回答")
+    turn.advise()
     return await invite_rating(turn)
 
 
@@ -50,7 +51,7 @@ async def _show_findings(turn: Turn) -> None:
 
 
 async def _consult(turn: Turn, model: Model) -> None:
-    messages = opening_messages(turn, turn.request.text)
+    messages = await turn.compute(opening_messages, turn, turn.request.text)
     toolbox = Toolbox(turn, turn.engine.service(Skills).tools_for(turn.caller), by_need=True)
     text = await brevity.reworded(turn, model, messages, await react(turn, model, messages, toolbox))
     await gate.admit(turn, turn.answer, text)

@@ -1,10 +1,11 @@
 """One message being answered, or one scheduled run: what commands, tools and hooks are given."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cached_property
-from typing import Any
+from typing import Any, ParamSpec, TypeVar
 
 from engine.db import audit
 from engine.db.pool import Connection
@@ -19,8 +20,11 @@ from engine.turn.engine import Engine
 from engine.turn.questions import Question
 
 SCHEDULED = "scheduled"  # the chat of every scheduled run
+LONG_TEXT = 500  # characters; working on more could hold up the event loop
 
 Effect = Callable[[Connection], Awaitable[object]]
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,14 @@ class Turn:
         """Whether the reply must be kept from a group."""
         return self.answer.personal or self.answer.secret or bool(self.conversation.scopes)
 
+    async def compute(
+        self, work: Callable[Arguments, Result], *args: Arguments.args, **kwargs: Arguments.kwargs
+    ) -> Result:
+        """Does work that grows with the message or the conversation. Only a long one is worth the hop to a thread."""
+        if self.conversation.is_heavy or len(self.request.text) + len(self.request.quote) > LONG_TEXT:
+            return await asyncio.to_thread(work, *args, **kwargs)
+        return work(*args, **kwargs)
+
     def saw(self, study: str, sites: Iterable[str], subjects: Iterable[str] = ()) -> None:
         """Records that participant data were read. Call it for counts too."""
         self.conversation.scopes.update(Scope(study, site) for site in sites)
@@ -96,6 +108,10 @@ class Turn:
     def explain(self, basis: str) -> None:
         """Keeps how this answer's figures were counted. It is shown if the person calls them wrong."""
         self.conversation.update(LastAnswer, basis=TurnText(turn=self.id, text=basis))
+
+    def advise(self) -> None:
+        """Records that this answer is advice, on which the next message may follow up."""
+        self.conversation.update(LastAnswer, advice=self.id)
 
     def ask(self, question: Question) -> None:
         """Offers the question's buttons, and has later messages of this conversation tried as its answer."""
@@ -121,11 +137,18 @@ class Turn:
     @property
     def sources(self) -> str:
         """All that the person and code have said so far, against which a figure of the model's can be held."""
+        return f"{self.said_openly}\n{self.told_the_model}"
+
+    @property
+    def said_openly(self) -> str:
         said = [*(exchange.text for exchange in self.conversation.history), self.request.quote, self.request.text]
         found = [part.text for part in self.answer.parts if part.author is not Author.MODEL]
         grounds = [part.grounds() for part in self.answer.safety]
-        observed = [step["observation"] for step in self.trace if step["step"] == "tool"]
-        return "\n".join([*said, *found, *grounds, *self.hints, *observed])
+        return "\n".join([*said, *found, *grounds])
+
+    @property
+    def told_the_model(self) -> str:
+        return "\n".join([*self.hints, *(step["observation"] for step in self.trace if step["step"] == "tool")])
 
     def progress(self, activity: str, preview: str = "") -> None:
         """Shows what code has found so far, on a channel that streams. The last paragraph may change at any time."""

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 from engine.errors import UserError
 from engine.people.staff import Caller
+from engine.text.language import Phrase
 from engine.turn import answer
 from engine.turn.answer import Check
 from engine.turn.drafts import Draft
@@ -18,6 +19,7 @@ from skills.medication.card import card
 from skills.medication.chat import account, naming, remarks, tools, wording
 from skills.medication.chat.chart import Chart
 from skills.medication.chat.commands import COMMANDS
+from skills.medication.chat.consulting import to_replace
 from skills.medication.chat.dialogue import Dialogue
 from skills.medication.chat.telling import KEY, verdict_part
 from skills.medication.chat.wording import Framing
@@ -28,9 +30,9 @@ from skills.medication.interface import CALCULATED
 from skills.medication.reading.reader import Message
 from skills.medication.review.prose import Reviewer
 
-LONG_TEXT = 1000  # characters; reading more could hold up the event loop
+HEAVY = 60  # ingredients and conditions; judging more could hold up the event loop
 MOST_CARDS, CARD_CHARS, CARD_SECTIONS = 3, 600, ("禁忌", "用法用量")
-TOO_LONG = "太长，无法核对"
+TOO_LONG = Phrase("太长，无法核对", "too long to check")
 
 
 class MedicationSkill(Skill):
@@ -67,16 +69,15 @@ class MedicationSkill(Skill):
             return False
         dialogue = Dialogue(turn, checker)
         try:
-            if len(request.quote + request.text) > LONG_TEXT:
-                return await asyncio.to_thread(self._take, dialogue)
-            return self._take(dialogue)
+            message = await turn.compute(self._read_with_quote, dialogue)
+            turn.conversation.is_heavy |= _weight(dialogue, message.facts) > HEAVY
+            return await turn.compute(self._take, dialogue, message)
         except UserError as error:
             turn.answer.add(answer.Verdict(str(error), key=KEY, line=str(error)))
             return True
 
-    def _take(self, dialogue: Dialogue) -> bool:
+    def _take(self, dialogue: Dialogue, message: Message) -> bool:
         turn = dialogue.turn
-        message = self._read_with_quote(dialogue)
         if dialogue.take(message):
             return True
         if turn.engine.model:
@@ -112,10 +113,11 @@ class MedicationSkill(Skill):
 
     async def check_with(self, turn: Turn, extra: Facts, *, is_the_answer: bool = True) -> Verdict:
         dialogue = Dialogue(turn, await self.current())
-        typed = self.checker.read(turn.request.text)
+        typed = await turn.compute(self.checker.read, turn.request.text)
         dialogue.start_anew(typed + extra)
         dialogue.chart.asked = [drug.text for drug in (typed + extra).drugs if drug.role != "taken"]
-        return dialogue.show(Framing(beside=not is_the_answer), is_the_answer=is_the_answer)
+        turn.conversation.is_heavy |= _weight(dialogue, Facts()) > HEAVY
+        return await turn.compute(dialogue.show, Framing(beside=not is_the_answer), is_the_answer=is_the_answer)
 
     def set_patient(self, turn: Turn, facts: Facts) -> None:
         Dialogue(turn, self.checker).start_anew(facts)
@@ -127,27 +129,35 @@ class MedicationSkill(Skill):
             turn.close(KEY)
 
     def review(self, turn: Turn, draft: Draft) -> None:
-        text = draft.about + draft.text
+        text = draft.about + draft.own_words
         if not (turn.conversation.holds(Chart) or self.checker.reader.may_be_medical(text + turn.request.text)):
             return
         chart, checker = turn.conversation.recall(Chart), self.checker
-        question = checker.read(turn.request.text)
+        question = checker.message(turn.request.text)
         facts = chart.if_the_same(checker) if chart.maybe_same and not chart.facts.drugs else chart.facts
         parts = (part for part in turn.answer.parts if isinstance(part, answer.Recommendation))
         recommended = [drug.name for part in parts for drug in checker.read(part.about).drugs]
         try:
             verdict = checker.judge(facts, chart.suggested)
-            about_them = chart.turn == turn.id or not question.drugs
             review = Reviewer(
-                checker, verdict, chart.suggested, turn.sources, turn.request.text, about_them, recommended
+                checker,
+                verdict,
+                chart.suggested,
+                turn.said_openly,
+                question,
+                turn.request.text,
+                turn.told_the_model,
+                about_the_patient=chart.turn == turn.id or not question.facts.drugs,
+                recommended=recommended,
+                replaced=to_replace(question, verdict),
             ).review(draft)
         except UserError:
-            draft.faults = dict.fromkeys(range(len(draft.sentences)), TOO_LONG)
+            draft.faults = dict.fromkeys(range(len(draft.sentences)), TOO_LONG.say(draft.english))
             return
+        marked = remarks.mark(draft, review)
         draft.lists |= {
-            remarks.mentioned: review.conflicts,
             remarks.limits: review.limits,
-            remarks.avoided: review.avoided,
+            remarks.noted: [finding for finding in review.conflicts if finding not in marked],
             remarks.confirmed: review.confirmed,
             remarks.unverified: review.unverified,
         }
@@ -164,3 +174,10 @@ class MedicationSkill(Skill):
 
     def _is_clinical(self, turn: Turn) -> bool:
         return turn.conversation.holds(Chart) or self.checker.reader.may_be_medical(turn.request.text)
+
+
+def _weight(dialogue: Dialogue, new: Facts) -> int:
+    """How many things there may be to judge. A class counts as all its members."""
+    chart, checker = dialogue.chart, dialogue.checker
+    names = (e.name for facts in (new, chart.facts, chart.suggested, chart.earlier) for e in facts.entities)
+    return sum(len(checker.ingredients(name)) if name in checker.knowledge.concepts else 1 for name in names)

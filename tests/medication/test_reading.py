@@ -9,6 +9,7 @@ from skills.medication import words
 from skills.medication.chat.wording import render
 from skills.medication.concepts import MEASURES
 from skills.medication.facts import Facts
+from skills.medication.reading.homophones import sound_of
 from skills.medication.reading.reader import MAX_CHARS
 from tests.medication.hostile import PIECES, hostile_texts
 from tests.medication.scoring import CASES, meets, read_cases
@@ -227,7 +228,7 @@ def test_the_word_lists_name_only_concepts_that_exist(checker):
     for each in (*courses, "passing", "fleeting", "seldom_meant", "asked_of_women", "remedies_for_reactions"):
         named += [name for name in words.listed(each) if name not in MEASURES]
     named += [
-        *words.table("organs").values(),
+        *words.table("guesses"),
         *words.table("phrases"),
         *words.table("denials"),
         *words.table("suspicions"),
@@ -287,6 +288,20 @@ def test_a_diluent_belongs_to_the_drugs_in_its_bag(checker):
     assert (first.regimen.mixed_with, second.regimen.diluent) == (("氯化钾",), "GS")
 
 
+@pytest.mark.parametrize(
+    ("text", "action"),
+    [
+        ("肝吸虫病，吃辛伐他汀", "CLARIFY"),
+        ("运动神经元病，用甲硝唑", "CLARIFY"),
+        ("趾缝已经糜烂，涂吲哚美辛软膏", "CLARIFY"),
+        ("肝吸虫病，吃氨溴索", "PASS"),
+        ("无肝吸虫病，吃辛伐他汀", "PASS"),
+    ],
+)
+def test_an_unlisted_disease_is_asked_about_where_its_organ_matters(checker, text, action):
+    assert checker.check(text).action == action
+
+
 def test_words_that_were_not_understood_are_shown_without_a_question(checker):
     verdict = checker.check("做过胃大部切除，没有胸闷，护肝片和蜂王浆")
     assert verdict.to_json()["unread"] == ["胃大部切除", "蜂王浆"]
@@ -338,3 +353,15 @@ def test_hostile_text_of_the_greatest_length_is_judged_or_refused(checker, text)
         assert "请分开" in str(error)
     else:
         assert "华法林" in {entity.name for entity in verdict.facts.entities}
+
+
+def test_sounds_come_from_the_dictionary_file_of_pypinyin():
+    assert [sound_of(each) for each in "华氯嗪郑a。"] == ["hua", "lu", "qin", "zen", "", ""]
+
+
+def test_a_list_that_is_ordered_again_adds_only_its_duplicates(checker):
+    orders = "华法林 3mg qd\n布洛芬 0.3g bid\n克拉霉素 0.5g bid\n辛伐他汀 20mg qn\n"
+    once, again = (checker.check(f"胃溃疡\n{orders * times}").findings for times in (1, 20))
+    twice = [finding for finding in again if finding.rule == "same-ingredient"]
+    assert [finding for finding in again if finding not in twice] == once
+    assert [finding.subjects[0].name for finding in twice] == ["华法林", "布洛芬", "克拉霉素", "辛伐他汀"]

@@ -56,14 +56,20 @@ class Patient:
         self._present = [e for e in entities if e.status == "present" and e.kind != "drug"]
         self._denied = {e.name for e in entities if e.status == "denied"}
         self.is_female = any(entity.name == FEMALE for entity in self._present)
+        self._is_male = any(entity.name == MALE for entity in self._present)
         self._values = [e.value for e in self._present if e.value]
+        self._measured = {value.measure for value in self._values}
         self.exposures: list[Exposure] = []
         for entity in entities:
             if entity.kind == "drug" and entity.status in ("present", "stopped", "allergy"):
                 self.exposures += self._drug(entity)
             elif entity.kind in ("condition", "value") and _counts(entity):
                 self.exposures += self._condition(entity)
-        self._ranges = [each for exposure in self.exposures if not exposure.narrowed for each in exposure.ranges]
+        self._ranges: dict[str, list[Range]] = {}
+        for span in dict.fromkeys(
+            each for exposure in self.exposures if not exposure.narrowed for each in exposure.ranges
+        ):
+            self._ranges.setdefault(span.measure, []).append(span)
 
     def excuses(self, rule: Rule) -> bool:
         """Whether the patient surely has or takes something for which the rule makes an exception."""
@@ -75,12 +81,12 @@ class Patient:
         )
 
     def measured(self, measure: str) -> bool:
-        return any(value.measure == measure for value in self._values)
+        return measure in self._measured
 
     def narrowest(self, span: Range) -> Range:
         """A condition's range, cut down by whatever else is known of that measure."""
-        for other in self._ranges:
-            if other.measure == span.measure and other.overlaps(span):
+        for other in self._ranges.get(span.measure, ()):
+            if other.overlaps(span):
                 span = Range(span.measure, max(span.low, other.low), min(span.high, other.high))
         return span
 
@@ -97,10 +103,9 @@ class Patient:
             return False
         if wider.isdisjoint(_NEEDS_A_WOMB):
             return True
-        male = any(entity.name == MALE for entity in self._present)
-        ages = [span for span in self._ranges if span.measure == "age"]
+        ages = self._ranges.get("age")
         too_young_or_old = ages and not any(map(CHILDBEARING_AGE.overlaps, ages))
-        return not (male or too_young_or_old or "绝经" in had or "妊娠" in had or "妊娠" in self._denied)
+        return not (self._is_male or too_young_or_old or "绝经" in had or "妊娠" in had or "妊娠" in self._denied)
 
     def _rules_out(self, measure: str) -> bool:
         """肾功能正常 answers a question about eGFR."""
@@ -129,7 +134,8 @@ class Patient:
         return routes.pop() if len(routes) == 1 else ""
 
     def _condition(self, entity: Entity) -> Iterator[Exposure]:
-        tags = self._graph.tags_of(entity)
+        of_a_man = entity.name == "备孕" and self._is_male and not self.is_female
+        tags = self._graph.tags("男性备孕") if of_a_man else self._graph.tags_of(entity)
         names = self._graph.shown_by(entity.value) if entity.value else [entity.name]
         if entity.status != "present":
             # Diabetes in an earlier pregnancy is no pregnancy.
