@@ -12,7 +12,7 @@ ULCER = "患者消化性溃疡活动期，能用布洛芬吗"
 
 
 async def test_each_message_gets_one_answer_in_order_and_as_written(chat):
-    written = "每次 1~2 片，每日 2~3 次；eGFR<30 时 5*2*3\n第二行"
+    written = "第 1~2 页，第 2~3 段；eGFR<30 时 5*2*3\n第二行"
     chat.model.script(written, "第二个回答")
     before = len(chat.texts("doc"))
     first = await chat.stored(chat.write("doc", "第一个问题"))
@@ -30,7 +30,7 @@ async def test_a_stranger_learns_only_how_to_join_and_a_video_is_declined(chat):
 
 async def test_b4_a_long_answer_arrives_whole(chat):
     limit = max(channel.abilities.text_bytes for name, channel in chat.bot.process.channels.items() if name != "web")
-    answer = "".join(f"第{n}句1~2片要到达。" for n in range(limit // 20))
+    answer = "".join(f"第{n}句1~2行要到达。" for n in range(limit // 20))
     chat.model.script(answer)
     shown = await chat.ask("doc", "写长一点")
     assert shown.startswith("(1/")

@@ -174,7 +174,7 @@ async def test_an_encrypted_user_id_is_converted_through_the_app(platforms):
 
 
 async def test_a_message_waits_out_a_database_outage(robot):
-    async def away(*_):
+    async def away(*_, **__):
         monkeypatch.undo()
         raise Outage
 

@@ -51,7 +51,7 @@ async def test_pushes_and_notices_wait_for_the_only_channel(robot):
 
 
 async def test_messages_that_could_not_be_stored_survive_a_restart(platforms, state_dir):
-    async def away(*_):
+    async def away(*_, **__):
         raise Outage
 
     with pytest.MonkeyPatch.context() as monkeypatch:

@@ -64,6 +64,7 @@ def test_an_order_is_read(checker, text, dose, per_day):
         ("3岁 15kg 胰岛素 40U ih tid", "WARN", "dose", "由成人上限从宽推算"),
         ("硝苯地平控释片 半片 qd", "WARN", "administration", "不能掰开"),
         ("鲑降钙素 50IU 口服 qd", "WARN", "route", "没有口服"),
+        ("青霉素和氨基糖苷类，放同一瓶里输", None, "administration", "不能同瓶"),
         ("NS 100ml+头孢曲松 2g+葡萄糖酸钙 1g ivgtt", None, "administration", "不能同瓶"),
         ("酚麻美敏片 2片 q6h，对乙酰氨基酚片 0.5g q6h", "WARN", "dose", "合计"),
         ("女 83岁 42kg 肌酐160 西格列汀 100mg qd", "WARN", "dose", "CKD-EPI"),

@@ -80,8 +80,9 @@ def broken_open(step: Step) -> Iterator[Excess]:
 
 def infusion_of(step: Step) -> Infusion | None:
     """The row for this form, route and use."""
-    timed = step.route in ("", "injection") and (step.regimen.rate or step.regimen.minutes)
-    by_vein = timed or step.route in ("iv", "iv_push")
+    regimen = step.regimen
+    infused = step.route in ("", "injection") and (regimen.rate or regimen.minutes or regimen.mixed_with)
+    by_vein = infused or step.route in ("iv", "iv_push")
     if not (rows := [row for row in step.dosing.infusions if by_vein or step.route in row.routes]):
         return None
     rows = [row for row in rows if step.names(row.form)] or [row for row in rows if not row.form]

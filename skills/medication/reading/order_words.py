@@ -24,6 +24,7 @@ _BEFORE = re.compile(rf"(?:{_BAG})?(?:{ROUTE} ?)?(?:[\d.]{{1,5}} ?% ?|[\d.]{{1,6
 _END = re.compile(r"[。?!]|\n(?!\s*(?:用法|用量|sig|每[次日天]|一[次日天]|口服))")
 _CLAUSE = re.compile("[^,;]+")
 _JOINED = re.compile(r"(?:\+|加入|同瓶|混合|配伍) *$")
+_ONE_BAG = re.compile("(?<![不非])同一?[个条]?(?:[瓶袋管]|通路|输液|注射器|针筒)|[混配]在一[起块]|一个[瓶袋]|混合[输静滴注]")
 _DOSE_IN_A_NAME = re.compile(r"(?<![a-z\d])\d+(?:i?u|单位|mg|ml)")
 _DENIED = re.compile("(?:[无非未]|不是|没有|否认|排除)$")
 _LONGEST_ASIDE = 8  # characters
@@ -59,6 +60,24 @@ def attach(text: str, folded: str, names: list[Named]) -> None:
     for bag in bags:
         share_bag(bag)
     _lend_bags(folded, names)
+    if said := _ONE_BAG.search(folded):
+        _mix(_spoken_of(folded, drugs[:_MOST_ROWS], said.start()))
+
+
+def _spoken_of(folded: str, drugs: list[Named], at: int) -> list[Entity]:
+    """The drugs of the clause at that place or, if it has fewer than two, of its sentence."""
+    for ends in (",;。?!\n", ";。?!\n"):
+        start = max(folded.rfind(mark, 0, at) for mark in ends)
+        end = min((found for mark in ends if (found := folded.find(mark, at)) >= 0), default=len(folded))
+        if len(inside := [drug for drug in drugs if start < drug.start < end]) > 1:
+            break
+    return [entity for drug in inside for entity in drug.entities[:1]]
+
+
+def _mix(drugs: list[Entity]) -> None:
+    for drug in drugs:
+        if drug.regimen and (others := tuple(other.name for other in drugs if other is not drug)):
+            drug.regimen = replace(drug.regimen, mixed_with=others)
 
 
 def _only_dilutes(folded: str, name: Named, *, alone: bool = False) -> bool:
@@ -146,8 +165,8 @@ def share_bag(drugs: list[Entity]) -> None:
     if not 1 < len(regimens) <= _MOST_ROWS or sum(bool(regimen.diluent) for regimen in regimens) != 1:
         return
     for drug, own in zip(drugs, regimens, strict=True):
-        others = tuple(other.name for other in drugs if other is not drug)
-        drug.regimen = replace(_sharing(own, regimens), mixed_with=others)
+        drug.regimen = _sharing(own, regimens)
+    _mix(drugs)
 
 
 def _sharing(own: Regimen, others: list[Regimen]) -> Regimen:
