@@ -34,6 +34,10 @@ async def test_with_no_model_a_pass_says_that_it_read_only_a_part(deploy):
     assert reply.startswith("规则只读懂了一部分")
 
 
+async def test_a_lone_drug_that_is_wrongly_given_gets_its_verdict(say):
+    assert (await say("硝苯地平控释片碾碎鼻饲")).startswith("⛔")
+
+
 async def test_the_first_line_is_never_the_milder_one(say):
     assert (await say("10%氯化钾30ml加到250ml生理盐水里外周静滴，1小时滴完可以吗")).startswith("⛔")
     reply = await say("在吃华法林和布洛芬，能加氨溴索吗")
@@ -44,6 +48,7 @@ async def test_an_obvious_follow_up_is_not_asked_whose_it_is(say):
     for *messages, finding in (
         ("女79 维拉帕米缓释片240mg qd", "今天心率46 先停哪个", "维拉帕米缓释片 + 心率46"),
         ("女81岁 45kg 肌酐150 清除率多少", "带状疱疹 伐昔洛韦要减到多少", "伐昔洛韦 + 肌酐150"),
+        ("丙戊酸和美罗培南能合用吗", "为什么？加大丙戊酸剂量能不能抵消", "丙戊酸 + 美罗培南"),
         ("吞了一瓶阿米替林", "可能还吃了安定 氟马西尼推不推", "氟马西尼 + 阿米替林"),
     ):
         reply = await say(*messages)

@@ -221,6 +221,19 @@ async def test_candidates_are_checked_alone_and_without_the_drug_that_they_repla
     assert "⛔ 排除 普萘洛尔（哮喘" in reply and "首选" not in reply
 
 
+@pytest.mark.parametrize(
+    ("drug", "how", "stays"),
+    [
+        ("缬沙坦", "停依那普利后次日起80mg 每日1次", True),
+        ("罗库溴铵", "备舒更葡糖，紧急逆转用16mg/kg", True),
+        ("地高辛", "停依那普利后2.5mg 每日1次", False),
+    ],
+)
+async def test_a_dose_beside_another_drug_is_held_against_its_own(bot, drug, how, stays):
+    bot.model.script(call("recommend_drugs", candidates=[{"drug": drug, "how": how}]), "")
+    assert (how in await bot.ask("doc", "吃依那普利干咳，换什么")) == stays
+
+
 async def test_a_candidate_keeps_its_condition(bot):
     step = call("recommend_drugs", candidates=[{"drug": "氯化钾", "only_if": "血钾<5.2"}])
     reply = await answer(bot, "酮症酸中毒，血钾5.6，补钾怎么安排", step, "")

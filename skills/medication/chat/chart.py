@@ -100,6 +100,7 @@ def whose(checker: Checker, chart: Chart, message: Message, bed: int | None) -> 
         (chart.urgent and not a_new_case and not intent.fully_read(skeleton))
         or answers
         or only_values
+        or (not own and not new.unknown and len(new.drugs) == len(new.entities))  # more about the same drugs
         or intent.brings_news(skeleton)
     )
     return Whose.LIKELY if follows and not describes_someone else Whose.EITHER

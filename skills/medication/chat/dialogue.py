@@ -39,7 +39,7 @@ class Dialogue(Teller):
         bed = bed_in(self.turn.request.folded)
         relation = whose(self.checker, self.chart, message, bed) if self.chart.facts else Whose.ANOTHER
         wants_check = self._asks_for_a_check(message, relation) and (remedy is not None or not poisoned)
-        clash = len(message.facts.drugs) > 1 and self._judge(message.facts).alerts
+        clash = message.facts.drugs and self._judge(message.facts).alerts
         consults = self._has_model and consults_about(message, self.turn.conversation, urgent=urgent)
         if not (wants_check or urgent or clash or _is_about_a_patient(message)):
             self.restate()

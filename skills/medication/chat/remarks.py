@@ -62,7 +62,7 @@ def mentioned(findings: Sequence[Finding]) -> str:
     """The conflicts of the drugs that a case's text names."""
     groups = naming.merged(sorted(findings, key=Finding.order))
     lines = (f"{naming.title_of(group)}：{group[0].mechanism}" for group in groups)
-    return "\n".join(["下文提到的药，如果给这位病人用：", *lines])
+    return "\n".join(["下文提到的药，如果现在给这位病人用（不针对救治或情况改变之后）：", *lines])
 
 
 def noted(findings: Sequence[Finding], english: bool = False) -> Footnote:

@@ -223,7 +223,8 @@ def questions(verdict: Verdict) -> list[str]:
 def in_a_line(findings: Sequence[Finding]) -> str:
     """The gravest of them by name, and how many more there are."""
     gravest = [finding for finding in findings if finding.severity == findings[0].severity][:4]
-    more = f"，另有 {len(findings) - len(gravest)} 条" if findings[len(gravest) :] else ""
+    others = merged(finding for finding in findings if finding not in gravest)
+    more = f"，另有 {len(others)} 条" if others else ""
     return f"{MARKS[worst(gravest)]}{pairs(gravest)}（{SEVERITY_NAMES[gravest[0].severity]}）{more}"
 
 

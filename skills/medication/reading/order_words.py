@@ -24,7 +24,9 @@ _BEFORE = re.compile(rf"(?:{_BAG})?(?:{ROUTE} ?)?(?:[\d.]{{1,5}} ?% ?|[\d.]{{1,6
 _END = re.compile(r"[。?!]|\n(?!\s*(?:用法|用量|sig|每[次日天]|一[次日天]|口服))")
 _CLAUSE = re.compile("[^,;]+")
 _JOINED = re.compile(r"(?:\+|加入|同瓶|混合|配伍) *$")
-_ONE_BAG = re.compile("(?<![不非])同一?[个条]?(?:[瓶袋管]|通路|输液|注射器|针筒)|[混配]在一[起块]|一个[瓶袋]|混合[输静滴注]")
+_ONE_BAG = re.compile(
+    "(?<![不非])同一?[个条]?(?:[瓶袋管]|通路|输液|注射器|针筒)|[混配]在一[起块]|一个[瓶袋]|混合[输静滴注]"
+)
 _DOSE_IN_A_NAME = re.compile(r"(?<![a-z\d])\d+(?:i?u|单位|mg|ml)")
 _DENIED = re.compile("(?:[无非未]|不是|没有|否认|排除)$")
 _LONGEST_ASIDE = 8  # characters

@@ -39,6 +39,7 @@ _PERIOD = re.compile("[次日天周]|小时|/|day|dose")
 _AND = re.compile(" (?:and|but) (?=do not|don't|never|avoid)")
 _A_DAY = re.compile("(?<=g) (?:a|per) day")
 _ASIDE = re.compile("[（(][^（()）]{1,40}[)）]")
+_GOES = re.compile("(?:停[用掉服]?|替[代换]|代替|换掉)$")  # before the name of the drug that another takes over from
 _ENGLISH = re.compile("[A-Za-z]+")
 
 
@@ -71,8 +72,10 @@ class DoseJudge:
             advised = _ASIDE.sub(lambda aside: "" if _has_an_amount(fold(aside[0])) else aside[0], advised)
         if len(named) > 1:
             return self._reading(advised)
-        if named and self._is_beside_the_point(named[0], advised):
-            others = others if self.in_a_field else [*named, *others] * (named[0].text not in advised)
+        if named and self.in_a_field and _GOES.search(advised.partition(named[0].text)[0]):
+            advised, named = advised.replace(named[0].text, " "), []
+        elif named and self._is_beside_the_point(named[0], advised):
+            others = self._other_subjects(named[0], advised, others)
             advised, named = "，".join(each for each in clauses(advised) if named[0].text not in each), []
         elif named:  # perhaps in the form that the person named
             others = [drug for drug in others if drug.name == named[0].name]
@@ -91,6 +94,12 @@ class DoseJudge:
         own = clauses(f"{before} ")[-1] + clauses(f" {after}")[0]
         follows = any(any(tokens(fold(each))) for each in clauses(f"{before} ")[:-1])
         return not found or ((follows or self.in_a_field) and not _has_an_amount(fold(own)))
+
+    def _other_subjects(self, drug: Entity, text: str, others: list[Entity]) -> list[Entity]:
+        """In a field, an amount that comes after another drug's name may still be that drug's."""
+        if self.in_a_field:
+            return [*others, *[drug] * _has_an_amount(fold(text.partition(drug.text)[2]))]
+        return [drug, *others] * (drug.text not in text)
 
     def _of_one(self, text: str, named: list[Entity], others: list[Entity]) -> Judged:
         """Prose seldom repeats its subject. A fault needs a sure one; to be allowed, the likeliest will do."""

@@ -40,7 +40,7 @@ _AMOUNTS = (
 )
 _FIGURE = re.compile(
     f"(?P<schedule>{'|'.join(_SCHEDULES)})|(?P<amount>{'|'.join(_AMOUNTS)})"
-    f"|{_COUNT}(?:{_TIME}|mmhg|%|ms|m2|分(?!之)){_PER}"
+    f"|(?<!第){_COUNT}(?:{_TIME}|mmhg|%|ms|m2|分(?![之泌子析型类别布解次])){_PER}"
 )
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3})")
 _MONITORS = re.compile(r"[查测]|复[诊评]|随访|评估|观察|\b(?:(?:re)?check|monitor|measure|review|test)")

@@ -12,6 +12,7 @@ from engine.turn.drafts import SOFTENS, Draft
 from skills.medication.check import urgency
 from skills.medication.check.verdict import Finding, Verdict
 from skills.medication.checker import Checker
+from skills.medication.concepts import REGIMEN_KINDS
 from skills.medication.facts import Entity, Facts
 from skills.medication.reading.reader import Message
 from skills.medication.review.arithmetic import has_a_wrong_sum
@@ -83,7 +84,8 @@ class Reviewer:
             last = [drug for drug in sentence.drugs if drug.name not in sentence.warned_against] or last
             line = "" if "\n" in sentence.text else line
         self._check_drugs(draft, sentences, about, review)
-        unconfirmed.update(each.name for finding in review.conflicts if finding.forbids for each in finding.subjects)
+        bans = [*review.conflicts, *(each for each in self.verdict.alerts if each.kind not in REGIMEN_KINDS)]
+        unconfirmed.update(each.name for finding in bans if finding.forbids for each in finding.subjects)
         names = [name for name in review.confirmed if name not in unconfirmed]
         review.confirmed = [self.checker.in_english(name) if draft.english else name for name in names]
         return review
