@@ -25,7 +25,7 @@ from skills.medication.reading.reader import MAX_CHARS
 from skills.medication.reading.regimen import read_regimen
 from skills.medication.rules import ddinter, loader
 from tests.medication.hostile import hostile_texts
-from tests.medication.scoring import all_found, caught, meets, read_cases
+from tests.medication.scoring import all_found, all_found_loosely, caught, meets, read_cases
 
 TEN_DRUGS = "男，72岁，房颤。现用：华法林、胺碘酮、阿托伐他汀、二甲双胍、氨氯地平、"
 TEN_DRUGS += "美托洛尔、泮托拉唑、氯吡格雷、呋塞米、克拉霉素"
@@ -59,6 +59,8 @@ def score(path: Path, with_pack: Checker) -> None:
     )
     found = {case["text"]: all_found(case, verdicts[case["text"]]) for case in cases}
     share("alert, every pair found", {text: found[text] and action[text] != "PASS" for text in alert})
+    loosely = {case["text"]: all_found_loosely(case, verdicts[case["text"]]) for case in cases}
+    share("alert, every pair found in overlapping words", {text: loosely[text] for text in alert})
     share("alert, PASS", {text: action[text] == "PASS" for text in alert}, wanted=False)
     share("quiet, WARN or BLOCK", {text: action[text] in ("WARN", "BLOCK") for text in quiet}, wanted=False)
     share("quiet, PASS", {text: action[text] == "PASS" for text in quiet})

@@ -19,6 +19,16 @@ def all_found(case, verdict):
     return all(any(_names(f, a) and _names(f, b) for f in verdict["findings"]) for a, b in case.get("pairs", ()))
 
 
+def all_found_loosely(case, verdict):
+    """By an alert whose two subjects overlap the label's words, for labels as long as 正在哺乳."""
+
+    def names(finding, part):
+        return any(part in subject["text"] or subject["text"] in part for subject in finding["subjects"])
+
+    alerts = [finding for finding in verdict["findings"] if finding["severity"] != "minor"]
+    return all(any(names(f, a) and names(f, b) for f in alerts) for a, b in case.get("pairs", ()))
+
+
 def caught(case, verdict, kinds=None):
     """Whether a prescription's error raised an alert about its drug."""
     alerts = [f for f in verdict["findings"] if f["severity"] != "minor" and (not kinds or f["kind"] in kinds)]
