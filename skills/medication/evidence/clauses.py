@@ -33,6 +33,8 @@ _EXPLAINS = re.compile(
     "^(?:因为|由于|以免|以防|否则|故|所以|尤其|特别是|虽|因(?!.*者))|[可能][致使引导诱加增通透经]|可能[会致使引导]|造成|会[导引加增]|易[发引致]|^参?[见阅]|可能性|报[告道导]"
 )
 _BRACKETED = re.compile(r"[(\[〔]([^()\[\]〔〕]*)[)\]〕]")
+# Between a qualifier and its noun, which must not be parted: 胰岛素依赖型(I型)糖尿病.
+_GLOSS = re.compile(r"(?<=[型性度])\([^()]{1,12}\)(?=[一-鿿])")
 _EXCEPTION = re.compile(r"[(\[][^()\[\]]*除[^()\[\]]*[)\]]")
 _SEPARATOR = re.compile(
     r"[、,?:/()\[\]。;]|\.(?!\d)|(?<=[者人女用]) |以及|或者|或是|[及或和与]|(?<=者)(?=.)|(?:例|比)?如(?!果)|包括"
@@ -132,5 +134,5 @@ def _spelt_out(folded: str) -> str:
         ending = "脏疾病" if ending[0] in "疾病" else ending
         return "、".join(degree + organ + ending for organ in re.findall("[心肝肾肺脑]", found[2]))
 
-    folded = _ORGANS.sub(organs, _UNIT.sub("∕", folded))
+    folded = _ORGANS.sub(organs, _UNIT.sub("∕", _GLOSS.sub("", folded)))
     return _SHARED_END.sub(lambda m: f"{m[1]}{'度' * m[1].isdigit()}{m[3]}、{m[2]}{m[3]}", folded)
