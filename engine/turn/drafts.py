@@ -110,11 +110,15 @@ class Judgement(BaseModel):
 Judge = Callable[[type[Judgement], str, str], Awaitable[Judgement]]
 
 
+def reassures(sentence: str) -> bool:
+    return bool(_REASSURES.search(fold(sentence)))
+
+
 async def remove_softening(drafts: Sequence[Draft], warning: str, judge: Judge) -> None:
     """Holds the drafts against a warning: by the word filter, then by a model that sees nothing else."""
     for draft in drafts:
         for n, sentence in draft.kept:
-            if _REASSURES.search(fold(sentence)) or (n not in draft.of_substitutes and _CLEARS.search(fold(sentence))):
+            if reassures(sentence) or (n not in draft.of_substitutes and _CLEARS.search(fold(sentence))):
                 draft.remove(n, SOFTENS)
     left = [(draft, n, sentence) for draft in drafts if any(map(str.isalpha, draft.text)) for n, sentence in draft.kept]
     if not left:

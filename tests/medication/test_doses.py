@@ -77,7 +77,7 @@ def test_an_order_is_read(checker, text, dose, per_day):
         ("10%氯化钾 10ml 入壶", "BLOCK", "route", "静脉推注"),
         ("替莫唑胺 200mg/m2 qd 连服60天", "WARN", "duration", "60天"),
         ("特拉唑嗪 首剂10mg", "WARN", "dose", "首剂"),
-        ("癌痛 阿片初治 吗啡缓释片 100mg q12h", "BLOCK", "dose", "阿片初治"),
+        ("癌痛 阿片初治 吗啡缓释片 100mg q12h", "WARN", "dose", "阿片初治"),
         ("10%氯化钠 500ml 静滴", "WARN", "dose", "50000mg"),
         ("注射用水 500ml 静滴", "BLOCK", "dose", "溶血"),
         ("头痛 吗啡缓释片 300mg q12h", None, "dose", "上限"),

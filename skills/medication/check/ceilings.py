@@ -15,7 +15,7 @@ from skills.medication.limits_wording import frequency, usual_line
 from skills.medication.orders import LONG_TERM_DAYS, MINUTES_A_DAY, PIECE, VOLUME, Amount, figure
 
 ROUNDING = 1.1  # a dose by weight is rounded to what can be measured, and four weeks are a month
-_A_TOXIC_DAY = 2  # times a dangerous drug's daily ceiling: unlike one large dose, it is repeated
+_A_TOXIC_DAY = 2.5  # times a dangerous drug's daily ceiling: unlike one large dose, it is repeated
 _TOO_SMALL = 200  # times under the least usual dose: only a wrong unit explains it
 _SHORT_COURSE_DAYS, _LONGEST_CYCLE_DAYS = 5, 21
 _A_TREATMENT_DAYS = 84

@@ -8,7 +8,7 @@ from functools import cached_property
 from engine.text.folding import fold
 from engine.text.language import Phrase
 from engine.text.numerals import DECIMAL
-from engine.turn.drafts import SOFTENS, Draft
+from engine.turn.drafts import SOFTENS, Draft, reassures
 from skills.medication.check import urgency
 from skills.medication.check.verdict import Finding, Verdict
 from skills.medication.checker import Checker
@@ -24,6 +24,7 @@ from skills.medication.review.stance import Sentence
 BREAKS_THE_TABLE = Phrase("用法用量与剂量表不符", "a dose breaks the dose table")
 CONTRADICTS = Phrase("数字与程序的结果不符", "a figure contradicts what code found")
 GIVES_AN_ALLERGEN = Phrase("建议了病人过敏的药", "it advises a drug that the patient is allergic to")
+CLEARS_A_BAN = Phrase("把禁忌说成可以用", "it permits what is contraindicated")
 MOST_SUBJECTS = 3
 TOLERANCE = 0.15
 
@@ -74,9 +75,11 @@ class Reviewer:
             elif judged.broken:
                 draft.remove(n, BREAKS_THE_TABLE)
                 review.limits += judged.broken
+            elif (bans := self._bans_within(sentence, facts)) and reassures(sentence.text):
+                draft.remove(n, CLEARS_A_BAN)
             else:
                 unverified = self._unverified(sentence, judged)
-                review.doubts[n] = judged.doubted[:1]
+                review.doubts[n] = [*judged.doubted[:1], *bans[:1]]
                 review.unverified += unverified
                 review.confirmed += judged.allowed if judged.vouched else []
                 unconfirmed.update(judged.allowed if any(figure.doses for figure in unverified) else ())
@@ -130,6 +133,12 @@ class Reviewer:
         if judged.doubted or sentence.text.strip(" \n。；;.") in self.sources:
             return []
         return list(unsupported(sentence.text, self._given | {*judged.vouched}))
+
+    def _bans_within(self, sentence: Sentence, facts: Facts) -> list[Finding]:
+        """What forbids the one drug that it permits, in the patient whom it describes itself."""
+        if not sentence.permits or len(sentence.drugs) != 1 or sentence.warned_against:
+            return []
+        return [each for each in self.checker.judge(facts).alerts if each.forbids and each.kind not in REGIMEN_KINDS]
 
     def _contradicts(self, folded: str, facts: Facts) -> bool:
         """Whether it gives another value than code calculated, or a shorter interval than a finding demands."""
