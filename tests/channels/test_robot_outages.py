@@ -27,6 +27,17 @@ async def test_late_acknowledgements_cost_neither_the_link_nor_a_double(robot, m
     assert (robot.texts("doc"), robot.fake.subscriptions) == (["好的。", "该随访了"], 1)
 
 
+async def test_a_refusal_that_overtakes_a_late_acknowledgement_still_counts_against_the_answer(robot, monkeypatch):
+    monkeypatch.setattr(stream, "PROGRESS_ACK_SECONDS", 0.1)
+
+    def delay_the_first_frame(frame):
+        robot.fake.ack_delay = 0 if frame.get("body", {}).get("stream", {}).get("finish") else 0.5
+
+    robot.fake.on_frame = delay_the_first_frame
+    robot.fake.faults.append(-1)
+    assert await robot.ask("doc", "你好") == "好的。"
+
+
 async def test_a_push_that_is_never_acknowledged_is_reported_after_three_tries(robot, monkeypatch):
     await robot.ask("doc", "你好")
     monkeypatch.setattr(link, "ACK_SECONDS", 0.1)

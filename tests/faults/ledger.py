@@ -40,7 +40,7 @@ PEOPLE = [f"user{number}" for number in range(40)]
 COLLEAGUE, NIGHT_OWL, ADMIN = "colleague", "nightowl", "admin"
 START, ALERT_HOUR = "2027-01-04 23:59:30", 8
 # In a short run and a long one: the least time that a fault is given, and about what it takes, which paces the load.
-SECONDS_PER_FAULT = {False: (0.2, 1.8), True: (2, 3.5)}
+SECONDS_PER_FAULT = {False: (0.2, 1.8), True: (2, 2.8)}
 LETTERS = str.maketrans("0123456789", "abcdefghij")  # a long number would be masked, and a short word may be a drug
 MARKER = re.compile("ref-[a-j]{10}")
 

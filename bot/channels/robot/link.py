@@ -103,9 +103,13 @@ class Link:
             on_callback(clean(frame["headers"]["req_id"]), frame["body"])
 
     def _settle(self, req_id: str, ack: Ack | None) -> None:
-        """Ends the wait of the oldest frame with this req_id. None says that no acknowledgement will come."""
+        """Ends the wait of the oldest frame with this req_id. None says that no acknowledgement will come.
+
+        Acknowledgements name no frame and may overtake each other. So a refusal counts against the newest, which may
+        hold the answer: at worst that is sent again.
+        """
         if waiting := self._acks.get(req_id):
-            waiting.pop(0).set_result(ack)
+            waiting.pop(-1 if ack and ack[0] else 0).set_result(ack)
             if not waiting:
                 del self._acks[req_id]
 
