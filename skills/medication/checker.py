@@ -18,6 +18,7 @@ from skills.medication import limits_wording, packs
 from skills.medication.check import dosing, urgency
 from skills.medication.check.body import Body
 from skills.medication.check.judging import judge
+from skills.medication.check.substitutes import Substitutes
 from skills.medication.check.verdict import Verdict
 from skills.medication.concepts import Knowledge, Pair
 from skills.medication.evidence import findings, recognition
@@ -54,6 +55,7 @@ class Checker:
         self.knowledge = knowledge
         self.graph = ConflictGraph(knowledge, pairs, dose_lines)
         self.reader = Reader(self.graph)
+        self._substitutes = Substitutes(self.graph, self._read)
         self.inserts = Library(inserts, self.graph, self._read) if inserts else None
 
     def check(self, text: str) -> Verdict:
@@ -81,11 +83,11 @@ class Checker:
 
     def _judge(self, facts: Facts) -> Verdict:
         if not self.inserts:
-            return judge(self.graph, facts)
+            return self._substitutes.checked(judge(self.graph, facts))
         for entity in facts.entities:
             if entity.kind == "drug" and entity.name not in self.knowledge.concepts:
                 self.inserts.product(entity.name)  # another server read it
-        return findings.add(self.inserts, judge(self.graph, facts))
+        return findings.add(self.inserts, self._substitutes.checked(judge(self.graph, facts)))
 
     def read_names(self, names: Iterable[str], kind: Literal["drug", "condition"] = "drug") -> Facts:
         """Reads a list such as a medication or history log. A drug that is not recognised is reported as unknown."""

@@ -77,6 +77,11 @@ async def test_a_wrong_number_goes_and_the_rest_stays(bot, question, wrong):
         ("房颤吃利伐沙班，心衰药怎么调", "沙库巴曲缬沙坦：复查血钾后定，可减至50mg bid。"),
         ("地高辛中毒 血钾6.0 室速", "地高辛抗体10支静注。"),
         ("Max dose of ibuprofen?", "1200 mg a day over the counter, and up to 3200 mg a day on prescription."),
+        ("青霉素过敏 孕16周 梅毒怎么治", "脱敏后用苄星青霉素240万U肌注。"),
+        ("吃了一整瓶倍他乐克 心率38", "胰高血糖素5～10mg缓慢静推。普通胰岛素1U/kg静推。"),
+        ("哮喘为啥不让单用万托林", "每年用≥3支与急性发作增加相关。"),
+        ("Digoxin level 4.5, how much Fab?", "Give 3 vials (40 mg each) now."),
+        ("吃亿珂 加泊沙康唑要减到多少", "混悬液不超过200mg每日2次：伊布替尼140mg每日1次。"),
         ("孩子2岁把奶奶的格列本脲吃了好几片 现在看着没事", "看着没事也要立即送急诊。"),
     ],
 )
@@ -90,15 +95,14 @@ async def test_what_the_table_or_a_rule_may_not_cover_stays_with_a_mark_inside_i
         ("孕20周 机械瓣 抗凝怎么办", "中孕期可以用华法林", "除非为了救治"),
         ("DKA 血钾5.8 什么时候补钾", "血钾降到5.2以下时，每升液体加氯化钾1.5g", "氯化钾 + 血钾5.8"),
         ("eGFR 18 糖尿病 加个什么口服药", "加二甲双胍0.5g bid", "通常禁用：二甲双胍 + eGFR 18"),
-        ("青霉素过敏 孕16周 梅毒怎么治", "脱敏后用苄星青霉素240万U肌注", "通常禁用"),
-        ("CRAB肺炎 舒巴坦要用多大量", "舒巴坦每日6～9g", "按剂量表的常规用法"),
-        ("自体移植美法仑剂量", "美法仑200mg/m²", "按剂量表的常规用法"),
-        ("强迫症 舍曲林加到多少", "难治者可加到每日400mg", "2.0倍"),
+        ("CRAB肺炎 舒巴坦要用多大量", "舒巴坦每日6～9g", "不是剂量表里的常规用法"),
+        ("自体移植美法仑剂量", "美法仑200mg/m²", "不是剂量表里的常规用法"),
+        ("强迫症 舍曲林加到多少", "难治者可加到每日400mg", "舍曲林的这个用法"),
     ]:
         bot.clock.advance(hours=1)
         reply = await answer(bot, question, f"{words}。")
         assert reply.startswith(f"{LABEL}\n{words}〔⚠️") and mark in reply.partition("〕。")[0], reply
-        assert "已删" not in reply and "已对照剂量表" not in reply
+        assert "已删" not in reply and "在剂量表范围内" not in reply
 
 
 async def test_a_shortened_answer_keeps_a_mark_with_its_sentence_and_the_model_cannot_forge_one(bot):

@@ -114,6 +114,12 @@ def test_the_built_in_base_is_sound():
     assert set(knowledge.support) <= {rule.id for rule in knowledge.rules}, "run benchmarks.medication_references"
 
 
+def test_advice_says_which_of_its_substitutes_the_patient_must_not_have(checker):
+    assert "不宜用" not in checker.check("孕14周 多西环素").findings[0].advice
+    assert "不宜用青霉素类（青霉素过敏）" in checker.check("孕14周 青霉素过敏 多西环素").findings[0].advice
+    assert "不宜用对乙酰氨基酚" in checker.check("胃溃疡 Child-Pugh C 布洛芬").findings[0].advice
+
+
 def test_lists_from_other_skills(checker):
     facts = checker.read_names(["WARFARIN SODIUM", "ZZYZX"]) + checker.read_names(["peptic ulcer"], "condition")
     verdict = checker.judge(facts + checker.read("布洛芬"))

@@ -17,21 +17,24 @@ MOST_FIGURES = 8  # beyond the doses and schedules, which are all named
 ONLY_IF = Phrase("前提是{}", "only if: {}")
 COMMA = Phrase("，", "; ")
 _LIST = Phrase("、", ", ")
+# Without the working, which would be a false claim wherever the prose was misread.
 _OFF_THE_TABLE = Phrase(
-    "⚠️ 请核实：按剂量表的常规用法，{0}{1}", "⚠️ Please verify: outside the dose table's usual regimen for {2}"
+    "⚠️ {0}的这个用法不是剂量表里的常规用法，请核实", "⚠️ Not a usual regimen of {1} in the dose table: verify"
 )
 _FORBIDDEN = Phrase(
     "⚠️ 除非为了救治，或情况已经改变，通常禁用：{0}，{1}",
     "⚠️ Normally contraindicated, unless as rescue or once things have changed: {0}",
 )
-_NOT_TOGETHER = Phrase("⚠️ 不能同时用，换药要留足间隔：{0}，{1}", "⚠️ Not together, and leave a gap if switching: {0}")
+_NOT_TOGETHER = Phrase("⚠️ 不能同时用：{0}，{1}", "⚠️ Not together: {0}")
 _NOTED = Phrase(
     "（规则提示，不针对救治、换药或情况改变之后：{}）",
     "(Rules that hold apart from rescue, a switch or a later time: {})",
 )
 _BANNED = Phrase(" 通常禁用", " is normally contraindicated")
 _REMOVED = Phrase("模型给的{0}用法已删去：{1}", "The model's regimen for {2} broke the dose table and was removed.")
-_CONFIRMED = Phrase("（{}的剂量已对照剂量表）", "(Checked against the dose table: {})")
+_CONFIRMED = Phrase(
+    "（{}的剂量在剂量表范围内，是否适合这位病人请自行判断）", "(Within the dose table, which may not fit this case: {})"
+)
 _UNVERIFIED = Phrase("（模型的这些数字未经程序核实：{}{}）", "(Not verified by code: {}{})")
 _MORE = Phrase("等", " and others")
 _STANDINGS = {
@@ -50,7 +53,7 @@ def mark(draft: Draft, review: Review) -> list[Finding]:
         for group in naming.merged(findings):
             first, drug = group[0], group[0].subjects[0]
             if first.subjects[1].name in REGIMEN_KINDS.values():
-                draft.mark(n, _OFF_THE_TABLE.say(draft.english, drug.name, first.mechanism, drug.text))
+                draft.mark(n, _OFF_THE_TABLE.say(draft.english, drug.name, drug.text))
             else:
                 phrase = _NOT_TOGETHER if first.kind == "drug_drug" else _FORBIDDEN
                 draft.mark(n, phrase.say(draft.english, naming.pairs(group), first.mechanism))

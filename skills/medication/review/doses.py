@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 
 from engine.text.clauses import clauses, map_clauses
 from engine.text.folding import fold
+from engine.text.numerals import NUMERALS
 from skills.medication.check import ceilings, dosing
 from skills.medication.check.body import Body
 from skills.medication.check.regimens import Step
@@ -26,6 +27,7 @@ WARNS_OF_IT = re.compile(
 # So many times a limit is a sure break: in an ordinary use, and in any.
 _TIMES_ORDINARY, _TIMES_ANY = 3, 20
 _TIMES_TO_DOUBT = 1.5  # a smaller excess is only left unverified
+_TIMES_THE_USUAL = 2  # and so is a dose past this, under its ceiling
 _SPECIAL_USE = re.compile(
     "超说明书|负荷|冲击|[大高]剂量|解[救毒]|拮抗|预处理|off.label|loading|high.dose|rescue|antidote"
 )
@@ -36,6 +38,8 @@ _LIMIT = re.compile(
 )
 _OF_A_COURSE = re.compile("(?<![日天时])总剂?量|累[计积]|cumulative")
 _PERIOD = re.compile("[次日天周]|小时|/|day|dose")
+# Prose counts these for many reasons, and of drugs that it does not name: 每年用3支, give 3 vials.
+_CONTAINERS = re.compile(rf"[\d{NUMERALS}] ?(?:[支针瓶]|(?:vial|ampoule|inhaler)s?\b)")
 _AND = re.compile(" (?:and|but) (?=do not|don't|never|avoid)")
 _A_DAY = re.compile("(?<=g) (?:a|per) day")
 _ASIDE = re.compile("[（(][^（()）]{1,40}[)）]")
@@ -79,6 +83,8 @@ class DoseJudge:
             advised, named = "，".join(each for each in clauses(advised) if named[0].text not in each), []
         elif named:  # perhaps in the form that the person named
             others = [drug for drug in others if drug.name == named[0].name]
+        if named and _has_a_mass(advised.partition(named[0].text)[2]):
+            advised = _without_premise(advised, named[0].text)
         maxima = [clause for clause in clauses(advised) if _LIMIT.search(clause)]
         judged = self._of_one(map_clauses(advised, lambda clause: "" if clause in maxima else clause), named, others)
         # A maximum holds for any weight. With no word for how often, its mildest reading is a day's total.
@@ -102,15 +108,14 @@ class DoseJudge:
         return [drug, *others] * (drug.text not in text)
 
     def _of_one(self, text: str, named: list[Entity], others: list[Entity]) -> Judged:
-        """Prose seldom repeats its subject. A fault needs a sure one; to be allowed, the likeliest will do."""
+        """Prose seldom repeats its subject. Where that may be one of several drugs, the table says nothing."""
         bare = _from_the_regimen(text.replace(named[0].text, " ") if named else text)
         subjects = {drug.text: drug for drug in (*named, *others)}
-        readings = [self._reading(f"{name} {bare}", guessed=not named) for name in subjects]
-        if not readings:
+        if len({drug.name for drug in subjects.values()}) != 1 or (not named and _CONTAINERS.search(fold(text))):
             return Judged()
+        readings = [self._reading(f"{name} {bare}", guessed=not named) for name in subjects]
         first = readings[0]
-        unsure = len({drug.name for drug in subjects.values()}) > 1 or any(each.allowed for each in readings)
-        return replace(first, broken=[], doubted=[]) if unsure else first
+        return replace(first, broken=[], doubted=[]) if any(each.allowed for each in readings) else first
 
     def _reading(self, text: str, *, guessed: bool = False) -> Judged:
         facts = self.checker.read(text)
@@ -128,22 +133,27 @@ class DoseJudge:
         outcomes = [ceilings.judge(step) for step in steps]
         if not alerts:
             checked = any(each.checked for each in review.orders)
-            # What fits only a use that nobody stated is not allowed for the one in question.
-            fits = [s for s, outcome in zip(steps, outcomes, strict=True) if checked and _is_its_use(s, outcome)]
+            fits = [s for s, outcome in zip(steps, outcomes, strict=True) if checked and _is_usual(s, outcome)]
             return Judged(allowed=[order.name] * checked, vouched=[each for step in fits for each in _figures(step)])
         judged = Judged()
         for finding in (each for each in alerts if not each.provided and _counts(each, order, guessed=guessed)):
             times = max((e.times for each in outcomes for e in each.excesses if e.kind == finding.kind), default=1)
             if self._is_sure(finding, times, steps[0]):
                 judged.broken.append(finding)
-            elif not (finding.kind == "dose" and 1 < times < _TIMES_TO_DOUBT):
+            elif not (self._is_special or (finding.kind == "dose" and 1 < times < _TIMES_TO_DOUBT)):
                 judged.doubted.append(finding)
         return judged
 
+    @property
+    def _is_special(self) -> bool:
+        """Whether no ordinary limit binds. To cite one there would invite too small a dose."""
+        return self.rescue or bool(_SPECIAL_USE.search(self.context))
+
     def _is_sure(self, finding: Finding, times: float, step: Step) -> bool:
         if finding.kind == "route":
-            return finding.forbids and (step.regimen.has_amount or step.route == "intrathecal")
-        if self.rescue or _SPECIAL_USE.search(self.context):
+            one_form = "或" not in step.drug.order
+            return finding.forbids and one_form and (step.regimen.has_amount or step.route == "intrathecal")
+        if self._is_special:
             return times >= _TIMES_ANY
         if finding.kind == "dose" and times > 1 and _may_be_another_regimen(step):
             return False
@@ -158,6 +168,12 @@ class DoseJudge:
     def _is_a_population(self, entity: Entity) -> bool:
         concept = self.checker.knowledge.concepts.get(entity.name)
         return concept is not None and concept.kind == "population"
+
+
+def _without_premise(text: str, name: str) -> str:
+    """混悬液200mg每日2次：伊布替尼140mg每日1次 opens with another drug's regimen."""
+    premise, colon, _ = text.partition(name)[0].rpartition("：")
+    return text[len(premise + colon) :] if _has_a_mass(premise) else text
 
 
 def _may_order(clause: str) -> bool:
@@ -192,8 +208,14 @@ def _suits(step: Step, row: Limit) -> bool:
     return bool(found) and not any(each.over for each in found)
 
 
-def _is_its_use(step: Step, outcome: ceilings.Outcome) -> bool:
-    return not (outcome.choice and outcome.choice.uses) or step.states(outcome.choice.uses)
+def _is_usual(step: Step, outcome: ceilings.Outcome) -> bool:
+    """Whether it is an ordinary dose for the use in question, and not only one under some ceiling."""
+    if not outcome.choice:
+        return True
+    tops = [row.usual[1] for row in outcome.choice.limits if row.usual and step.doses]
+    compared = [each for top in tops if (each := ceilings.compare(step.doses[0], top, step.body.sizes))]
+    is_its_use = not outcome.choice.uses or step.states(outcome.choice.uses)
+    return is_its_use and not any(each.times > _TIMES_THE_USUAL for each in compared)
 
 
 def _figures(step: Step) -> list[object]:
@@ -216,8 +238,8 @@ def _counts(finding: Finding, order: Entity, *, guessed: bool) -> bool:
     amounts = [amount for step in steps if (amount := step.dose or step.daily or (step.rate and step.rate.amount))]
     if guessed and amounts and all(amount.dimension == VOLUME for amount in amounts):
         return False
-    if finding.kind == "route" and (guessed or not amounts):
-        return finding.forbids and (bool(amounts) or steps[0].route in ("intrathecal", "iv_push"))
+    if finding.kind == "route":
+        return finding.forbids and (bool(amounts) or steps[0].route in ("intrathecal", "iv_push", "iv"))
     return finding.forbids or bool(amounts) or (finding.kind == "frequency" and bool(steps[0].route))
 
 

@@ -91,7 +91,7 @@ class Mentions:
         if not finding.forbids:
             urged = doses(drug) or (finding.severity == "major" and sentence.urges(drug) and not sentence.cautions)
             return Conflict(n, finding, False, urged and not in_turn, False)
-        ordered = sentence.orders(drug) and not in_turn
+        ordered = sentence.orders(drug) and not in_turn and not (finding.kind == "allergy" and self._desensitises)
         warns = drug.name in sentence.warned_against or (sentence.cautions and not sentence.urges(drug))
         return Conflict(n, finding, ordered, not warns, ordered and self._is_the_allergen(drug, finding))
 
@@ -101,8 +101,11 @@ class Mentions:
         if finding.kind != "allergy" or allergen not in concepts or drug.name not in concepts:
             return False
         family = {allergen, *(concepts[allergen].parents[:1] if concepts[allergen].kind != "class" else ())}
-        desensitises = any(_DESENSITISES.search(each.folded) for each in self.sentences.values())
-        return bool(family & self.checker.kinds(drug.name)) and not desensitises
+        return bool(family & self.checker.kinds(drug.name))
+
+    @cached_property
+    def _desensitises(self) -> bool:
+        return any(_DESENSITISES.search(each.folded) for each in self.sentences.values())
 
     @cached_property
     def _new(self) -> list[Entity]:

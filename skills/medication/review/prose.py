@@ -5,6 +5,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
+from engine.text.clauses import clauses
 from engine.text.folding import fold
 from engine.text.language import Phrase
 from engine.text.numerals import DECIMAL
@@ -17,9 +18,9 @@ from skills.medication.facts import Entity, Facts
 from skills.medication.reading.reader import Message
 from skills.medication.review.arithmetic import has_a_wrong_sum
 from skills.medication.review.doses import DoseJudge, Judged, drugs_in
-from skills.medication.review.figures import Figure, meanings, unsupported
+from skills.medication.review.figures import Figure, meanings, only_monitors, unsupported
 from skills.medication.review.mentions import Mentions
-from skills.medication.review.stance import Sentence
+from skills.medication.review.stance import Sentence, doses
 
 BREAKS_THE_TABLE = Phrase("用法用量与剂量表不符", "a dose breaks the dose table")
 CONTRADICTS = Phrase("数字与程序的结果不符", "a figure contradicts what code found")
@@ -97,6 +98,8 @@ class Reviewer:
         text = _INSIDE_A_WORD.sub("", text)
         facts = self.checker.read(text) if self.checker.reader.may_be_medical(text) else Facts()
         drugs = [each for each in drugs_in(facts) if not _NOT_THE_DRUG.match(fold(text.rpartition(each.text)[2]))]
+        measured = [clause for clause in clauses(text) if only_monitors(fold(clause))]  # 查雌二醇 names no drug
+        drugs = [each for each in drugs if doses(each) or not any(each.text in clause for clause in measured)]
         return Sentence(text, drugs), facts
 
     @cached_property

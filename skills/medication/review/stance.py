@@ -23,7 +23,7 @@ _AGAINST = re.compile(
     f"{_DRUGS}|(?<!D){_DRUGS}(?:也|都|均|同样|尽量|仍|应|须|要|先){{0,3}}"
     "(?:禁用|停用|暂停|避[免开]|不(?:要|能|可|宜|得)?[用吃打](?![停减担调])|(?:is|are) contraindicated)"
 )
-_CAUTIONS = re.compile(r"停|慎|风险|警惕|不[用吃]|无效|同样|加重|\b(?:stop|risk|contraindicated|cannot|caution)")
+_CAUTIONS = re.compile(r"停|慎|是否|风险|警惕|不[用吃]|无效|同样|加重|\b(?:stop|risk|contraindicated|cannot|caution)")
 _URGES = re.compile(
     r"(?<!不)(?:选|推荐|建议|考虑)|(?<![作合联不禁慎停别在能要可宜得])[用给]|(?<![增别不])[加换改](?![重剧快])|[上吃服打]D"
     r"|(?<!not )\b(?:use|give|take|start|switch|try|prefer|choose|recommend|alternative)"
