@@ -133,7 +133,8 @@ class Reviewer:
 
     def _unverified(self, sentence: Sentence, judged: Judged) -> list[Figure]:
         """A sentence that is doubted gets its own mark, and one that only repeats a source needs none."""
-        if judged.doubted or sentence.text.strip(" \n。；;.") in self.sources:
+        has_figures = any(unsupported(sentence.text, ()))
+        if judged.doubted or not has_figures or sentence.text.strip(" \n。；;.") in self.sources:
             return []
         return list(unsupported(sentence.text, self._given | {*judged.vouched}))
 
