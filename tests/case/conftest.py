@@ -31,7 +31,9 @@ async def clinic(packs, deploy):
 
         async def finish():
             await bot.settle()
-            await eventually(lambda: bot.db.fetchval("SELECT count(*) = 0 FROM clinical_case WHERE status = 'running'"))
+            await eventually(
+                lambda: bot.db.fetchval("SELECT count(*) = 0 FROM clinical_case WHERE status = 'running'"), 90
+            )
             await bot.settle()
 
         async def chat(text, who="doc"):

@@ -38,6 +38,16 @@ async def test_a_lone_drug_that_is_wrongly_given_gets_its_verdict(say):
     assert (await say("硝苯地平控释片碾碎鼻饲")).startswith("⛔")
 
 
+async def test_a_stopped_drug_that_is_still_at_work_gets_its_verdict(say):
+    assert (await say("吃阿维A停了半年 能怀孕不")).startswith("⛔")
+    assert (await say("阿莫西林停了半年 能怀孕不")).startswith(LABEL)
+
+
+async def test_a_question_beside_the_warning_goes_to_the_model(say):
+    assert WORDS in await say("孕6周 吃骁悉和羟氯喹", "羟氯喹也停吗")
+    assert "哪一种" not in await say("细菌性脑膜炎地米为啥要赶在抗生素前")
+
+
 async def test_the_first_line_is_never_the_milder_one(say):
     assert (await say("10%氯化钾30ml加到250ml生理盐水里外周静滴，1小时滴完可以吗")).startswith("⛔")
     reply = await say("在吃华法林和布洛芬，能加氨溴索吗")

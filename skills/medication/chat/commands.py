@@ -59,7 +59,7 @@ def _another_one(dialogue: Dialogue, _: Words) -> Part | None:
 
 
 def _in_full(dialogue: Dialogue, _: Words) -> Part | None:
-    if not (dialogue.chart.facts + dialogue.chart.suggested).names_drugs:
+    if not dialogue.has_drugs:
         return None
     dialogue.show(Framing(whole=True), is_the_answer=True)
     conversation = dialogue.turn.conversation
@@ -68,7 +68,7 @@ def _in_full(dialogue: Dialogue, _: Words) -> Part | None:
 
 def _grounds(dialogue: Dialogue, words: Words) -> Part | None:
     """After advice, or with more words than the command's, a model may add to it."""
-    if not (dialogue.chart.facts + dialogue.chart.suggested).names_drugs:
+    if not dialogue.has_drugs:
         return None
     verdict, turn = dialogue.chart.judge(dialogue.checker), dialogue.turn
     grounds = Receipt(explain(verdict))
@@ -80,7 +80,7 @@ def _grounds(dialogue: Dialogue, words: Words) -> Part | None:
 
 
 def _judged_again(dialogue: Dialogue, change: str) -> Part:
-    if dialogue.chart.facts.names_drugs:
+    if dialogue.has_drugs:
         dialogue.show(Framing(changes=[change]), is_the_answer=True)
         return DONE
     dialogue.keep()

@@ -1,6 +1,7 @@
 """One message about drugs or a patient: what it does to the chart, and what code answers."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 from engine.errors import UserError
 from engine.turn.answer import Alert, Footnote, Receipt
@@ -36,6 +37,8 @@ class Dialogue(Teller):
             self.chart.exposed = []
         if not _tells_something(message):
             return self._without_facts(message.skeleton) or (urgent and not self._has_model)
+        if self._has_model and intent.asks_why(message.skeleton):
+            message = self._without_topics(message)
         bed = bed_in(self.turn.request.folded)
         relation = whose(self.checker, self.chart, message, bed) if self.chart.facts else Whose.ANOTHER
         wants_check = self._asks_for_a_check(message, relation) and (remedy is not None or not poisoned)
@@ -83,7 +86,9 @@ class Dialogue(Teller):
         """Shows the verdict if one was asked for or a new finding holds."""
         chart, skeleton = self.chart, message.skeleton
         understood = intent.fully_read(skeleton) and not (message.facts.unknown or consults)
-        has_drugs = (chart.facts + chart.suggested).names_drugs
+        has_drugs = self.has_drugs
+        if self._has_model and not has_drugs and intent.is_a_question(skeleton):
+            understood = False  # a question, to which noting its facts is no answer
         instead = intent.asks_what_instead(skeleton)
         verdict = self._judge(chart.facts, chart.suggested) if has_drugs else Verdict(chart.facts)
         is_new = any(finding.key not in chart.shown for finding in verdict.alerts) or any(
@@ -116,7 +121,8 @@ class Dialogue(Teller):
 
     def _says_enough(self, verdict: Verdict, skeleton: str) -> bool:
         """A serious finding, or a question to answer first. After anything else, a model can say how to go on."""
-        serious = any(finding.severity != "moderate" for finding in verdict.alerts)
+        asked = (each for each in verdict.alerts if not self.chart.asked or each.names(self.chart.asked))
+        serious = any(finding.severity != "moderate" for finding in asked)
         settled = bool(serious or verdict.questions) and not offers.asks_which(self.checker, verdict)
         return settled and not (self.chart.urgent or intent.tells_of_an_exposure(skeleton))
 
@@ -149,6 +155,16 @@ class Dialogue(Teller):
             for_someone = bool(self.chart.facts) and intent.asks_about_safety(skeleton)
             return for_someone or (intent.goes_on(skeleton) and intent.fully_read(skeleton))
         return intent.asks_about_safety(skeleton) or intent.fully_read(skeleton)
+
+    def _without_topics(self, message: Message) -> Message:
+        """In a question of why, a class is what is talked about, unless a rule holds for all of it."""
+        concepts, facts = self.checker.knowledge.concepts, message.facts
+        sure = [finding for finding in self._judge(facts).alerts if not finding.provided]
+        classes = (drug for drug in facts.drugs if drug.name in concepts and concepts[drug.name].kind == "class")
+        topics = [
+            drug for drug in classes if drug.role != "taken" and not any(each.names([drug.text]) for each in sure)
+        ]
+        return replace(message, facts=replace(facts, entities=[each for each in facts.entities if each not in topics]))
 
     def _keep_only_the_remedy(self, message: Message) -> Entity | None:
         """Only an antidote's dose is judged. The poison's, at a guessed strength, would understate it."""

@@ -31,6 +31,7 @@ _ADDS = re.compile("[再还另又]加|加[个上用一点]|^加|联[用合]|合�
 _INSTEAD = re.compile(
     "[用换吃选开上][点个成]?(?:什么|啥|哪)|[代替]替?代?(?:药|品|方案)|代替|替代|别的药|alternative|instead"
 )
+_WHY = re.compile("为啥|为什么|为何|机制|原理|\\bwhy\\b")
 _REFERS_BACK = re.compile("(?:上次|上回|刚才|之前|昨天|上面)(?:说的|问的)?的?那?[个位]?(?:病人|患者)")
 _MAY_I_HAVE = re.compile("[能可敢][^,。; ]{0,4}[DUF]|[能可敢](?:以|继续|接着|再)*[吃用打服输]")
 # Before its first name, a follow-up may say "also" or "since". A measure word there brings in somebody.
@@ -81,6 +82,14 @@ def adds(skeleton: str) -> bool:
 
 def asks_what_instead(skeleton: str) -> bool:
     return bool(_INSTEAD.search(skeleton))
+
+
+def is_a_question(skeleton: str) -> bool:
+    return asks_about_safety(skeleton) or skeleton.rstrip(" 。").endswith(tuple("吗么不呢?"))
+
+
+def asks_why(skeleton: str) -> bool:
+    return bool(_WHY.search(skeleton))
 
 
 def refers_back(skeleton: str) -> bool:

@@ -29,6 +29,13 @@ class Teller:
         self._has_model = turn.engine.model is not None
         self._verdicts: dict[object, Verdict] = {}
 
+    @property
+    def has_drugs(self) -> bool:
+        """Whether there is anything to give a verdict on. A stopped drug counts while a rule still holds for it."""
+        facts, suggested = self.chart.facts, self.chart.suggested
+        stopped = any(entity.status == "stopped" for entity in facts.entities)
+        return (facts + suggested).names_drugs or (stopped and bool(self._judge(facts, suggested).alerts))
+
     def show(
         self, framing: Framing, extra: Facts | None = None, *, ask: str = "", is_the_answer: bool = False
     ) -> Verdict:
@@ -55,7 +62,7 @@ class Teller:
     def restate(self) -> Verdict | None:
         """Restates a warning that still holds, and asks its question again. Returns that verdict."""
         chart = self.chart
-        if (chart.facts + chart.suggested).names_drugs:
+        if self.has_drugs:
             verdict = self._judge(chart.facts, chart.suggested)
         elif chart.maybe_same and chart.earlier.drugs:
             verdict = self.checker.judge(chart.earlier)

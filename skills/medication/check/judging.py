@@ -65,7 +65,7 @@ def _judge_one(graph: ConflictGraph, facts: Facts) -> Verdict:
         for drug, rule in decisive
         if "妊娠" in rule.b.names and patient.denies("妊娠")
     ]
-    if not facts.drugs and not questions:
+    if not (facts.drugs or questions or any(finding.severity != "minor" for finding in findings)):
         questions.append(Question("没有认出正在用或准备用的药。要核对的是什么药？"))
     ruled = {exposure.entity for exposure in patient.exposures if graph.has_rules(exposure.tags)}
     without_rules = [drug.text for drug in facts.drugs if drug not in ruled]
@@ -153,9 +153,10 @@ def _across_members(graph: ConflictGraph, hits: list[Hit]) -> Iterator[Hit]:
 
 
 def _is_remote(rule: Rule, members_hit: int, members: int) -> bool:
-    """A mere caution for a few members of a wide class in use is not worth a question: 降压药 with 高血脂."""
-    about_the_patient = rule.kind in ("drug_condition", "population") and rule.severity in ("moderate", "minor")
-    return about_the_patient and members >= WIDE_CLASS and members_hit * 3 < members
+    """A caution for a few members of a wide class in use is not worth a question: 降压药 with 高血脂."""
+    one_in = {"minor": 3, "moderate": 3, "major": 50}.get(rule.severity)
+    about_the_patient = rule.kind in ("drug_condition", "population") and members >= WIDE_CLASS
+    return about_the_patient and one_in is not None and members_hit * one_in < members
 
 
 def _which(graph: ConflictGraph, rule: Rule, side: Side, members: set[Exposure]) -> Doubt:

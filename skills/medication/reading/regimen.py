@@ -22,6 +22,8 @@ from skills.medication.orders import (
 from skills.medication.reading.regimen_tokens import Token, tokens
 
 MAX_ORDER_CHARS, MAX_STEPS = 300, 10
+# Symptoms that are counted by the day: 水样便一天8次.
+_COUNTED = re.compile("(?:[稀大小血排样]便|(?<!止)[泻吐]|拉肚子|夜尿|排尿|发作|抽搐)$")
 
 _ROUTES = words.headings("routes")
 _NAME = "¤"
@@ -86,6 +88,8 @@ def _belongs(folded: str, token: Token, last_end: int) -> bool:
         and _CLAUSE_END.search(folded, 0, token.start)
         and not _AFTER_A_ROUTE.match(folded, token.end)
     ):
+        return False
+    if token.kind in ("frequency", "period") and _COUNTED.search(before):
         return False
     if token.kind in ("crushed", "split", "route", "lasting", "diluent"):
         return not _NOT.search(before)

@@ -239,7 +239,7 @@ def _counts(finding: Finding, order: Entity, *, guessed: bool) -> bool:
     if guessed and amounts and all(amount.dimension == VOLUME for amount in amounts):
         return False
     if finding.kind == "route":
-        return finding.forbids and (bool(amounts) or steps[0].route in ("intrathecal", "iv_push", "iv"))
+        return finding.forbids and (bool(amounts) or steps[0].drip or steps[0].route in ("intrathecal", "iv_push"))
     return finding.forbids or bool(amounts) or (finding.kind == "frequency" and bool(steps[0].route))
 
 
