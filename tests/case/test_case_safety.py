@@ -120,6 +120,14 @@ async def test_a_conditional_order_keeps_its_condition_and_what_is_removed_shows
     assert failed == ["治疗删去 1 句：用法用量与剂量表不符"]
 
 
+async def test_a_value_at_which_to_stop_is_no_condition_for_starting(bot):
+    antibiotic = {"drug_name": "哌拉西林他唑巴坦", "dosage": "4.5g 静滴 q6h，至退热且中性粒≥0.5"}
+    potassium = {"drug_name": "氯化钾注射液", "dosage": "血钾<4.0时 1.5g+NS 500ml 静滴"}
+    Script(bot.model, treatment=plan(antibiotic, potassium))
+    result = await bot.analyze("男，52岁，60kg，化疗后发热，中性粒0.2，血钾5.6")
+    assert [drug["only_if"] for drug in result["treatment_plan"]["medications"]] == ["", "血钾<4.0"]
+
+
 async def test_unknown_and_undecided_drugs_are_said_aloud_and_not_recommended(bot):
     Script(bot.model, treatment=plan("佐布拉辛", "异维A酸", "氨溴索"))
     treatment = (result := await bot.analyze("女，25岁，咳嗽三天，面部痤疮"))["treatment_plan"]

@@ -5,6 +5,9 @@ from skills.medication.check.body import Body
 from skills.medication.concepts import MEASURES
 from skills.medication.formulas import corrected_calcium, qtc_bazett, qtc_fridericia
 
+_LONG_QTC = 470  # ms
+_PROLONGED = "QTc延长：请查血钾、血镁和延长QT的药；达500ms时尖端扭转的风险明显升高。"
+
 
 def need(body: Body, *measures: str) -> list[float]:
     values = [body.exact(measure) for measure in measures]
@@ -39,7 +42,9 @@ def qtc(body: Body) -> list[str]:
     qt, heart_rate = need(body, "qtc", "heart_rate")
     if not body.qtc:
         raise UserError("给出的已是QTc。请发未校正的QT间期和心率。")
-    return [qtc_fridericia(qt, heart_rate).working, qtc_bazett(qt, heart_rate).working]
+    both = qtc_fridericia(qt, heart_rate), qtc_bazett(qt, heart_rate)
+    prolonged = [_PROLONGED] if both[0].value >= _LONG_QTC else []
+    return [*(each.working for each in both), *prolonged]
 
 
 def liver(body: Body) -> list[str]:

@@ -175,9 +175,10 @@ def _about(verdict: Verdict, findings: list[Finding]) -> str:
 
 def _is_advised(verdict: Verdict, finding: Finding) -> bool:
     """A drug that this patient must not have gets no advice on a smaller dose or on monitoring."""
-    banned = (each for each in verdict.findings if each.forbids and each.kind in _ABOUT_THE_PATIENT)
-    alone = finding.kind in (*_ABOUT_THE_PATIENT, *REGIMEN_KINDS)
-    return finding.forbids or not alone or not finding.names([each.subjects[0].text for each in banned])
+    banned = [each.subjects[0].text for each in verdict.findings if each.forbids and each.kind in _ABOUT_THE_PATIENT]
+    if finding.kind in (*_ABOUT_THE_PATIENT, *REGIMEN_KINDS):
+        return finding.forbids or not finding.names(banned)
+    return not all(subject.text in banned for subject in finding.subjects)  # or it would say to keep one of the two
 
 
 def worst(findings: Sequence[Finding]) -> Action:

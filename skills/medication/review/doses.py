@@ -115,6 +115,8 @@ class DoseJudge:
             return Judged()
         readings = [self._reading(f"{name} {bare}", guessed=not named) for name in subjects]
         first = readings[0]
+        if not named and "：" in text:  # 白蛋白：20g names its own subject, which we may not know
+            first = replace(first, broken=[], doubted=[*first.broken, *first.doubted])
         return replace(first, broken=[], doubted=[]) if any(each.allowed for each in readings) else first
 
     def _reading(self, text: str, *, guessed: bool = False) -> Judged:

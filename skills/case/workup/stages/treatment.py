@@ -146,7 +146,7 @@ def _rule(work: Work, screen: Screen, orders: Sequence[Order]) -> list[Ruling]:
     left = sum((ruling.drugs for ruling in alone if ruling.action != "BLOCK"), Facts())
 
     def among_the_rest(ruling: Ruling) -> Ruling:
-        alerts = about(screen.assuming(_condition(ruling.order))[0].judge(left).alerts, ruling.drugs.drugs)
+        alerts = about(screen.assuming("，".join(ruling.provided))[0].judge(left).alerts, ruling.drugs.drugs)
         ruled = _ruling(ruling.order, ruling.drugs, ruling.product, alerts, ruling.action == "CLARIFY")
         action = "WARN" if ruling.provided and ruled.action == "PASS" else ruled.action
         return replace(ruled, action=action, provided=ruling.provided)
@@ -156,15 +156,20 @@ def _rule(work: Work, screen: Screen, orders: Sequence[Order]) -> list[Ruling]:
 
 def _rule_alone(work: Work, screen: Screen, order: Order) -> Ruling:
     drugs, product = _read(work, screen, order)
-    screen, provided = screen.assuming(_condition(order))
+    screen, provided = _once_its_condition_holds(screen, order, drugs)
     verdict = screen.judge(drugs)
     in_doubt = drugs.unknown or not set(screen.judge(Facts()).questions).issuperset(verdict.questions)
     ruling = _ruling(order, drugs, product, about(verdict.alerts, drugs.drugs), bool(in_doubt))
     return replace(ruling, provided=provided)
 
 
-def _condition(order: Order) -> str:
-    return order.only_if or order.dosage
+def _once_its_condition_holds(screen: Screen, order: Order, drugs: Facts) -> tuple[Screen, list[str]]:
+    """A value in the dosage may say when to stop: 至中性粒≥0.5. It is a condition only if it lifts an alert."""
+    then, provided = screen.assuming(order.only_if or order.dosage)
+    if not provided or order.only_if:
+        return then, provided
+    before, after = ({alert.rule for alert in about(each.judge(drugs).alerts, drugs.drugs)} for each in (screen, then))
+    return (then, provided) if before - after else (screen, [])
 
 
 def _ruling(order: Order, drugs: Facts, product: str, alerts: list[Finding], in_doubt: bool) -> Ruling:
